@@ -1,0 +1,45 @@
+"""SoSPD, against the figures of its authors' C++ code. A unit is bkgco's time on tsukuba in this run."""
+
+import numpy as np
+
+import cliquecut as cc
+from benchmarks import peers
+from benchmarks.measure import header, peak_growth, row, timed
+
+# problem: proposals, and the authors' energy and time in units
+AUTHORS = {"teddy_curvature": ("expansion", 25_069_188, 9.2), "camera_foe": ("gradient", 27_289.3, 2.9)}
+
+
+def bend(x):
+    if abs(x[0] - x[1]) > 10 or abs(x[1] - x[2]) > 10:
+        return 4
+    return min((x[0] - 2 * x[1] + x[2]) ** 2, 4)
+
+
+def run(problems):
+    tsukuba = problems.tsukuba()
+    unit, _ = timed(lambda: peers.bkgco(tsukuba, problems.COSTS))
+    print(f"\nOne unit: {unit:.2f} s")
+    header("problem", "bound", "energy", "against the authors'", "seconds", "units", "speed-up", "peak MB")
+    for name, (proposals, energy, units) in AUTHORS.items():
+        problem = getattr(problems, name)()
+        for bound in ("auto", "levels", "pairwise", "cardinality", "flat"):
+
+            def job(problem=problem, solver=cc.SoSPD(proposals=proposals, bound=bound)):  # noqa: B008
+                return cc.solve(problem.model(), solver, threads=1).labels
+
+            seconds, labels = timed(job)
+            ours, memory = problem.energy(labels), peak_growth(job)[0]
+            figures = f"{seconds:.2f}", f"{seconds / unit:.2f}", f"{units * unit / seconds:.1f}×"
+            row(name, bound, f"{ours:,.0f}", f"{ours / energy - 1:+.2%}", *figures, round(memory / 1e6))
+    _own_function(problems.teddy_curvature())
+
+
+def _own_function(problem):
+    header("teddy_curvature with", "energy", "seconds")
+    for potential in (cc.Curvature(4, 10), cc.Function(bend)):
+        model = cc.Model(problem.unary)
+        for term in problem.terms:
+            model.add(potential, cc.Stencil(term.offsets), np.asarray(term.weights))
+        seconds, result = timed(lambda model=model: cc.solve(model, "sospd", threads=1))
+        row(type(potential).__name__, f"{result.energy:,.0f}", f"{seconds:.2f}")

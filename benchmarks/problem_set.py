@@ -1,0 +1,23 @@
+"""The benchmark energies. They rest on third-party data, so they live outside the repository."""
+
+import functools
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+FOLDER = Path(os.environ.get("CLIQUECUT_PROBLEMS", Path(__file__).resolve().parents[2] / "shared"))
+MISSING = "the benchmark problems are absent; set CLIQUECUT_PROBLEMS to the folder with problems.py and data/"
+
+
+@functools.cache
+def load_problems():
+    """The module `problems`, or None."""
+    if not (FOLDER / "problems.py").exists():
+        return None
+    spec = importlib.util.spec_from_file_location("problems", FOLDER / "problems.py")
+    module = sys.modules["problems"] = importlib.util.module_from_spec(spec)
+    exec(
+        compile(Path(spec.origin).read_text(), spec.origin, "exec"), module.__dict__
+    )  # leaves no __pycache__
+    return module

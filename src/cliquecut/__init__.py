@@ -1,0 +1,38 @@
+"""Energy minimisation for Markov random fields with cliques of any order.
+
+The public API is the names listed here and those in `cliquecut.vision`.
+"""
+
+from cliquecut.flow._upper_bound import submodular_upper_bound
+from cliquecut.model._model import Model
+from cliquecut.model._scopes import Stencil
+from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._experts import FieldOfExperts
+from cliquecut.model.potentials._function import Function
+from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
+from cliquecut.model.potentials._tables import Table, Tables
+from cliquecut.solvers._result import Result
+from cliquecut.solvers._solve import solve
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.moves._sospd import SoSPD
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Curvature",
+    "FieldOfExperts",
+    "Function",
+    "Model",
+    "Potential",
+    "Potts",
+    "Result",
+    "SoSPD",
+    "Solver",
+    "Stencil",
+    "Table",
+    "Tables",
+    "TruncatedLinear",
+    "TruncatedQuadratic",
+    "solve",
+    "submodular_upper_bound",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from cliquecut.cli import main
+
+sys.exit(main())

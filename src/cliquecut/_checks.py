@@ -1,0 +1,92 @@
+"""Turning arguments into arrays and numbers, or into an error that names the fault."""
+
+import math
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def real_array(name: str, value: Any) -> NDArray[Any]:
+    """`value` as an array of its own real dtype, without a copy where there need be none."""
+    if np.ma.is_masked(value):
+        raise ValueError(
+            f"{name} is a masked array; fill it (inf forbids a label), and leave variables out "
+            "with Model(unary, mask=...)"
+        )
+    if hasattr(value, "detach"):  # a tensor: it may track gradients, or have a dtype that NumPy lacks
+        value = value.detach()
+        value = value.float() if str(value.dtype).endswith("bfloat16") else value
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} has rows of unequal length; expected a rectangular array") from None
+    if array.dtype.kind not in "biuf":
+        found = type(value).__name__ if array.dtype.kind == "O" else array.dtype
+        raise TypeError(f"{name} must be an array of real numbers, found {found}")
+    return array
+
+
+def refuse_where(name: str, array: NDArray[Any], wrong: NDArray[Any], expected: str) -> None:
+    """Raise for the first entry of `array` at which `wrong` is true."""
+    if wrong.any():
+        position = np.unravel_index(wrong.argmax(), wrong.shape)
+        index = f"[{', '.join(map(str, position))}]" if position else ""
+        raise ValueError(f"{name}{index} is {array[position]}; expected {expected}")
+
+
+def cost_array(name: str, value: Any) -> NDArray[np.float64]:
+    """A private float64 copy of costs, which may hold inf."""
+    array = real_array(name, value).astype(np.float64, order="C")
+    refuse_where(name, array, ~(array > -np.inf), "a number, or inf to forbid")
+    return array
+
+
+def finite_array(name: str, value: Any) -> NDArray[np.float64]:
+    """A private float64 copy of finite numbers."""
+    array = real_array(name, value).astype(np.float64, order="C")
+    refuse_where(name, array, ~np.isfinite(array), "a finite number")
+    return array
+
+
+def whole_array(name: str, value: Any) -> NDArray[Any]:
+    """`value` as an array of integers; floats are taken if they are whole."""
+    array = real_array(name, value)
+    if array.dtype.kind in "iu":
+        return array
+    refuse_where(
+        name, array, ~((array == np.floor(array)) & (np.abs(array) < np.float64(2**62))), "an integer"
+    )
+    return array.astype(np.int64)
+
+
+def is_whole(array: NDArray[Any]) -> bool:
+    return array.dtype.kind != "f" or bool((array == np.floor(array)).all())
+
+
+def number(name: str, value: Any, *, minimum: float = -math.inf, finite: bool = True) -> float:
+    array = real_array(name, value)
+    if array.ndim:
+        raise TypeError(f"{name} must be one number, found an array of shape {array.shape}")
+    if not array >= minimum or (finite and not np.isfinite(array)):
+        bound = f" of at least {minimum:g}" if minimum > -math.inf else ""
+        raise ValueError(f"{name} is {value}; expected a {'finite ' * finite}number{bound}")
+    return float(array)
+
+
+def integer(name: str, value: Any, *, minimum: int) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer, found {value!r}")
+    if int(value) < minimum:
+        raise ValueError(f"{name} is {value}; expected at least {minimum}")
+    return int(value)
+
+
+def choice(name: str, value: Any, options: Iterable[str]) -> str:
+    """One of `options`, whatever its letter case and whether typed with '-', ' ' or '_'."""
+    key = value.lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else None
+    if key is None or key not in options:
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(map(repr, options))}")
+    return key

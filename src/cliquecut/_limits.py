@@ -1,0 +1,13 @@
+"""Sizes past which a request is refused. `docs/limits.md` explains each."""
+
+MAX_VARIABLES = 2**30
+MAX_ARCS = 2**32 - 2**10
+MAX_CLIQUE_SIZE = 12
+MAX_TABLE_ENTRIES = 2**30
+MAX_DUALS = 2**29
+MAX_COST = 1e300
+
+
+def check_limit(what: str, size: float, limit: float, remedy: str) -> None:
+    if size > limit:
+        raise ValueError(f"{what}: {size:,.0f} is over the limit of {limit:,.0f}; {remedy}")

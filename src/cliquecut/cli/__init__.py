@@ -1,0 +1,46 @@
+"""The command line: argument parsing and printing only. Private, apart from the commands and flags."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+import cliquecut
+from cliquecut.cli._images import demo, denoise, stereo
+from cliquecut.cli._output import printable
+
+_app = typer.Typer(
+    help="Find low-energy labellings of Markov random fields.",
+    add_completion=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (demo, stereo, denoise):
+    _app.command()(_command)
+
+
+@_app.callback(invoke_without_command=True)
+def _options(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Print it.")
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"cliquecut {cliquecut.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Any fault of the input is one line on stderr and a non-zero exit status."""
+    try:
+        return _app(arguments, prog_name="cliquecut", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except OSError as error:
+        message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+    except (ValueError, TypeError, MemoryError) as error:
+        message, status = str(error) or "out of memory", 1
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # typer's usage errors have no public base class
+            raise
+        message, status = error.format_message(), 2
+    print(f"cliquecut: error: {printable(' '.join(message.split()))}", file=sys.stderr)
+    return status

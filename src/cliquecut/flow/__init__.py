@@ -1,0 +1,1 @@
+"""Binary problems as flow networks. Knows no label. Private."""

@@ -1,0 +1,83 @@
+"""Minimum cuts: which algorithm runs, and in steps short enough to be interrupted."""
+
+from collections.abc import Callable
+
+from cliquecut._jit import Array, kernel, u32
+from cliquecut.flow._network import OUTSIDE, SOURCE, Network
+from cliquecut.flow._preflow import begin, mark_source_side, wave
+from cliquecut.flow._search import N_NODES, WORK, Search, enqueue
+from cliquecut.flow._tables import Tables, new_tables
+from cliquecut.flow._topology import arc, degree
+from cliquecut.flow._trees import grow, plant
+
+_STEP = 2**22
+# Augmenting paths win on the short paths of image problems. Past this much work for each node, the
+# paths are long and push-relabel takes over.
+_PATIENCE = 1000
+
+
+class Cut:
+    """Solves a network as nodes join it. Afterwards the source side is marked SOURCE."""
+
+    def __init__(self, network: Network, search: Search, tables: Tables | None, check: Callable[[], None]):
+        self.network, self.search, self.tables = network, search, tables
+        self._check = check
+        self._pushing = tables is not None
+
+    @property
+    def nodes(self) -> Array:
+        return self.search.nodes[: self.search.counters[N_NODES]]
+
+    def solve(self) -> None:
+        if not self._pushing:
+            self._pushing = not self._augment()
+        if self._pushing:
+            self._push()
+
+    def _augment(self) -> bool:
+        counters = self.search.counters
+        plant(self.network, self.search)
+        limit = _PATIENCE * counters[N_NODES] + _STEP
+        while not grow(self.network, self.search, min(limit, counters[WORK] + _STEP)):
+            if counters[WORK] > limit:
+                return False
+            self._check()
+        return True
+
+    def _push(self) -> None:
+        tables = self.tables or new_tables([], len(self.network.excess))
+        undecided = begin(self.network, self.search)
+        while undecided := wave(self.network, tables, self.search, undecided):
+            self._check()
+        mark_source_side(self.network, tables, self.search)
+
+    def mark_frontier(self, groups: Array, shift: int) -> bool:
+        """Flag `groups[v >> shift]` for each outside node v that the source side has an ordinary arc to.
+
+        If there is none, and nodes outside hold no supply, the cut is that of the whole network.
+        """
+        return _mark_frontier(self.network, self.search, groups, shift)
+
+    def clear(self) -> None:
+        _leave(self.network.side, self.nodes)
+        self.search.counters[:] = 0
+        self._pushing = self.tables is not None
+
+
+@kernel
+def _mark_frontier(network: Network, search: Search, groups: Array, shift: int) -> bool:
+    found = False
+    for u in search.nodes[: search.counters[N_NODES]]:
+        if network.side[u] == SOURCE:
+            for slot in range(degree(network.topology, u)):
+                a, v, _, _ = arc(network.topology, u, slot)
+                if network.side[v] == OUTSIDE and network.capacity[a] > 0:
+                    groups[u32(v >> shift)] = found = True
+                    enqueue(search, u)
+    return found
+
+
+@kernel
+def _leave(side: Array, nodes: Array) -> None:
+    for u in nodes:
+        side[u] = OUTSIDE

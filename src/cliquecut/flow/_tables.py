@@ -1,0 +1,88 @@
+"""Submodular cliques in a network, as residual tables.
+
+A clique with k members holds r(S) for each subset S, written as a bit mask. It adds r(S) to the cost of
+a cut; r is submodular, non-negative, and zero for no member and for all. Member u has an arc to member v
+of capacity `min r(S) over u ∈ S, v ∉ S`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, helper, i64, kernel, u32
+from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
+
+
+class Tables(NamedTuple):
+    """A seat is one member's place in one clique; clique c has the seats `first[c]` to `first[c + 1]`."""
+
+    residual: Array  # int64; clique c's table starts at origin[c]
+    origin: Array
+    first: Array
+    node: Array  # by seat
+    clique: Array  # by seat
+    reach: Array  # by seat: the mask of the members that it has an arc to, and itself
+    start: Array  # by node: its seats are seats[start[u] : start[u + 1]]
+    seats: Array
+
+
+def new_tables(groups: list[Array], size: int) -> Tables:
+    """Room for groups of cliques, each a (members, cliques) array of distinct nodes."""
+    entries = sum(group.shape[1] << len(group) for group in groups)
+    check_limit("entries of the cliques' move tables", entries, MAX_TABLE_ENTRIES, "use smaller cliques")
+    sizes = np.repeat([0, *map(len, groups)], [1, *(group.shape[1] for group in groups)])
+    node = np.concatenate([np.empty(0, np.uint32), *(group.T.ravel() for group in groups)])
+    tables = Tables(
+        residual=np.empty(entries, np.int64),
+        origin=(np.cumsum(1 << sizes) - 1).astype(np.uint32),
+        first=np.cumsum(sizes).astype(np.uint32),
+        node=node,
+        clique=np.repeat(np.arange(len(sizes) - 1, dtype=np.uint32), sizes[1:]),
+        reach=np.zeros(len(node), np.uint16),
+        start=np.zeros(size + 2, np.uint32),
+        seats=np.empty(len(node), np.uint32),
+    )
+    if groups:
+        _sort_seats(tables)
+    return tables
+
+
+@kernel
+def _sort_seats(tables: Tables) -> None:
+    for u in tables.node:
+        tables.start[u] += 1
+    for u in range(len(tables.start) - 1):
+        tables.start[u + 1] += tables.start[u]
+    for seat in range(len(tables.node) - 1, -1, -1):
+        u = tables.node[seat]
+        tables.start[u] -= 1
+        tables.seats[tables.start[u]] = seat
+
+
+@helper
+def size_of(tables: Tables, c: int) -> int:
+    return i64(tables.first[u32(c + 1)]) - i64(tables.first[c])
+
+
+@helper
+def refresh(tables: Tables, c: int, size: int) -> None:
+    """Recompute the clique's arcs: a member reaches the smallest set around it whose residual is zero."""
+    residual, reach = tables.residual[tables.origin[c] :], tables.reach[tables.first[c] :]
+    for j in range(size):
+        smallest = (1 << size) - 1
+        for subset in range(1 << size):
+            smallest &= subset if (residual[subset] == 0) & (subset >> j) else -1
+        reach[j] = smallest
+
+
+@helper
+def exchange(tables: Tables, c: int, size: int, i: int, j: int, most: int) -> int:
+    """Push up to `most` from member i to member j, and return the amount."""
+    residual = tables.residual[tables.origin[c] :]
+    amount = most
+    for subset in range(1 << size):
+        amount = min(amount, residual[subset] if (subset >> i) & ~(subset >> j) & 1 else most)
+    for subset in range(1 << size):
+        residual[subset] += amount * (((subset >> j) & 1) - ((subset >> i) & 1))
+    refresh(tables, c, size)
+    return amount

@@ -1,0 +1,1 @@
+"""What an energy is: the model, its scopes and its costs. Knows no solver. Private."""

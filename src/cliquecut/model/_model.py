@@ -1,0 +1,118 @@
+"""The energy to minimise."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._jit import Array
+from cliquecut.model._cliques import Cliques
+from cliquecut.model._scopes import place
+from cliquecut.model._term import Term
+from cliquecut.model._unary import Unary
+from cliquecut.model.potentials._base import Potential
+
+
+class Model:
+    """The energy `E(x) = Σ_i unary[i, x_i] + Σ_C w_C · f_C(x_C)` of a labelling x. Lower is better.
+
+    Args:
+        unary: costs of shape `(*shape, labels)`, or a list with one row of costs for each variable,
+            where rows may differ in length. `inf` forbids a label. An array of over a million entries
+            is read in place, so leave it unchanged while the model is in use.
+        mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
+            are dropped, and labels there are reported as -1.
+    """
+
+    def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
+        self._unary = Unary(unary, mask)
+        self._terms: list[Term] = []
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of a labelling."""
+        return self._unary.shape
+
+    @property
+    def n_variables(self) -> int:
+        """The number of variables, those outside the mask included."""
+        return self._unary.n
+
+    @property
+    def n_labels(self) -> int:
+        """The number of labels; the largest, if it differs by variable."""
+        return self._unary.n_labels
+
+    @property
+    def label_counts(self) -> Array:
+        """The number of labels of each variable."""
+        counts = self._unary.counts
+        return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
+
+    def add(self, potential: Potential, on: Any = None, weights: ArrayLike = 1) -> Self:
+        """Add a potential on some cliques, and return the model.
+
+        Args:
+            potential: the cost of one clique, such as `Potts()`.
+            on: a `Stencil`, or a (cliques, members) array of flat C-order variable indices.
+                A clique counts each time that it is listed.
+            weights: a factor for all cliques, or one for each.
+        """
+        if not isinstance(potential, Potential):
+            raise TypeError(
+                f"potential must be such as Potts(), Table(costs) or Function(f), found {_name(potential)}"
+            )
+        if on is None:
+            raise TypeError(f"on is missing; {potential!r} needs a Stencil or an array of scopes")
+        self._terms.append(Term(potential, place(on, weights, self.shape), self._unary))
+        return self
+
+    def energy(self, labels: ArrayLike) -> float:
+        """The energy of a labelling, in float64; `inf` if it is forbidden."""
+        return self._energy(self._unary.flat_labels("labels", labels))
+
+    def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
+        """The energy split into `"unary"` and one entry for each call of `add`, in order."""
+        names = ["unary", *(f"{t}: {term.potential!r}" for t, term in enumerate(self._terms))]
+        costs = self._costs(self._unary.flat_labels("labels", labels))
+        return {name: math.inf if bad else cost for name, (cost, bad) in zip(names, costs, strict=True)}
+
+    def _costs(self, labels: Array) -> list[tuple[float, int]]:
+        """For each term, the sum of its finite costs and the number of its infinite ones."""
+        chosen = self._unary.chosen(labels)
+        forbidden = chosen == math.inf
+        chosen[forbidden] = 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            unary = float(chosen.sum()), np.count_nonzero(forbidden)
+        return [unary, *(term.cost(labels) for term in self._terms)]
+
+    def _cost(self, labels: Array) -> tuple[float, int]:
+        costs = self._costs(labels)
+        total = sum(finite for finite, _ in costs)
+        if not math.isfinite(total):
+            raise ValueError("the energy overflows float64; scale the costs down, and forbid with inf")
+        return total, sum(forbidden for _, forbidden in costs)
+
+    def _energy(self, labels: Array) -> float:
+        total, forbidden = self._cost(labels)
+        return math.inf if forbidden else total
+
+    def _parts(self) -> list[Cliques]:
+        return [part for term in self._terms for part in term.parts]
+
+    def _is_separable(self) -> bool:
+        return not self._parts()
+
+    def _is_whole(self) -> bool:
+        """Whether every energy is known to be an integer."""
+        return all(term.is_whole for term in self._terms) and self._unary.is_whole
+
+    def __repr__(self) -> str:
+        terms = "".join(f", {term.potential!r} on {term.count:,} cliques" for term in self._terms)
+        return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
+
+
+def _name(value: Any) -> str:
+    return f"the class {value.__name__}, not called" if isinstance(value, type) else type(value).__name__

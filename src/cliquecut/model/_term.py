@@ -1,0 +1,134 @@
+"""One call of `Model.add`: a potential, its cliques and their weights."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cliquecut._checks import is_whole
+from cliquecut._jit import Array
+from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
+from cliquecut.model._cliques import BATCH, Cliques, new_batch, total_cost
+from cliquecut.model._scopes import Placement
+from cliquecut.model._unary import Unary
+from cliquecut.model.potentials._base import Potential
+
+
+class Term:
+    def __init__(self, potential: Potential, placements: list[Placement], unary: Unary) -> None:
+        self.potential = potential
+        self.count = sum(placement.count for placement in placements)
+        self._parts: list[Cliques] = []
+        first_row = 0
+        for placement in placements:
+            size = len(placement.members)
+            if size:
+                check_limit("clique size", size, MAX_CLIQUE_SIZE, "split the cliques")
+                potential._check(size, self.count)
+            if placement.count:
+                for cliques in _distinct(_cliques(potential, placement, first_row), placement.members):
+                    _drop_idle(cliques, unary.inside)
+                    if cliques.present.any():
+                        _check_tables(potential, cliques, unary)
+                        self._parts.append(cliques)
+            first_row += placement.count
+
+    @cached_property
+    def parts(self) -> list[Cliques]:
+        """The cliques, grouped so that those of a part have one form."""
+        address = self.potential._address
+        return [part._replace(function=address(len(part.arguments))) for part in self._parts]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.potential._is_whole() and all(is_whole(part.weights) for part in self._parts)
+
+    def cost(self, labels: Array) -> tuple[float, int]:
+        """The sum of the finite costs, and the number of forbidden cliques."""
+        ids = np.empty(BATCH, np.uint32)
+        sums = [total_cost(part, labels, new_batch(part), ids) for part in self.parts]
+        total = sum(finite for finite, _ in sums)
+        if not math.isfinite(total):
+            raise ValueError(f"the cost of {self.potential!r} overflows, or is inf under a negative weight")
+        return total, sum(forbidden for _, forbidden in sums)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Addresses of compiled code mean nothing to another process.
+        return {name: value for name, value in self.__dict__.items() if name != "parts"}
+
+
+_NO_SCOPES, _NO_ROWS, _NO_DATA = np.empty((0, 0), np.uint32), np.empty(0, np.uint32), np.empty((0, 0))
+
+
+def _cliques(potential: Potential, placement: Placement, first_row: int) -> Cliques:
+    listed, size = placement.members.ndim == 2, len(placement.members)
+    return Cliques(
+        scopes=placement.members if listed else _NO_SCOPES,
+        offsets=np.zeros(size, np.uint32) if listed else placement.members.astype(np.uint32),
+        present=placement.present,
+        weights=placement.weights,
+        rows=_NO_ROWS if potential._data is None else placement.rows() + np.uint32(first_row),
+        arguments=np.arange(size, dtype=np.uint32),
+        function=0,
+        params=potential._params,
+        data=_NO_DATA if potential._data is None else potential._data,
+    )
+
+
+def _distinct(cliques: Cliques, members: Array) -> Iterator[Cliques]:
+    """Split by which members repeat; a repeated variable is one member that feeds several arguments."""
+    members = members.reshape(len(members), -1)
+    repeats = [(j, i, members[j] == members[i]) for j in range(len(members)) for i in reversed(range(j))]
+    if not any(same.any() for _, _, same in repeats):
+        yield cliques
+        return
+    first = np.repeat(np.arange(len(members))[:, None], members.shape[1], axis=1)
+    for j, i, same in repeats:
+        first[j, same] = i
+    codes = np.ravel_multi_index(tuple(first), range(1, len(members) + 1))
+    order = np.argsort(codes, kind="stable")
+    for ids in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        kept, arguments = np.unique(first[:, ids[0]], return_inverse=True)
+        part = cliques if cliques.is_stencil else cliques.subset(ids, members[np.ix_(kept, ids)])
+        yield part._replace(offsets=cliques.offsets[kept], arguments=arguments.astype(np.uint32))
+
+
+def _drop_idle(cliques: Cliques, inside: Array | None) -> None:
+    present = cliques.present
+    present &= cliques.weights != 0
+    if inside is not None and cliques.is_stencil:
+        for offset in cliques.offsets.tolist():
+            present[: len(inside) - offset] &= inside[offset:]
+    elif inside is not None:
+        present &= inside[cliques.scopes].all(axis=0)
+
+
+def _check_tables(potential: Potential, cliques: Cliques, unary: Unary) -> None:
+    """Tables must fit the variables' labels, and no inf may meet a negative weight."""
+
+    def per_clique(values: Array, ids: Array) -> Array:
+        return values[cliques.rows[ids]] if len(values) > 1 else values
+
+    if cliques.weights.min() < 0:
+        ids = cliques.ids()
+        if (per_clique(potential._forbids(), ids) & (cliques.weights_of(ids) < 0)).any():
+            raise ValueError(f"weights is negative where {potential!r} holds inf, which would give -inf")
+    extents = potential._extents()
+    if extents is None or (extents == unary.n_labels).all():
+        return
+    if extents.max() > unary.n_labels:
+        raise ValueError(
+            f"{potential!r} has an axis of {extents.max():.0f} labels, but the model has {unary.n_labels}"
+        )
+    ids = cliques.ids()
+    variables = cliques.members(ids)[cliques.arguments].T
+    needed = unary.allowed_extents()[variables]
+    covered = np.broadcast_to(per_clique(extents, ids), needed.shape)
+    if (needed > covered).any():
+        at = np.unravel_index((needed > covered).argmax(), needed.shape)
+        raise ValueError(
+            f"axis {at[1]} of {potential!r} has {covered[at]:.0f} labels, "
+            f"but variable {variables[at]} has {needed[at]}"
+        )

@@ -1,0 +1,150 @@
+"""The unary costs: the variables, their labels and their mask."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cliquecut._checks import is_whole, real_array, refuse_where, whole_array
+from cliquecut._jit import Array, kernel
+from cliquecut._limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
+
+# Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
+_COPIED_ENTRIES = 2**20
+_SLAB_ENTRIES = 2**20
+
+
+class Unary:
+    def __init__(self, unary: Any, mask: Any) -> None:
+        array, self.counts = _padded(unary)
+        if array.ndim < 2 or not array.shape[-1]:
+            raise ValueError(
+                f"unary has shape {array.shape}; expected (*shape, labels), with at least one label"
+            )
+        self.shape: tuple[int, ...] = array.shape[:-1]
+        self.n, self.n_labels = math.prod(self.shape), array.shape[-1]
+        check_limit("variables", self.n, MAX_VARIABLES, "solve the model in blocks")
+        self.inside = _mask(mask, self.shape)
+        if array.size <= _COPIED_ENTRIES:
+            array = array.astype(np.float64, order="C")
+        else:
+            array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))
+        self._costs = array.reshape(self.n, self.n_labels)
+        if array.dtype.kind == "f" and array.size and not array.min() > -np.inf:
+            wrong = ~(self._costs > -np.inf)
+            if self.inside is not None:
+                wrong &= self.inside[:, None]
+            refuse_where("unary", array, wrong.reshape(array.shape), "a number, or inf to forbid")
+
+    @property
+    def costs(self) -> Array:
+        """(n, labels), read-only. Rows outside the mask may hold anything."""
+        view = self._costs.view()
+        view.flags.writeable = False
+        return view
+
+    def slabs(self) -> list[slice]:
+        step = max(1, _SLAB_ENTRIES // self.n_labels)
+        return [slice(start, start + step) for start in range(0, self.n, step)]
+
+    def dense(self, rows: Any = slice(None)) -> Array:
+        """A float64 copy of some rows, in which a variable outside the mask has the one free label 0."""
+        costs = self._costs[rows].astype(np.float64)
+        if self.inside is not None:
+            costs[~self.inside[rows]] = np.where(np.arange(self.n_labels), np.inf, 0.0)
+        return costs
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self._costs.dtype.kind != "f" or all(is_whole(self.dense(rows)) for rows in self.slabs())
+
+    def allowed_extents(self) -> Array:
+        """For each variable, one more than its last label that is not forbidden."""
+        extents = np.empty(self.n, np.int64)
+        for rows in self.slabs():
+            extents[rows] = (np.isfinite(self.dense(rows)) * np.arange(1, self.n_labels + 1)).max(axis=1)
+        return extents
+
+    def cheapest(self) -> Array:
+        labels = np.empty(self.n, np.int32)
+        _cheapest(self.costs, labels)
+        if self.inside is not None:
+            labels *= self.inside
+        return labels
+
+    def chosen(self, labels: Array) -> Array:
+        """The float64 cost of each variable's label."""
+        costs = np.empty(self.n)
+        _chosen(self.costs, labels, costs)
+        if self.inside is not None:
+            costs[~self.inside] = 0.0
+        return costs
+
+    def flat_labels(self, name: str, labels: Any) -> Array:
+        """A user's labelling as a new flat int32 array, with 0 outside the mask."""
+        array = whole_array(name, labels)
+        if array.shape not in (self.shape, (self.n,)):
+            raise ValueError(f"{name} has shape {array.shape}; expected the model's, {self.shape}")
+        if self.inside is not None:
+            array = np.where(self.inside.reshape(array.shape), array, 0)
+        if self.counts is not None:
+            refuse_where(name, array, (array < 0) | (array >= self.counts), "one of that variable's labels")
+        elif array.size and not 0 <= array.min() <= array.max() < self.n_labels:
+            wrong = (array < 0) | (array >= self.n_labels)
+            refuse_where(name, array, wrong, f"a label from 0 to {self.n_labels - 1}")
+        return array.astype(np.int32, order="C").ravel()
+
+    def shaped_labels(self, labels: Array) -> Array:
+        """A flat labelling as users get it: a new array of the model's shape, -1 outside the mask."""
+        shown = labels.copy() if self.inside is None else np.where(self.inside, labels, np.int32(-1))
+        return shown.reshape(self.shape)
+
+
+def _padded(unary: Any) -> tuple[Array, Array | None]:
+    """The costs as one array; rows of unequal length are padded with inf, and their lengths returned."""
+    if isinstance(unary, list | tuple) and unary and np.ndim(unary[0]) == 1:
+        counts = np.array([np.size(row) for row in unary])
+        if counts.min() < counts.max():
+            rows = [real_array(f"unary[{i}]", row) for i, row in enumerate(unary)]
+            for i, row in enumerate(rows):
+                if row.ndim != 1 or not row.size:
+                    raise ValueError(f"unary[{i}] has shape {row.shape}; expected a cost for each label")
+            entries = len(rows) * int(counts.max())
+            check_limit("variables times most labels", entries, MAX_TABLE_ENTRIES, "use fewer labels")
+            padded = np.full((len(rows), counts.max()), np.inf)
+            padded[np.arange(counts.max()) < counts[:, None]] = np.concatenate(rows)
+            return padded, counts
+    return real_array("unary", unary), None
+
+
+def _kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+def _mask(mask: Any, shape: tuple[int, ...]) -> Array | None:
+    if mask is None:
+        return None
+    array = real_array("mask", mask)
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}; expected that of the variables, {shape}")
+    refuse_where("mask", array, np.isnan(array), "true for a variable to keep, or false")
+    return array.astype(bool, order="C").ravel()
+
+
+@kernel
+def _cheapest(costs: Array, labels: Array) -> None:
+    for i in range(len(labels)):
+        row, best, lowest = costs[i], 0, costs[i, 0]
+        for label in range(len(row)):
+            if row[label] < lowest:
+                best, lowest = label, row[label]
+        labels[i] = best
+
+
+@kernel
+def _chosen(costs: Array, labels: Array, out: Array) -> None:
+    for i in range(len(labels)):
+        out[i] = costs[i, labels[i]]

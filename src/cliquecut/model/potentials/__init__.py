@@ -1,0 +1,1 @@
+"""Clique costs, one family a file. Private."""

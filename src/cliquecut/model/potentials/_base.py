@@ -1,0 +1,60 @@
+"""What a potential is: one compiled function that prices a batch of cliques."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+import numba
+import numpy as np
+
+from cliquecut._checks import is_whole
+from cliquecut._jit import Array, address_of
+
+CostFunction = Callable[[Array, Array, Array, Array, Array], None]
+COST_ARGUMENTS = (
+    numba.int32[:, ::1],
+    numba.uint32[::1],
+    numba.float64[::1],
+    numba.float64[:, ::1],
+    numba.float64[::1],
+)
+
+
+class Potential:
+    """The cost of a clique as a function of its members' labels; the base of all potentials.
+
+    To price cliques in a way of your own, use `Function`.
+    """
+
+    # _costs(x, rows, params, data, out) sets out[b] to the cost of the labels x[:, b], for b < len(out).
+    # data[rows[b]] is that clique's own data. Solvers call it by address, so none is compiled again.
+    _costs: ClassVar[CostFunction]
+    _params: Array = np.empty(0)
+    _data: Array | None = None
+    _size: int | None = None  # the clique size that it needs, if any
+    _whole_for_whole_params: ClassVar[bool] = True
+    _arguments: str = ""
+
+    def _address(self, size: int) -> int:
+        return address_of(type(self)._costs, COST_ARGUMENTS)
+
+    def _check(self, size: int, count: int) -> None:
+        """Raise unless this potential can price `count` cliques of `size` members."""
+        if self._size not in (None, size):
+            raise ValueError(f"{self!r} takes cliques of {self._size} members, but these have {size}")
+        if self._data is not None and len(self._data) != count:
+            raise ValueError(f"{self!r} is made for {len(self._data)} cliques, but there are {count}")
+
+    def _extents(self) -> Array | None:
+        """How many labels it covers for each member, (1 or cliques, size); None if there is no end."""
+        return None
+
+    def _forbids(self) -> Array:
+        """Whether it is known to take the value inf: one flag, or one for each clique."""
+        return np.zeros(1, bool)
+
+    def _is_whole(self) -> bool:
+        """Whether every finite cost is known to be an integer."""
+        return self._whole_for_whole_params and is_whole(self._params)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._arguments})"

@@ -1,0 +1,89 @@
+"""Costs of disagreement between labels."""
+
+import math
+
+import numpy as np
+
+from cliquecut._checks import number
+from cliquecut._jit import Array, kernel
+from cliquecut.model.potentials._base import Potential
+
+
+@kernel
+def _potts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    first, last = x[0], x[len(x) - 1]
+    for b in range(len(out)):
+        out[b] = first[b] != last[b]
+    for j in range(1, len(x) - 1):
+        other = x[j]
+        for b in range(len(out)):
+            out[b] = 1.0 if first[b] != other[b] else out[b]
+
+
+class Potts(Potential):
+    """0 if all members of the clique have the same label, else 1."""
+
+    _costs = _potts
+
+
+class _Truncated(Potential):
+    _size = 2
+
+    def __init__(self, cap: float = math.inf) -> None:
+        self._params = np.array([number("cap", cap, minimum=0, finite=False)])
+        self._arguments = f"cap={self._params[0]:g}"
+
+
+@kernel
+def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    left, right, cap = x[0], x[1], params[0]
+    for b in range(len(out)):
+        out[b] = min(abs(float(left[b]) - float(right[b])), cap)
+
+
+class TruncatedLinear(_Truncated):
+    """`min(|a - b|, cap)` for a pair of labels a, b."""
+
+    _costs = _truncated_linear
+
+
+@kernel
+def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    left, right, cap = x[0], x[1], params[0]
+    for b in range(len(out)):
+        step = float(left[b]) - float(right[b])
+        out[b] = min(step * step, cap)
+
+
+class TruncatedQuadratic(_Truncated):
+    """`min((a - b)², cap)` for a pair of labels a, b."""
+
+    _costs = _truncated_quadratic
+
+
+@kernel
+def _curvature(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    left, middle, right, cap, max_step = x[0], x[1], x[2], params[0], params[1]
+    for b in range(len(out)):
+        before, after = float(middle[b]) - float(left[b]), float(right[b]) - float(middle[b])
+        bend = min((after - before) * (after - before), cap)
+        out[b] = cap if max(abs(before), abs(after)) > max_step else bend
+
+
+class Curvature(Potential):
+    """`min((a - 2b + c)², cap)` for three labels in a row, so slopes are free.
+
+    A step `|a - b|` or `|b - c|` above `max_step` costs `cap` whatever the curvature.
+    """
+
+    _costs = _curvature
+    _size = 3
+
+    def __init__(self, cap: float, max_step: float = math.inf) -> None:
+        cap = number("cap", cap, minimum=0, finite=False)
+        max_step = number("max_step", max_step, minimum=0, finite=False)
+        self._params = np.array([cap, max_step])
+        self._arguments = f"cap={cap:g}, max_step={max_step:g}"
+
+    def _forbids(self) -> Array:
+        return np.array([self._params[0] == math.inf and self._params[1] < math.inf])

@@ -1,0 +1,104 @@
+"""Costs that are looked up."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import cost_array, real_array
+from cliquecut._jit import Array, i64, kernel, u32
+from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
+from cliquecut.model.potentials._base import Potential
+
+
+def _table_array(name: str, costs: ArrayLike) -> Array:
+    array = real_array(name, costs)
+    check_limit(f"entries of {name}", array.size, MAX_TABLE_ENTRIES, "use a Function")
+    return cost_array(name, array)
+
+
+@kernel
+def _table(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """`params` is the table's shape, then its entries. Labels past an axis are forbidden."""
+    out[:] = 0.0
+    for j in range(len(x)):
+        labels, extent = x[j], params[j]
+        for b in range(len(out)):
+            out[b] = out[b] * extent + labels[b] if labels[b] < extent else math.inf
+    entries = params[len(x) :]
+    for b in range(len(out)):
+        if out[b] < math.inf:
+            out[b] = entries[u32(out[b])]
+
+
+class Table(Potential):
+    """`costs[x_0, ..., x_k-1]`: one table, with an axis for each member, shared by all cliques."""
+
+    _costs = _table
+
+    def __init__(self, costs: ArrayLike) -> None:
+        table = _table_array("costs", costs)
+        if not table.ndim or not table.size:
+            raise ValueError(f"costs has shape {table.shape}; expected an axis of labels for each member")
+        self._size = table.ndim
+        self._params = np.concatenate([table.shape, table.ravel()])
+        self._arguments = f"shape={table.shape}"
+
+    def _extents(self) -> Array:
+        return self._params[None, : self._size]
+
+    def _forbids(self) -> Array:
+        return np.isinf(self._params).any(keepdims=True)
+
+
+@kernel
+def _tables(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """A row of `data` is where the clique's table starts in `params`, then its shape."""
+    for b in range(len(out)):
+        row, entry, inside = rows[b], 0, True
+        for j in range(len(x)):
+            extent = i64(data[row, j + 1])
+            entry = entry * extent + x[j, b]
+            inside &= x[j, b] < extent
+        out[b] = params[u32(i64(data[row, 0]) + entry)] if inside else math.inf
+
+
+class Tables(Potential):
+    """`costs[c][x_0, ..., x_k-1]` for clique c: a table for each clique.
+
+    Args:
+        costs: an array (cliques, labels, ..., labels), or a list of tables, whose shapes may differ.
+            A stencil's placements count in C order.
+    """
+
+    _costs = _tables
+    _data: Array
+
+    def __init__(self, costs: ArrayLike | Sequence[ArrayLike]) -> None:
+        if isinstance(costs, list | tuple) and len({np.shape(table) for table in costs}) > 1:
+            tables = [_table_array(f"costs[{c}]", table) for c, table in enumerate(costs)]
+            if len({table.ndim for table in tables}) > 1:
+                raise ValueError("costs mixes tables with different numbers of axes; add each size apart")
+            shapes = np.array([table.shape for table in tables])
+            entries = np.concatenate([table.ravel() for table in tables])
+        else:
+            stack = _table_array("costs", costs)  # type: ignore[arg-type]
+            if stack.ndim < 2:
+                raise ValueError(f"costs has shape {stack.shape}; expected (cliques, labels, ..., labels)")
+            shapes, entries = np.tile(stack.shape[1:], (len(stack), 1)), stack.ravel()
+        sizes = shapes.prod(axis=1)
+        if not sizes.all():
+            raise ValueError(f"costs[{sizes.argmin()}] is empty; expected at least one label on each axis")
+        check_limit("entries of costs", len(entries), MAX_TABLE_ENTRIES, "use a Function")
+        self._size, self._params = shapes.shape[1], entries
+        self._data = np.column_stack([np.cumsum(sizes) - sizes, shapes]).astype(np.float64)
+        self._arguments = f"{len(shapes)} tables"
+
+    def _extents(self) -> Array:
+        return self._data[:, 1:]
+
+    def _forbids(self) -> Array:
+        infinite = np.concatenate([[0], np.cumsum(np.isinf(self._params))])
+        starts = self._data[:, 0].astype(np.int64)
+        return np.asarray(infinite[starts + self._extents().prod(axis=1).astype(np.int64)] > infinite[starts])

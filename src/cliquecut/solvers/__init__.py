@@ -1,0 +1,1 @@
+"""Energy minimisation: `solve`, run control and the solver families. Private."""

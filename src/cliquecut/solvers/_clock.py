@@ -1,0 +1,38 @@
+"""Solving time, which leaves out the time that Numba spends compiling."""
+
+import threading
+import time
+from typing import Any
+
+from numba.core import event
+
+
+class _CompilerWatch(event.Listener):  # type: ignore[misc]
+    """Adds up the time during which any thread compiles."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth, self._since, self._total = 0, 0.0, 0.0
+
+    def on_start(self, _event: Any) -> None:
+        with self._lock:
+            self._depth += 1
+            if self._depth == 1:
+                self._since = time.perf_counter()
+
+    def on_end(self, _event: Any) -> None:
+        with self._lock:
+            if self._depth == 1:
+                self._total += time.perf_counter() - self._since
+            self._depth = max(0, self._depth - 1)
+
+    def now(self) -> float:
+        return (self._since if self._depth else time.perf_counter()) - self._total
+
+    @property
+    def is_compiling(self) -> bool:
+        return self._depth > 0
+
+
+CLOCK = _CompilerWatch()
+event.register("numba:compile", CLOCK)

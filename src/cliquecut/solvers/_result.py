@@ -1,0 +1,59 @@
+"""What `solve` returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from cliquecut._jit import Array
+
+Status = Literal["optimal", "converged", "time_limit", "stopped", "infeasible", "running"]
+
+
+class Record(NamedTuple):
+    """The best energy and lower bound after `time` seconds."""
+
+    time: float
+    energy: float
+    lower_bound: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """The best labelling found, and what is known about it.
+
+    Attributes:
+        labels: int32, in the model's shape; -1 outside the mask.
+        energy: `model.energy(labels)`.
+        lower_bound: no labelling has less energy; `-inf` if nothing is known.
+        status: `"optimal"` and `"infeasible"` are proved. `"converged"`: the method can do no more.
+            `"time_limit"` and `"stopped"` (by the callback or Ctrl-C) ended it early. Only a callback
+            sees `"running"`.
+        method: what ran.
+        history: `(time, energy, lower_bound)` at the start, at each improvement and at the end.
+        ratio: ρ of SoSPD's guarantee `energy ≤ ρ · optimum`, where it was asked for and exists.
+    """
+
+    labels: Array
+    energy: float
+    lower_bound: float
+    status: Status
+    method: str
+    history: tuple[Record, ...]
+    ratio: float | None = None
+
+    @property
+    def gap(self) -> float:
+        """`energy - lower_bound`: at most this much could still be gained."""
+        return 0.0 if self.energy == self.lower_bound else self.energy - self.lower_bound
+
+    @property
+    def time(self) -> float:
+        """Seconds spent solving, without compilation."""
+        return self.history[-1].time
+
+    def __repr__(self) -> str:
+        bound = f", lower_bound={self.lower_bound:.10g}" if self.lower_bound > -math.inf else ""
+        return (
+            f"Result(status={self.status!r}, energy={self.energy:.10g}{bound}, method={self.method!r}, "
+            f"time={self.time:.3g} s, labels of shape {self.labels.shape})"
+        )

@@ -1,0 +1,151 @@
+"""Run control: the best labelling and bound so far, the clock and the callback."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.model._model import Model
+from cliquecut.solvers._clock import CLOCK
+from cliquecut.solvers._result import Record, Result, Status
+from cliquecut.solvers._scale import Scale, measure_scale
+
+
+class Stop(Exception):
+    """Ends a run early, from however deep in a solver."""
+
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+class Run:
+    """What a solver is given. It offers labellings and bounds, and calls `step` or `check` often."""
+
+    def __init__(
+        self,
+        model: Model,
+        method: str,
+        init: Array | None = None,
+        time_limit: float = math.inf,
+        seed: int = 0,
+        threads: int = 1,
+        callback: Callable[[Result], Any] | None = None,
+    ) -> None:
+        self.model, self.method, self.init = model, method, init
+        self.time_limit, self.threads = time_limit, threads
+        self.energy, self.bound = math.inf, -math.inf
+        self.ratio: float | None = None
+        self.steps = 0
+        self._seed, self._callback = seed, callback
+        self._started = CLOCK.now()
+        self._history: list[Record] = []
+        self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
+        self._proved = False
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._seed)
+
+    @cached_property
+    def scale(self) -> Scale:
+        return measure_scale(self.model)
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.model._is_whole()
+
+    @property
+    def labels(self) -> Array:
+        """The best flat labelling. Not to be changed."""
+        return self._labels()
+
+    def elapsed(self) -> float:
+        return max(0.0, CLOCK.now() - self._started)
+
+    def begin(self) -> None:
+        """Start from `init`, its forbidden labels replaced, or else from each variable's cheapest label."""
+        unary = self.model._unary
+        labels = unary.cheapest() if self.init is None else self.init
+        forbidden = unary.chosen(labels) == math.inf
+        if forbidden.any():
+            labels = np.where(forbidden, unary.cheapest(), labels)
+        self._labels = lambda: labels
+        self.start_cost = self.model._cost(labels)
+        self.energy = math.inf if self.start_cost[1] else self.start_cost[0]
+        self._start = labels, self.energy
+        if forbidden.any() and (unary.chosen(labels) == math.inf).any():
+            self.raise_bound(math.inf)
+        self._record()
+        if unary.n_labels == 1 or self.model._is_separable():
+            self.offer(unary.cheapest())
+            self.prove(self.energy)
+
+    def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
+        """Keep a labelling if it is the best. A function is called later, and may give a better one."""
+        source = labels if callable(labels) else lambda: labels
+        energy = self.model._energy(source()) if energy is None else energy
+        if energy < self.energy or self.energy == math.inf:
+            self._labels, self.energy = source, energy
+            self._record()
+
+    def raise_bound(self, bound: float) -> None:
+        """Note a lower bound, from which its rounding error has already been taken."""
+        if math.isfinite(bound) and self.is_whole:
+            bound = float(math.ceil(bound))
+        if bound > self.bound:
+            self.bound = bound
+            self._record()
+
+    def prove(self, bound: float) -> None:
+        """The best labelling is optimal, up to a rounding error that `bound` allows for."""
+        self.raise_bound(bound)
+        self._proved = True
+
+    def tolerance(self) -> float:
+        """A gap that is put down to rounding."""
+        return self.scale.tolerance(self.energy)
+
+    @property
+    def is_solved(self) -> bool:
+        if self._proved or self.bound >= self.energy:
+            return True
+        return math.isfinite(self.energy - self.bound) and self.energy - self.bound <= self.tolerance()
+
+    def check(self) -> None:
+        if self.elapsed() >= self.time_limit:
+            raise Stop("time_limit")
+
+    def step(self) -> None:
+        """End one unit of work, such as a move."""
+        self.steps += 1
+        if self._callback is not None and self._callback(self.result("running")):
+            raise Stop("stopped")
+        self.check()
+
+    def result(self, status: Status) -> Result:
+        labels = self.labels
+        energy = self.model._energy(labels)
+        if self._history and energy > self._start[1]:  # gains too small for the sum to show
+            labels, energy = self._start
+        if status != "running":
+            self.energy = energy
+            if self.is_solved:
+                status = "optimal" if energy < math.inf else "infeasible"
+        bound = min(self.bound, energy)
+        # Running totals differ from the true energy by rounding; they must not seem to beat it.
+        past = (Record(time, max(e, energy), min(b, bound)) for time, e, b in self._history)
+        return Result(
+            labels=self.model._unary.shaped_labels(labels),
+            energy=energy,
+            lower_bound=bound,
+            status=status,
+            method=self.method,
+            history=(*past, Record(self.elapsed(), energy, bound)),
+            ratio=self.ratio,
+        )
+
+    def _record(self) -> None:
+        self._history.append(Record(self.elapsed(), self.energy, self.bound))

@@ -1,0 +1,81 @@
+"""The one way in to every solver."""
+
+import contextlib
+import math
+import os
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import choice, integer, number
+from cliquecut.model._model import Model
+from cliquecut.solvers._progress import progress_bar
+from cliquecut.solvers._result import Result
+from cliquecut.solvers._run import Run, Stop
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.moves._sospd import SoSPD
+
+METHODS: dict[str, type[Solver]] = {"auto": SoSPD, "sospd": SoSPD}
+
+
+def solve(
+    model: Model,
+    method: str | Solver = "auto",
+    *,
+    init: ArrayLike | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    callback: Callable[[Result], Any] | None = None,
+    progress: bool = False,
+) -> Result:
+    """Find a labelling of low energy.
+
+    Args:
+        model: the energy; it is not changed.
+        method: a solver, such as `SoSPD(proposals="gradient")`, or the name of one with its defaults.
+        init: a labelling to start from; the result is never worse. By default each variable starts
+            at its cheapest label.
+        time_limit: seconds after which the best labelling so far is returned. Compiling does not count.
+        seed: of the random choices that some methods make.
+        threads: the most threads to use; by default, the cores that the process may use.
+        callback: gets the `Result` so far after each step, and stops the run by returning true.
+        progress: show a progress bar on stderr.
+
+    Raises:
+        KeyboardInterrupt: on Ctrl-C, with the best result so far as its attribute `result`.
+    """
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a Model, found {type(model).__name__}")
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function, found {type(callback).__name__}")
+    solver = method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
+    run = Run(
+        model,
+        solver._name,
+        init=None if init is None else model._unary.flat_labels("init", init),
+        time_limit=math.inf
+        if time_limit is None
+        else number("time_limit", time_limit, minimum=0, finite=False),
+        seed=integer("seed", seed, minimum=0),
+        threads=_usable_cores() if threads is None else integer("threads", threads, minimum=1),
+        callback=callback,
+    )
+    solver._check(model)
+    with progress_bar(run) if progress else contextlib.nullcontext():
+        try:
+            run.begin()
+            if not run.is_solved:
+                run.check()
+                solver._minimize(run)
+        except Stop as stop:
+            return run.result(stop.status)
+        except KeyboardInterrupt as interrupt:
+            interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
+            raise
+        return run.result("converged")
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Solvers that improve a labelling by binary moves, and the engine they share. Private."""

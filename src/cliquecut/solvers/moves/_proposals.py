@@ -1,0 +1,136 @@
+"""Where moves come from. Each scheme makes moves on an engine until it has nothing more to offer."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import choice
+from cliquecut._jit import Array
+from cliquecut.model._model import Model
+from cliquecut.solvers.moves._engine import Engine
+from cliquecut.solvers.moves._gradient import Gradient
+from cliquecut.solvers.moves._variables import Move
+
+Proposals = str | Iterable[ArrayLike] | Callable[[Array, np.random.Generator], Any]
+SCHEMES = ("expansion", "best_height", "gradient", "blur_random")
+
+# A scheme that never repeats itself ends once its last few moves gain this share of what all have gained.
+_NEGLIGIBLE = 1e-3
+
+
+def checked_proposals(proposals: Any) -> Proposals:
+    if isinstance(proposals, str):
+        return choice("proposals", proposals, SCHEMES)
+    if not callable(proposals) and not isinstance(proposals, Iterable):
+        raise TypeError(
+            f"proposals must be a name, a list of labellings or a generator, found {type(proposals).__name__}"
+        )
+    return proposals  # type: ignore[no-any-return]
+
+
+def pool_of(proposals: Proposals, model: Model) -> list[Array] | None:
+    """The flat labellings, if the proposals are a fixed collection of them."""
+    if isinstance(proposals, str | Iterator) or callable(proposals):
+        return None
+    return [model._unary.flat_labels(f"proposals[{i}]", labels) for i, labels in enumerate(proposals)]
+
+
+def cut_binary(engine: Engine) -> None:
+    """With two labels one cut ranges over all labellings, and is a proof unless a table was bounded."""
+    if engine.run.model.n_labels == 2:
+        while engine.move(Move(0, 1)) and engine.slack == np.inf:
+            pass
+        if engine.slack < np.inf:
+            engine.run.prove(engine.energy - engine.slack)
+
+
+def cycle(engine: Engine, moves: Sequence[tuple[object, Move]]) -> None:
+    """Repeat keyed moves in order until none changes anything."""
+    for key, move in itertools.cycle(moves):
+        if engine.is_settled(key):
+            return
+        engine.move(move, key)
+
+
+def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
+    labels = range(engine.run.model.n_labels) if order is None else order
+    cycle(engine, [(alpha, Move(alpha)) for alpha in labels])
+
+
+def propose(engine: Engine, proposals: Proposals, patience: int) -> None:
+    """Run any scheme but best height, which needs duals."""
+    pool = pool_of(proposals, engine.run.model)
+    if pool is not None:
+        cycle(engine, [(("pool", i), Move(proposal=labels)) for i, labels in enumerate(pool)])
+    elif not isinstance(proposals, str):
+        _until_stalled(engine, _users(engine, proposals), patience, 0.0)
+    elif proposals == "gradient":
+        _until_stalled(engine, gradient_steps(engine), 3, _NEGLIGIBLE)
+    elif proposals == "blur_random":
+        _until_stalled(engine, _blurred_and_random(engine), 20, _NEGLIGIBLE)
+    else:
+        expand(engine)
+
+
+def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, share: float) -> None:
+    recent: deque[float] = deque(maxlen=window)
+    total = 0.0
+    for labels in labellings:
+        before = engine.energy
+        changed = engine.move(Move(proposal=labels))
+        gain = 0.0 if not changed else np.inf if before == np.inf else max(before - engine.energy, 1e-300)
+        recent.append(gain)
+        total += gain if gain < np.inf else 0.0
+        if len(recent) == window and sum(recent) <= share * total:
+            return
+
+
+def gradient_steps(engine: Engine) -> Iterator[Array]:
+    """Steps against the gradient that start at a 25th of the label range, shrink, and vary in length."""
+    model = engine.run.model
+    gradient, rate = Gradient(model), 0.0
+    for t, stretch in enumerate(itertools.cycle((1.2, 0.7, 0.3))):
+        slope = gradient(engine.labels)
+        if not rate and slope.any():
+            steepness = np.abs(slope[slope != 0])
+            # Clipping keeps a few very steep variables from stalling all the others.
+            rate = (
+                max(1.0, model.n_labels / 25) / 1.25 / np.minimum(steepness, 10 * np.median(steepness)).mean()
+            )
+        step = np.rint(slope * (rate * stretch * 30 / (30 + t)))
+        yield np.clip(engine.labels - step, 0, model.n_labels - 1).astype(np.int32)
+
+
+def _blurred_and_random(engine: Engine) -> Iterator[Array]:
+    """In turn: the labelling blurred, with noise that shrinks, and uniformly random labels."""
+    from scipy.ndimage import gaussian_filter
+
+    model, rng = engine.run.model, engine.run.rng
+    for t in itertools.count():
+        blurred = gaussian_filter(engine.labels.reshape(model.shape).astype(np.float32), (0.5625, 2.0)[t % 2])
+        spread = max(1.0, model.n_labels / 8 * 7 / (7 + t))
+        noisy = blurred.ravel() + rng.uniform(-spread, spread, model.n_variables)
+        yield np.clip(np.rint(noisy), 0, model.n_labels - 1).astype(np.int32)
+        yield rng.integers(model.n_labels, size=model.n_variables, dtype=np.int32)
+
+
+def _users(engine: Engine, source: Any) -> Iterator[Array]:
+    unary = engine.run.model._unary
+    current = unary.shaped_labels(engine.labels)
+    shown = current.view()
+    shown.flags.writeable = False
+    if callable(source):
+        first = source(shown, engine.run.rng)
+        again = (source(shown, engine.run.rng) for _ in itertools.count())
+        labellings = first if isinstance(first, Iterator) else itertools.chain([first], again)
+    else:
+        labellings = source
+    for labels in labellings:
+        if labels is None:
+            return
+        yield unary.flat_labels("proposal", labels)
+        current[...] = unary.shaped_labels(engine.labels)

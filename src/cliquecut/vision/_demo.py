@@ -1,0 +1,53 @@
+"""The demo: stereo on scikit-image's motorcycle pair (Middlebury 2014), at half size."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cliquecut.vision._job import Array, Job
+from cliquecut.vision._matching import matching_cost
+from cliquecut.vision._plots import stereo_figure
+from cliquecut.vision._stereo import checked_pair, run_stereo
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MAX_DISPARITY = 32
+
+
+def _halved(image: Array) -> Array:
+    height, width = image.shape[0] // 2, image.shape[1] // 2
+    return np.asarray(
+        image[: 2 * height, : 2 * width].reshape(height, 2, width, 2, *image.shape[2:]).mean((1, 3))
+    )
+
+
+def motorcycle() -> tuple[Array, Array, Array]:
+    """Left, right, and the true disparities, which are not finite where unknown."""
+    from skimage.data import stereo_motorcycle
+
+    left, right, truth = map(_halved, stereo_motorcycle())
+    return np.rint(left).astype(np.uint8), np.rint(right).astype(np.uint8), truth / 2
+
+
+def percent_wrong(disparity: Array, truth: Array) -> float:
+    """The share of pixels with known truth that are off by more than 1."""
+    return 100 * float((np.abs(disparity - truth)[np.isfinite(truth)] > 1).mean())
+
+
+def run_demo(job: Job) -> None:
+    run_stereo(job, *motorcycle()[:2], _MAX_DISPARITY)
+
+
+def demo_report(job: Job) -> tuple["Figure", dict[str, float]]:
+    assert job.output is not None
+    left, right, truth = motorcycle()
+    best_match = matching_cost(*checked_pair(left, right, _MAX_DISPARITY), _MAX_DISPARITY).argmin(axis=2)
+    before, after = percent_wrong(best_match, truth), percent_wrong(job.output, truth)
+    maps = {
+        f"Best match alone: {before:.1f}% wrong": best_match,
+        f"With the curvature prior: {after:.1f}% wrong": job.output,
+        "Truth (white: unknown)": truth,
+    }
+    figure = stereo_figure(left, maps, _MAX_DISPARITY, job.results[-1])
+    return figure, {"error_percent": round(after, 2), "best_match_error_percent": round(before, 2)}

@@ -1,0 +1,74 @@
+"""Denoising under a Field of Experts prior."""
+
+import itertools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import cliquecut as cc
+from cliquecut._checks import number
+from cliquecut.vision._job import Array, Job, byte_range, colours, image_array
+
+# Stefan Roth's 2×2 experts, learned on grey levels 0 to 255.
+_PATCH = ((0, 0), (1, 0), (0, 1), (1, 1))
+_ALPHAS = (0.586612685392731, 1.157638405566669, 0.846059486257292)
+_FILTERS = (
+    (-0.0582774013402734, 0.0339010363051084, -0.0501593018104054, 0.0745568557931712),
+    (0.0492112815304123, -0.0307820846538285, -0.123247230948424, 0.104812330861557),
+    (0.0562633568728865, 0.0152832583489560, -0.0576215592718086, -0.0139673758425540),
+)
+# The most probable image under the full prior is too smooth to be the closest to the truth.
+_PRIOR_WEIGHT = 0.65
+# 256 costs a pixel are much memory, so large images are solved in overlapping tiles.
+_TILE, _MARGIN = 512, 16
+
+
+def denoise(
+    image: ArrayLike, sigma: float, *, time_limit: float | None = None, progress: bool = False
+) -> Array:
+    """Remove Gaussian noise. The result has the image's shape and dtype, and alpha is left as it is.
+
+    Args:
+        image: (height, width), or with 1 to 4 channels last. Each colour is denoised by itself.
+        sigma: the noise's standard deviation, in the units of the image's values.
+        time_limit: seconds for solving.
+        progress: show a progress bar.
+    """
+    return run_denoise(Job(time_limit, progress), image, sigma)
+
+
+def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
+    if not number("sigma", sigma) > 0:
+        raise ValueError(f"sigma is {sigma}; expected a positive number")
+    noisy = image_array("image", image)
+    black, step = byte_range(colours(noisy))
+    clean = noisy.copy()
+    tiles = list(itertools.product(*map(_spans, noisy.shape[:2]), range(colours(noisy).shape[2])))
+    for index, ((rows, kept_rows), (columns, kept_columns), channel) in enumerate(tiles):
+        if job.interrupted:
+            break
+        tile = noisy[rows, columns, channel].astype(np.float64)
+        levels = np.rint((tile - black) / step)
+        model = _model(levels, min(max(sigma / step, 1e-6), 1e6))
+        labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(tiles) - index))
+        tile += (labels - levels) * step
+        if noisy.dtype.kind != "f":
+            tile = np.rint(tile).clip(black, black + 255 * step)
+        clean[rows, columns, channel][kept_rows, kept_columns] = tile[kept_rows, kept_columns]
+    return job.finish(clean.reshape(np.shape(image)))
+
+
+def _spans(length: int) -> list[tuple[slice, slice]]:
+    """Along one axis: each tile with its margins, and the part of it to keep."""
+    edges = np.linspace(0, length, -(-length // _TILE) + 1).astype(int).tolist()
+    return [
+        (slice(max(0, a - _MARGIN), b + _MARGIN), slice(min(a, _MARGIN), min(a, _MARGIN) + b - a))
+        for a, b in itertools.pairwise(edges)
+    ]
+
+
+def _model(levels: Array, sigma: float) -> cc.Model:
+    grey = np.arange(256)
+    costs = ((grey[:, None] - grey) ** 2 / (2 * sigma**2)).astype(np.float32)
+    model = cc.Model(costs[levels.astype(np.intp)])
+    return model.add(cc.FieldOfExperts(_FILTERS, _ALPHAS), cc.Stencil(_PATCH), weights=_PRIOR_WEIGHT)

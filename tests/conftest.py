@@ -1,0 +1,25 @@
+import os
+
+# Kernels run with bounds checks in the tests, unless NUMBA_BOUNDSCHECK=0 is set.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+import pytest
+from hypothesis import settings
+
+from benchmarks.problem_set import MISSING, load_problems
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def problems():
+    return load_problems() or pytest.skip(MISSING)
+
+
+@pytest.fixture
+def tiny_chunks(monkeypatch):
+    """Take the paths of large models on ones small enough to check."""
+    monkeypatch.setattr("cliquecut.solvers.moves._layout._SMALL", 1)
+    monkeypatch.setattr("cliquecut.solvers.moves._layout._SHIFT", 1)
+    monkeypatch.setattr("cliquecut.solvers.moves._region._SELECTION", 5)

@@ -1,0 +1,177 @@
+"""Random small models, each with a plain evaluator that shares no code with cliquecut."""
+
+import itertools
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import cliquecut as cc
+
+
+def spread(x):
+    return (max(x) - min(x)) * 0.75
+
+
+def away(x, data):
+    return abs(x[0] + x[-1] - data[0]) * data[1]
+
+
+SPREAD = cc.Function(spread)
+
+
+@dataclass
+class Case:
+    unary: np.ndarray
+    mask: np.ndarray | None = None
+    terms: list = field(default_factory=list)  # (potential, on, weights)
+    cliques: list = field(default_factory=list)  # (scope, function of a tuple of labels)
+
+    def model(self):
+        model = cc.Model(self.unary, mask=self.mask)
+        for term in self.terms:
+            model.add(*term)
+        return model
+
+    def add(self, potential, cost, on, scopes, weights):
+        """`cost(c, labels)` is the unweighted cost of the c-th scope."""
+        self.terms.append((potential, on, weights))
+        every = np.broadcast_to(np.ravel(weights), len(scopes)).tolist()
+        for c, (scope, weight) in enumerate(zip(scopes, every, strict=True)):
+            if weight and (self.mask is None or self.mask.ravel()[list(scope)].all()):
+                self.cliques.append((list(scope), lambda x, c=c, weight=weight: weight * cost(c, x)))
+
+    @property
+    def rows(self):
+        rows = self.unary.reshape(-1, self.unary.shape[-1]).astype(float)
+        if self.mask is not None:
+            rows[~self.mask.ravel()] = 0
+        return rows
+
+    def energy(self, labels):
+        x = np.maximum(np.ravel(labels), 0)
+        costs = self.rows[np.arange(len(x)), x].tolist()
+        return math.fsum(costs + [cost(x[scope].tolist()) for scope, cost in self.cliques])
+
+    def energies(self):
+        """The energy of every labelling, with an axis for each variable."""
+        n, n_labels = self.rows.shape
+        x = np.indices((n_labels,) * n)
+        total = sum(row[x[i]] for i, row in enumerate(self.rows))
+        for scope, cost in self.cliques:
+            table = np.array([cost(y) for y in itertools.product(range(n_labels), repeat=len(scope))], float)
+            total = total + table.reshape((n_labels,) * len(scope))[tuple(x[scope])]
+        return total
+
+    def optimum(self):
+        energies = self.energies()
+        return self.energy(np.unravel_index(energies.argmin(), energies.shape))
+
+
+def stencil_scopes(shape, offsets):
+    scopes = []
+    for corner in itertools.product(*(range(-4, n + 4) for n in shape)):
+        members = np.add(offsets, corner)
+        if ((members >= 0) & (members < shape)).all():
+            scopes.append(np.ravel_multi_index(tuple(members.T), shape).tolist())
+    return scopes
+
+
+def random_table(rng, shape, hard):
+    table = rng.integers(-4, 10, shape).astype(float)
+    table[rng.random(shape) < 0.2 * hard] = np.inf
+    return table
+
+
+def _potential(kind, rng, size, count, n_labels, hard):
+    if kind == "potts":
+        return cc.Potts(), lambda c, x: float(len(set(x)) > 1)
+    if kind == "linear":
+        return cc.TruncatedLinear(2), lambda c, x: min(abs(x[0] - x[1]), 2)
+    if kind == "quadratic":
+        return cc.TruncatedQuadratic(5), lambda c, x: min((x[0] - x[1]) ** 2, 5)
+    if kind == "curvature":
+
+        def curvature(c, x):
+            return 3 if max(abs(x[0] - x[1]), abs(x[1] - x[2])) > 1 else min((x[0] - 2 * x[1] + x[2]) ** 2, 3)
+
+        return cc.Curvature(cap=3, max_step=1), curvature
+    if kind == "experts":
+        filters, alphas = rng.normal(size=(2, size)), rng.random(2)
+        return cc.FieldOfExperts(filters, alphas), lambda c, x: alphas @ np.log1p((filters @ x) ** 2 / 2)
+    if kind == "table":
+        table = random_table(rng, (n_labels,) * size, hard)
+        return cc.Table(table), lambda c, x: table[tuple(x)]
+    if kind == "tables":
+        tables = random_table(rng, (count, *(n_labels,) * size), hard)
+        return cc.Tables(tables), lambda c, x: tables[c][tuple(x)]
+    assert kind == "function"
+    return SPREAD, lambda c, x: spread(x)
+
+
+SIZES = {
+    "potts": (2, 2, 3, 5),
+    "linear": (2,),
+    "quadratic": (2,),
+    "curvature": (3,),
+    "experts": (2, 4),
+    "table": (1, 2, 3, 4),
+    "tables": (1, 2, 2, 3, 4),
+    "function": (3, 4),
+}
+KINDS = tuple(SIZES)
+
+
+def add_random_term(case, rng, kind, hard=False, signed=True):
+    *shape, n_labels = case.unary.shape
+    n, size = math.prod(shape), rng.choice(SIZES[kind])
+    if rng.random() < 0.5:
+        offsets = rng.integers(-1, 1, (size, len(shape)))
+        offsets[:, -1] += rng.integers(0, 2, size)
+        on, scopes = cc.Stencil(offsets), stencil_scopes(shape, offsets)
+    else:
+        on = rng.integers(n, size=(rng.integers(1, n + 2), size))
+        scopes = on.tolist()
+    low = -2 if signed and not hard and rng.random() < 0.3 else 0
+    weights = rng.integers(low, 6, len(scopes)) if rng.random() < 0.6 else int(rng.integers(1, 5))
+    if rng.random() < 0.3:
+        weights = weights * rng.random()
+    case.add(*_potential(kind, rng, size, len(scopes), n_labels, hard), on, scopes, weights)
+
+
+def random_case(seed, kinds=KINDS, *, shape=None, n_labels=None, hard=None, signed=True, terms=None):
+    """Any mix of terms, with ties, repeated members, negative costs, masks and, if `hard`, inf."""
+    rng = np.random.default_rng(seed)
+    shape = shape or [(2, 3), (6,), (1, 5), (2, 1, 3)][rng.integers(4)]
+    n_labels = n_labels or int(rng.integers(2, 5))
+    hard = rng.random() < 0.3 if hard is None else hard
+    unary = rng.integers(-3 * signed, 12, (*shape, n_labels)).astype(float)
+    if rng.random() < 0.3:
+        unary += rng.random(unary.shape)
+    unary[rng.random(unary.shape) < 0.1 * hard] = np.inf
+    case = Case(unary, rng.random(shape) < 0.8 if rng.random() < 0.2 else None)
+    for kind in rng.choice(kinds, terms or rng.integers(1, 4)):
+        add_random_term(case, rng, kind, hard, signed)
+    return case
+
+
+def submodular_table(rng, size):
+    """A sum of concave functions of weighted counts and a modular part, as a (2,) * size integer array."""
+    bits = np.indices((2,) * size).reshape(size, -1)
+    table = rng.integers(-6, 7, size) @ bits
+    for _ in range(3):
+        table = table + np.minimum(rng.integers(0, 5, size) @ bits, rng.integers(0, 2 * size + 1))
+    return table.reshape((2,) * size)
+
+
+def violation(table):
+    """The largest `g(S) + g(S+i+j) - g(S+i) - g(S+j)`."""
+    g, size = np.ravel(table).tolist(), np.ndim(table)
+    pairs = [(1 << i, 1 << j) for j in range(size) for i in range(j)]
+    every = [
+        (g[s] + g[s | i | j]) - (g[s | i] + g[s | j])
+        for i, j in pairs
+        for s in range(len(g))
+        if not s & (i | j)
+    ]
+    return max(every, default=0)

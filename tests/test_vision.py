@@ -1,0 +1,131 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+import cliquecut as cc
+from cliquecut import vision
+from cliquecut.cli import main
+from cliquecut.vision._images import read_image, write_image
+
+
+def psnr(image, clean):
+    return 10 * np.log10(255**2 / ((image - clean.astype(float)) ** 2).mean())
+
+
+def noisy_copy(clean):
+    return np.round(clean + np.random.default_rng(0).normal(0, 20, clean.shape)).clip(0, 255).astype(np.uint8)
+
+
+def test_denoising_the_camera_image():
+    clean = data.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3))[24:184, 8:248].round()
+    assert psnr(vision.denoise(noisy_copy(clean), 20), clean) >= 29.3
+
+
+def test_tiles_leave_no_seams(monkeypatch):
+    clean = data.camera()[100:170, 200:290]
+    whole = psnr(vision.denoise(noisy_copy(clean), 20), clean)
+    monkeypatch.setattr("cliquecut.vision._denoise._TILE", 32)
+    assert psnr(vision.denoise(noisy_copy(clean), 20), clean) == pytest.approx(whole, abs=0.1)
+
+
+@pytest.fixture
+def pair(tmp_path, monkeypatch):
+    """A textured plane at disparity 3."""
+    monkeypatch.chdir(tmp_path)
+    scene = data.astronaut()[200:248, 200:283]
+    Image.fromarray(scene[:, :-3]).save("left.png")
+    Image.fromarray(scene[:, 3:]).save("right.png")
+    return ["stereo", "left.png", "right.png", "--max-disparity", "8"]
+
+
+def test_stereo_command(pair, capsys):
+    assert main([*pair, "-o", "d.npy", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["status"], err) == ("converged", "")
+    disparity = np.load("d.npy")
+    assert disparity.dtype == np.float32
+    assert (np.abs(disparity - 3) < 0.5).mean() > 0.9
+    assert (vision.stereo(Image.open("left.png"), Image.open("right.png"), 8) == disparity).all()
+    assert main([*pair, "-o", "d.png"]) == 0
+    assert Image.open("d.png").size == (80, 48)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "channels", "scale"),
+    [
+        ("a.png", "u1", 4, 1),
+        ("é b.PNG", "u2", 3, 257),
+        ("a.tif", "f4", 0, 1 / 255),
+        ("a.tiff", "u2", 3, 16),
+        ("a.npy", "f8", 0, 1),
+    ],
+)
+def test_denoising_keeps_colour_and_depth(tmp_path, name, dtype, channels, scale):
+    clean = np.dstack([data.astronaut()[100:132, 200:240], np.arange(32 * 40).reshape(32, 40) % 256])
+    clean = clean[..., :channels] if channels else clean[..., 0]
+    noisy = (noisy_copy(clean) * float(scale)).astype(dtype)
+    source, target = tmp_path / name, tmp_path / f"out {name}"
+    write_image(source, noisy)
+    assert main(["denoise", str(source), "--sigma", str(20 * scale), "-o", str(target)]) == 0
+    result = read_image(target)
+    assert (result.shape, result.dtype) == (noisy.shape, noisy.dtype)
+    assert psnr(result / scale, clean) > psnr(noisy / scale, clean) + 2
+    assert channels != 4 or (result[..., 3] == noisy[..., 3]).all()
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["-o", "missing/d.npy"], "cannot write"),
+        (["-o", "d.xyz"], "ends in"),
+        (["-o", "left.png"], "already uses"),
+        (["-o", "d.npy", "--max-disparity", "0"], "max_disparity"),
+        (["-o", "d.npy", "--max-disparity", "many"], "many"),
+        (["-o", "d.npy", "--max-disparity", "500"], "width"),
+        (["-o", "d.npy", "--nonsense"], "nonsense"),
+        ([], "output"),
+    ],
+)
+def test_bad_arguments_give_one_line_and_no_file(pair, tmp_path, capsys, extra, message):
+    assert main([*pair, *extra]) != 0
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["left.png", "right.png"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.unlink(), "No such file"),
+        (lambda path: path.write_bytes(path.read_bytes()[:200]), "cannot be read"),
+        (lambda path: path.write_text(""), "cannot be read"),
+        (lambda path: Image.new("L", (9, 9)).save(path), "9×9"),
+    ],
+)
+def test_bad_images(pair, tmp_path, capsys, spoil, message):
+    spoil(tmp_path / "right.png")
+    assert main([*pair, "-o", "d.npy"]) == 1
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "d.npy").exists()
+
+
+def test_ctrl_c_writes_the_best_result(pair, monkeypatch, capsys):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    solve = cc.solve
+    monkeypatch.setattr(cc, "solve", lambda *a, **k: solve(*a, **k, callback=interrupt))
+    assert main([*pair, "-o", "d.npy"]) == 130
+    assert "stopped" in capsys.readouterr().out
+    assert np.load("d.npy").shape == (48, 80)
+
+
+def test_the_demo(tmp_path, capsys):
+    assert main(["demo", "-o", str(tmp_path / "demo.png"), "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["error_percent"] < min(13, summary["best_match_error_percent"] / 2)
+    assert Image.open(tmp_path / "demo.png").width > 1000
