@@ -83,7 +83,7 @@ def test_denoising_keeps_colour_and_depth(tmp_path, name, dtype, channels, scale
         (["-o", "d.xyz"], "ends in"),
         (["-o", "left.png"], "already uses"),
         (["-o", "d.npy", "--max-disparity", "0"], "max_disparity"),
-        (["-o", "d.npy", "--max-disparity", "many"], "many"),
+        (["-o", "d.npy", "--max-disparity", "many"], "--max-disparity"),
         (["-o", "d.npy", "--max-disparity", "500"], "width"),
         (["-o", "d.npy", "--nonsense"], "nonsense"),
         ([], "output"),

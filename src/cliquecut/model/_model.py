@@ -85,7 +85,7 @@ class Model:
         forbidden = chosen == math.inf
         chosen[forbidden] = 0.0
         with np.errstate(over="ignore", invalid="ignore"):
-            unary = float(chosen.sum()), np.count_nonzero(forbidden)
+            unary = float(chosen.sum()), int(np.count_nonzero(forbidden))
         return [unary, *(term.cost(labels) for term in self._terms)]
 
     def _cost(self, labels: Array) -> tuple[float, int]:

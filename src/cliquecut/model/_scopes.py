@@ -42,7 +42,7 @@ class Placement:
     count: int
 
     def rows(self) -> Array:
-        return (np.cumsum(self.present) - self.present).astype(np.uint32)
+        return np.asarray(np.cumsum(self.present) - self.present, np.uint32)
 
 
 def place(on: Any, weights: Any, shape: tuple[int, ...]) -> list[Placement]:

@@ -23,7 +23,7 @@ class Unary:
                 f"unary has shape {array.shape}; expected (*shape, labels), with at least one label"
             )
         self.shape: tuple[int, ...] = array.shape[:-1]
-        self.n, self.n_labels = math.prod(self.shape), array.shape[-1]
+        self.n, self.n_labels = math.prod(self.shape), int(array.shape[-1])
         check_limit("variables", self.n, MAX_VARIABLES, "solve the model in blocks")
         self.inside = _mask(mask, self.shape)
         if array.size <= _COPIED_ENTRIES:
@@ -50,7 +50,7 @@ class Unary:
 
     def dense(self, rows: Any = slice(None)) -> Array:
         """A float64 copy of some rows, in which a variable outside the mask has the one free label 0."""
-        costs = self._costs[rows].astype(np.float64)
+        costs: Array = self._costs[rows].astype(np.float64)
         if self.inside is not None:
             costs[~self.inside[rows]] = np.where(np.arange(self.n_labels), np.inf, 0.0)
         return costs

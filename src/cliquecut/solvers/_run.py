@@ -81,20 +81,21 @@ class Run:
         self._record()
         if unary.n_labels == 1 or self.model._is_separable():
             self.offer(unary.cheapest())
-            self.prove(self.energy)
+            self.prove(self.energy - 1e-3 * self.tolerance() if self.energy < math.inf else math.inf)
 
     def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
         """Keep a labelling if it is the best. A function is called later, and may give a better one."""
         source = labels if callable(labels) else lambda: labels
         energy = self.model._energy(source()) if energy is None else energy
-        if energy < self.energy or self.energy == math.inf:
+        if energy <= self.energy:  # a tie may hide a gain too small for the sum to show
             self._labels, self.energy = source, energy
             self._record()
 
     def raise_bound(self, bound: float) -> None:
         """Note a lower bound, from which its rounding error has already been taken."""
-        if math.isfinite(bound) and self.is_whole:
-            bound = float(math.ceil(bound))
+        if math.isfinite(bound):
+            bound -= 1e-14 * abs(bound)
+            bound = float(math.ceil(bound)) if self.is_whole else float(bound)
         if bound > self.bound:
             self.bound = bound
             self._record()

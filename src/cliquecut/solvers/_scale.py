@@ -24,7 +24,7 @@ class Scale(NamedTuple):
         return math.ldexp(self.unit, math.ceil(math.log2(finest / self.unit) - 1e-6))
 
     def tolerance(self, energy: float) -> float:
-        return min(1e-9 * abs(energy), 1e-4 * self.typical) + 1e-9 * self.typical + 1e-14 * abs(energy)
+        return min(1e-9 * abs(energy), 1e-4 * self.typical) + 1e-9 * self.typical + 4e-14 * abs(energy)
 
 
 def measure_scale(model: Model) -> Scale:

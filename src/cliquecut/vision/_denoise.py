@@ -43,7 +43,9 @@ def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
     noisy = image_array("image", image)
     black, step = byte_range(colours(noisy))
     clean = noisy.copy()
-    tiles = list(itertools.product(*map(_spans, noisy.shape[:2]), range(colours(noisy).shape[2])))
+    tiles = list(
+        itertools.product(_spans(noisy.shape[0]), _spans(noisy.shape[1]), range(colours(noisy).shape[2]))
+    )
     for index, ((rows, kept_rows), (columns, kept_columns), channel) in enumerate(tiles):
         if job.interrupted:
             break

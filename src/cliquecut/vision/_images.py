@@ -23,9 +23,8 @@ def read_image(path: Path) -> Array:
             return _read_tiff(path)
         if imagecodecs.png_check(data) and data[24] == 16:  # Pillow keeps only 8 bits of a colour
             return np.asarray(imagecodecs.png_decode(data))
-        with iio.imopen(data, "r", plugin="pillow") as file:
-            mode = {"CMYK": "RGB", "1": "L"}.get(file.metadata(index=0)["mode"])
-            return np.asarray(file.read(index=0, mode=mode, rotate=True))
+        mode = {"CMYK": "RGB", "1": "L"}.get(iio.immeta(data, index=0, plugin="pillow")["mode"])
+        return np.asarray(iio.imread(data, index=0, plugin="pillow", mode=mode, rotate=True))
     except Exception as error:  # decoders raise anything
         raise ValueError(f"{path} cannot be read as an image: {error}") from None
 

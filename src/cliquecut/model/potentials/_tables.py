@@ -49,7 +49,7 @@ class Table(Potential):
         return self._params[None, : self._size]
 
     def _forbids(self) -> Array:
-        return np.isinf(self._params).any(keepdims=True)
+        return np.array([np.isinf(self._params).any()])
 
 
 @kernel

@@ -73,7 +73,8 @@ class Layout:
                 part.place[0] = 2 * t
             offsets = (part.cliques.offsets.tolist() for _, part in wired)
             return new_grid([head - tail for tail, head in offsets], self.n_nodes)
-        tails, heads, placed = [], [], []
+        tails: list[Array] = []
+        heads, placed = [], []
         for index, part in wired:
             ids = part.cliques.ids()
             members = part.cliques.members(ids)
