@@ -20,6 +20,11 @@ MOVES = {
     "sospd-gradient": cc.SoSPD(proposals="gradient"),
     "sospd-blur": cc.SoSPD(proposals="blur_random"),
     "sospd-guaranteed": cc.SoSPD(guaranteed=True),
+    "expansion": cc.Expansion(),
+    "swap": cc.Swap(),
+    "fusion": cc.Fusion(),
+    "fusion-blur": cc.Fusion(proposals="blur_random"),
+    "fusion-height": cc.Fusion(proposals="best_height"),
 }
 SOLVERS = {**MOVES, "auto": "auto"}
 every_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)

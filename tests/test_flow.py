@@ -57,10 +57,9 @@ def run(network, excess, tables=None):
 
 def solve_graph(excess, arcs, cliques=None):
     """`arcs` has rows (tail, head, capacity). Returns the source side and the supply left over."""
-    tails, heads, capacities = np.reshape(arcs, (-1, 3)).astype(np.uint32).T.copy()
-    graph, slots = new_graph(tails, heads, len(excess))
-    network = new_network(graph, len(excess))
-    network.capacity[graph.start[tails] + slots] = capacities
+    arcs = np.reshape(arcs, (-1, 3)).astype(np.uint32)
+    network = new_network(new_graph(arcs[:, :2].copy(), len(excess)), len(excess), len(arcs))
+    network.capacity[::2] = arcs[:, 2]
     return run(network, excess, None if cliques is None else tables_of(cliques, len(excess)))
 
 
@@ -108,11 +107,12 @@ def scipy_leftover(excess, arcs):
 @pytest.mark.parametrize("offsets", [[1], [1, 30], [1, 29, 30, 31], [1, 10, 100]])
 def test_grids_and_graphs_against_scipy(offsets, strength, pushing):
     rng, n = np.random.default_rng(strength), 900
-    excess, network, arcs = rng.integers(-9, 10, n), new_network(new_grid(offsets, n), n), []
+    grid, _, edges = new_grid([(0, offset) for offset in offsets], n)
+    excess, network, arcs = rng.integers(-9, 10, n), new_network(grid, n, edges), []
     for slot, step in enumerate(network.topology.steps):
         for u in range(max(0, -step), min(n, n - step)):
             arcs.append((u, u + step, rng.integers(strength)))
-            network.capacity[u * 2 * len(offsets) + slot] = arcs[-1][2]
+            network.capacity[u * 2 * len(offsets) + grid.arcs[slot]] = arcs[-1][2]
     side, left = run(network, excess, tables_of([], n) if pushing else None)
     graph_side, graph_left = solve_graph(excess, arcs, [] if pushing else None)
     assert left == graph_left == scipy_leftover(excess, arcs)

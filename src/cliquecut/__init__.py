@@ -5,34 +5,44 @@ The public API is the names listed here and those in `cliquecut.vision`.
 
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.model._model import Model
+from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._scopes import Stencil
+from cliquecut.model._scores import unary_from_logits, unary_from_probabilities
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._function import Function
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._result import Result
-from cliquecut.solvers._solve import solve
+from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Curvature",
+    "Expansion",
     "FieldOfExperts",
     "Function",
+    "Fusion",
     "Model",
+    "Neighbors",
     "Potential",
     "Potts",
     "Result",
     "SoSPD",
     "Solver",
     "Stencil",
+    "Swap",
     "Table",
     "Tables",
     "TruncatedLinear",
     "TruncatedQuadratic",
+    "fuse",
     "solve",
     "submodular_upper_bound",
+    "unary_from_logits",
+    "unary_from_probabilities",
 ]

@@ -4,6 +4,7 @@ Kernels run without the GIL and without Numba's reference counting, so they cann
 return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
 """
 
+import gc
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -31,12 +32,33 @@ def kernel(function: F) -> F:
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if function.__module__.startswith("cliquecut."):
         dispatcher._cache = KernelCache(function)
+        dispatcher.compile = _without_gc(dispatcher.compile)
     return cast(F, dispatcher)
+
+
+def _without_gc(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """The compiler makes so many objects that collecting them meanwhile takes a fifth of its time."""
+
+    def paused(signature: Any) -> Any:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return compile_(signature)
+        finally:
+            if was_enabled:
+                gc.enable()
+
+    return paused
 
 
 def helper(function: F) -> F:
     """Compile a function into the kernels that call it. Python must not call it."""
     return cast(F, numba.njit(**_INLINED)(function))
+
+
+def subroutine(function: F) -> F:
+    """A helper that loops over a batch: a call costs little, and inlining would slow compiling."""
+    return cast(F, numba.njit(**{**_INLINED, "forceinline": False})(function))
 
 
 def by_type(implementations: dict[type, Any]) -> Callable[..., Any]:

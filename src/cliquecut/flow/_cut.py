@@ -13,7 +13,7 @@ from cliquecut.flow._trees import grow, plant
 _STEP = 2**22
 # Augmenting paths win on the short paths of image problems. Past this much work for each node, the
 # paths are long and push-relabel takes over.
-_PATIENCE = 1000
+_PATIENCE = 400
 
 
 class Cut:

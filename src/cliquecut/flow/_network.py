@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, helper, kernel, u32
-from cliquecut.flow._topology import Topology, arc, count_edges, degree, edge_of
+from cliquecut.flow._topology import Topology
 
 # The side of a node. OUTSIDE nodes take no part: a network may be solved a piece at a time.
 OUTSIDE, FREE, SOURCE, SINK = range(4)
@@ -26,38 +26,41 @@ class Network(NamedTuple):
     side: Array  # uint8, by node
 
 
-def new_network(topology: Topology, size: int) -> Network:
-    capacity = np.zeros(2 * count_edges(topology), np.int64)
-    return Network(topology, capacity, np.zeros(size + 1, np.int64), np.zeros(size + 1, np.uint8))
+def new_network(topology: Topology, nodes: int, edges: int) -> Network:
+    capacity = np.zeros(2 * edges, np.int64)
+    return Network(topology, capacity, np.zeros(nodes + 1, np.int64), np.zeros(nodes + 1, np.uint8))
 
 
 @helper
-def set_edge(network: Network, u: int, slot: int, forward: int, backward: int, flows: Array) -> None:
+def set_edge(capacity: Array, e: int, forward: int, backward: int, flows: Array) -> int:
     """Give an edge its capacities, of which only the sum need be non-negative, and a first flow.
 
     The flow is the one in `flows`, as far as it fits; without one, the capacities are evened out.
+    It is returned, for the caller to take from the tail's excess and add to the head's.
     """
-    a, v, b, _ = arc(network.topology, u, slot)
-    total, lean = forward + backward, 0
-    if len(flows):
-        e = edge_of(network.topology, a, b)
-        lean = flows[u32(e)] if e >= 0 else -flows[u32(edge_of(network.topology, b, a))]
+    total, lean = forward + backward, flows[u32(e)] if len(flows) else 0
     residual = max(0, min(total, (total - lean) >> 1))
-    network.capacity[a], network.capacity[b] = residual, total - residual
-    network.excess[u32(u)] -= forward - residual
-    network.excess[v] += forward - residual
+    capacity[u32(2 * e)], capacity[u32(2 * e + 1)] = residual, total - residual
+    return forward - residual
 
 
 @kernel
-def save_flows(network: Network, nodes: Array, flows: Array) -> bool:
-    """Record, for `set_edge`, how each edge among `nodes` leans. False if some figure did not fit."""
-    exact = True
-    for u in nodes:
-        for slot in range(degree(network.topology, u)):
-            a, v, b, _ = arc(network.topology, u, slot)
-            e = edge_of(network.topology, a, b)
-            if e >= 0 and network.side[v] != OUTSIDE:
-                lean = network.capacity[b] - network.capacity[a]
-                flows[u32(e)] = max(-_FLOW_LIMIT, min(_FLOW_LIMIT, lean))
-                exact &= abs(lean) <= _FLOW_LIMIT
-    return exact
+def save_flows(capacity: Array, starts: Array, groups: Array, flows: Array) -> bool:
+    """Record, for `set_edge`, how some edges lean, and empty them. False if a figure did not fit.
+
+    The edges are `starts[r, g]` to `starts[r, g + 1]`, for each row r and each g of `groups`.
+    An empty edge keeps its record.
+    """
+    spill = 0
+    for row in starts:
+        for group in groups:
+            first, end = row[group], row[group + 1]
+            saved, arcs = flows[first:end], capacity[2 * first : 2 * end]
+            for e in range(len(saved)):
+                forward, backward = arcs[2 * e], arcs[2 * e + 1]
+                lean = max(-_FLOW_LIMIT, min(_FLOW_LIMIT, backward - forward))
+                saved[e] = lean if forward | backward else saved[e]
+                spill |= lean ^ (backward - forward)
+            for a in range(len(arcs)):
+                arcs[a] = 0
+    return spill == 0

@@ -34,15 +34,19 @@ def begin(network: Network, search: Search) -> int:
 def wave(network: Network, tables: Tables, search: Search, undecided: int) -> int:
     """Measure all heights, then push from the top down. Returns the number undecided, 0 when done."""
     undecided = _measure(network, tables, search, undecided)
-    for position in range(undecided - 1, -1, -1):
-        if network.excess[search.spare[position]] > 0:
-            enqueue(search, search.spare[position])
-    if not has_queue(search):
+    top = undecided
+    while top and network.excess[search.spare[top - 1]] == 0:
+        top -= 1
+    if not top:
         return 0
+    for position in range(top - 1, -1, -1):
+        enqueue(search, search.spare[position])
     # Heights drift from the true distances as nodes are lifted, so a wave gets a limited number of lifts.
     lifts = undecided + 8
     while has_queue(search):
         u = dequeue(search)
+        if network.excess[u] == 0:
+            continue
         undecided, lowest = _discharge(network, tables, search, u, undecided)
         if network.excess[u] > 0 and lifts > 0 and lowest < _FAR:
             lifts -= 1

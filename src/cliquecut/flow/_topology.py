@@ -1,6 +1,7 @@
 """Which nodes an arc joins. Kernels reach arcs through `degree` and `arc` alone, so one source serves all.
 
-Arcs come in opposite pairs, called edges. A node's outgoing arcs are numbered by their slot.
+Edge e is the arc 2e from its tail to its head, and the arc 2e + 1 back. A node's outgoing arcs are
+numbered by their slot.
 """
 
 from typing import NamedTuple
@@ -12,64 +13,63 @@ from cliquecut._limits import MAX_ARCS, check_limit
 
 
 class Grid(NamedTuple):
-    """Slot s of node u leads to `u + steps[s]`, and slots 2t and 2t + 1 are opposite.
+    """Slot s of node u is the arc `u * len(steps) + arcs[s]`, and leads to `u + steps[s]`.
 
-    Steps past either end lead to the spare node `size`. Arcs that wrap round a border stay empty.
+    Steps past either end lead to the spare node `size`. Edges that wrap round a border stay empty.
     """
 
     steps: Array
+    arcs: Array
     size: int
 
 
 class Graph(NamedTuple):
-    """The arcs of node u are `start[u]` to `start[u + 1]`."""
+    """Slot s of node u is described by `links[start[u] + s]`: its arc, its head, and the slot back."""
 
     start: Array
-    head: Array
-    reverse: Array
-    edge: Array
+    links: Array
 
 
 Topology = Grid | Graph
 
 
-def new_grid(offsets: list[int], size: int) -> Grid:
-    check_limit("arcs", 2 * len(offsets) * (size + 1), MAX_ARCS, "solve the model in blocks")
-    return Grid(np.array([sign * offset for offset in offsets for sign in (1, -1)], np.int64), size)
+def new_grid(pairs: list[tuple[int, int]], size: int) -> tuple[Grid, int, int]:
+    """The grid whose edge `first + c * len(pairs) + t` leads from `c + pairs[t][0]` to `c + pairs[t][1]`.
+
+    Also returns `first` and the number of edges.
+    """
+    margin, width = max((max(pair) for pair in pairs), default=0), len(pairs)
+    edges = (margin + size + 1) * width
+    check_limit("arcs", 2 * edges, MAX_ARCS, "solve the model in blocks")
+    steps = [step for tail, head in pairs for step in (head - tail, tail - head)]
+    arcs = [2 * ((margin - pair[end]) * width + t) + end for t, pair in enumerate(pairs) for end in (0, 1)]
+    return Grid(np.array(steps, np.int64), np.array(arcs, np.int64), size), margin * width, edges
 
 
-def new_graph(tails: Array, heads: Array, size: int) -> tuple[Graph, Array]:
-    """The graph with the given edges, and the slot of each edge at its tail."""
-    arcs = 2 * len(tails)
-    check_limit("arcs", arcs, MAX_ARCS, "solve the model in blocks")
-    graph = Graph(np.zeros(size + 2, np.uint32), *(np.empty(arcs, np.uint32) for _ in range(3)))
-    slots = np.empty(len(tails), np.uint32)
-    _sort_arcs(tails, heads, graph, np.zeros(size, np.uint32), slots)
-    return graph, slots
+def new_graph(ends: Array, size: int) -> Graph:
+    """The graph whose edge e leads from `ends[e, 0]` to `ends[e, 1]`, unless the two are equal."""
+    check_limit("arcs", ends.size, MAX_ARCS, "solve the model in blocks")
+    graph = Graph(np.zeros(size + 2, np.uint32), np.empty((ends.size, 3), np.uint32))
+    _sort_arcs(ends, graph, np.zeros(size, np.uint32))
+    return graph
 
 
 @kernel
-def _sort_arcs(tails: Array, heads: Array, graph: Graph, filled: Array, slots: Array) -> None:
-    start = graph.start
-    for e in range(len(tails)):
-        start[tails[e] + 1] += 1
-        start[heads[e] + 1] += 1
+def _sort_arcs(ends: Array, graph: Graph, filled: Array) -> None:
+    start, links = graph
+    for e in range(len(ends)):
+        for end in range(2):
+            start[ends[e, end] + 1] += ends[e, 0] != ends[e, 1]
     for u in range(len(start) - 1):
         start[u + 1] += start[u]
-    for e in range(len(tails)):
-        u, v = tails[e], heads[e]
-        slots[e] = filled[u]
-        a, b = start[u] + filled[u], start[v] + filled[v]
-        filled[u] += 1
-        filled[v] += 1
-        graph.head[a], graph.reverse[a], graph.edge[a] = v, b, e
-        graph.head[b], graph.reverse[b], graph.edge[b] = u, a, e
-
-
-def count_edges(topology: Topology) -> int:
-    if isinstance(topology, Grid):
-        return len(topology.steps) // 2 * (topology.size + 1)
-    return len(topology.head) // 2
+    for e in range(len(ends)):
+        if ends[e, 0] != ends[e, 1]:
+            for end in range(2):
+                u, v = ends[e, end], ends[e, 1 - end]
+                link = start[u] + filled[u]
+                links[link, 0], links[link, 1], links[link, 2] = 2 * e + end, v, filled[v]
+            filled[ends[e, 0]] += 1
+            filled[ends[e, 1]] += 1
 
 
 def _grid_degree(grid: Grid, u: int) -> int:
@@ -81,28 +81,16 @@ def _graph_degree(graph: Graph, u: int) -> int:
 
 
 def _grid_arc(grid: Grid, u: int, slot: int) -> tuple[int, int, int, int]:
-    width = len(grid.steps)
-    v = min(u32(u + grid.steps[u32(slot)]), u32(grid.size))
-    return u32(u * width + slot), v, u32(v * width + (slot ^ 1)), slot ^ 1
+    a = u32(u * len(grid.steps) + grid.arcs[u32(slot)])
+    return a, min(u32(u + grid.steps[u32(slot)]), u32(grid.size)), u32(a ^ 1), slot ^ 1
 
 
 def _graph_arc(graph: Graph, u: int, slot: int) -> tuple[int, int, int, int]:
-    a = u32(graph.start[u32(u)] + slot)
-    v, b = graph.head[a], graph.reverse[a]
-    return a, v, b, i64(b) - i64(graph.start[v])
-
-
-def _grid_edge(grid: Grid, a: int, b: int) -> int:
-    return -1 if a & 1 else i64(a >> 1)
-
-
-def _graph_edge(graph: Graph, a: int, b: int) -> int:
-    return i64(graph.edge[a]) if a < b else -1
+    link = graph.links[u32(graph.start[u32(u)] + slot)]
+    return link[0], link[1], u32(link[0] ^ 1), i64(link[2])
 
 
 # degree(topology, u): the number of slots.
 degree = by_type({Grid: _grid_degree, Graph: _graph_degree})
 # arc(topology, u, slot): the arc, its head, the opposite arc and that one's slot.
 arc = by_type({Grid: _grid_arc, Graph: _graph_arc})
-# edge_of(topology, a, b): the edge of the opposite arcs a and b if a is its forward arc, else -1.
-edge_of = by_type({Grid: _grid_edge, Graph: _graph_edge})

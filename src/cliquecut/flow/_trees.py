@@ -5,7 +5,7 @@ stay attached to a neighbour's, but no search starts from them. So the work is d
 supply, which in most moves is a small part of the network.
 """
 
-from cliquecut._jit import helper, kernel, u32
+from cliquecut._jit import helper, i64, kernel, u32
 from cliquecut.flow._network import FREE, SINK, SOURCE, Network
 from cliquecut.flow._search import (
     CLOCK,
@@ -60,7 +60,7 @@ def grow(network: Network, search: Search, work_limit: int) -> bool:
             return False
         u = dequeue(search)
         search.counters[WORK] += 1
-        slot = 0
+        slot = i64(0)
         while side[u] == SOURCE and slot < degree(topology, u):
             a, v, _, back = arc(topology, u, slot)
             if network.capacity[a] > 0:
@@ -85,6 +85,23 @@ def grow(network: Network, search: Search, work_limit: int) -> bool:
 
 
 @helper
+def pin(network: Network, search: Search, u: int, excess: int) -> None:
+    """Give a node that is not on the source side a new excess, after a finished max-flow."""
+    own, orphans = network.side[u], 0
+    network.excess[u], network.side[u] = excess, SOURCE if excess > 0 else SINK
+    search.counters[CLOCK] += 1
+    search.parent[u], search.stamp[u], search.depth[u] = _ROOT, search.counters[CLOCK], 0
+    if excess > 0:
+        enqueue(search, u)
+        for slot in range(degree(network.topology, u)):
+            _, v, _, back = arc(network.topology, u, slot)
+            if own == SINK and network.side[v] == SINK and search.parent[v] == back:
+                search.parent[v], search.spare[u32(orphans)] = _ORPHAN, v
+                orphans += 1
+        _mend(network, search, orphans)
+
+
+@helper
 def _attach(search: Search, child: int, slot: int, parent: int) -> None:
     search.parent[child], search.above[child] = slot, parent
     search.stamp[child], search.depth[child] = search.stamp[parent], search.depth[parent] + 1
@@ -94,11 +111,13 @@ def _attach(search: Search, child: int, slot: int, parent: int) -> None:
 def _augment(network: Network, search: Search, u: int, slot: int) -> int:
     """Saturate the path through an arc from a source tree to a sink tree. Returns the orphans' number."""
     a, v, b, _ = arc(network.topology, u, slot)
-    amount = network.capacity[a]
-    amount = min(amount, _bottleneck(network, search, u, True), _bottleneck(network, search, v, False))
+    source, sink = u != v, u == v  # as constants, these would compile every helper twice
+    amount = min(_bottleneck(network, search, u, source), _bottleneck(network, search, v, sink))
+    amount = min(amount, network.capacity[a])
     network.capacity[a] -= amount
     network.capacity[b] += amount
-    return _send(network, search, v, False, amount, _send(network, search, u, True, amount, 0))
+    orphans = _send(network, search, u, source, amount, i64(0))
+    return _send(network, search, v, sink, amount, orphans)
 
 
 @helper

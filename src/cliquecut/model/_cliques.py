@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, call_address, helper, kernel, u32
+from cliquecut._jit import Array, call_address, helper, kernel, subroutine, u32
 
 BATCH = 256
 
@@ -78,13 +78,13 @@ def new_batch(cliques: Cliques, width: int = BATCH) -> Batch:
     )
 
 
-@helper
+@subroutine
 def gather(source: Array, indices: Array, count: int, out: Array) -> None:
     for b in range(count):
         out[b] = source[indices[b]]
 
 
-@helper
+@subroutine
 def load(cliques: Cliques, ids: Array, batch: Batch) -> None:
     """Fill the batch with the members, weights and data rows of the cliques `ids`."""
     count = len(ids)
@@ -111,7 +111,7 @@ def price(cliques: Cliques, batch: Batch, out: Array) -> None:
     call_address(cliques.function, (batch.x, batch.rows, cliques.params, cliques.data, out))
 
 
-@helper
+@subroutine
 def price_labelling(cliques: Cliques, batch: Batch, labels: Array, out: Array) -> None:
     """Set `out` to the unweighted costs of the batch under a labelling of all variables."""
     for a in range(len(cliques.arguments)):

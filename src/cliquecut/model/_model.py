@@ -56,8 +56,9 @@ class Model:
 
         Args:
             potential: the cost of one clique, such as `Potts()`.
-            on: a `Stencil`, or a (cliques, members) array of flat C-order variable indices.
-                A clique counts each time that it is listed.
+            on: `Neighbors`, a `Stencil`, a (cliques, members) array of flat C-order variable indices,
+                or a SciPy sparse matrix, whose entries are edges with their weights. A clique counts
+                each time that it is listed, so a symmetric matrix counts every edge twice.
             weights: a factor for all cliques, or one for each.
         """
         if not isinstance(potential, Potential):
@@ -65,8 +66,8 @@ class Model:
                 f"potential must be such as Potts(), Table(costs) or Function(f), found {_name(potential)}"
             )
         if on is None:
-            raise TypeError(f"on is missing; {potential!r} needs a Stencil or an array of scopes")
-        self._terms.append(Term(potential, place(on, weights, self.shape), self._unary))
+            raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
+        self._terms.append(Term(potential, place(on, weights, self.shape, self._unary.inside), self._unary))
         return self
 
     def energy(self, labels: ArrayLike) -> float:

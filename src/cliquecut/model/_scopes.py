@@ -11,7 +11,14 @@ from cliquecut._checks import finite_array, refuse_where, whole_array
 from cliquecut._jit import Array
 
 
-class Stencil:
+class Scope:
+    """A rule that places cliques on a grid."""
+
+    def _place(self, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list["Placement"]:
+        raise NotImplementedError
+
+
+class Stencil(Scope):
     """A clique at every placement of a pattern that lies wholly inside the grid.
 
     Args:
@@ -27,6 +34,9 @@ class Stencil:
         if array.ndim != 2 or not array.size:
             raise ValueError(f"offsets has shape {array.shape}; expected (members, grid axes)")
         self._offsets = array
+
+    def _place(self, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list["Placement"]:
+        return [place_stencil(self._offsets, weights, shape)]
 
     def __repr__(self) -> str:
         return f"Stencil({[tuple(offset) for offset in self._offsets.tolist()]})"
@@ -45,9 +55,11 @@ class Placement:
         return np.asarray(np.cumsum(self.present) - self.present, np.uint32)
 
 
-def place(on: Any, weights: Any, shape: tuple[int, ...]) -> list[Placement]:
-    if isinstance(on, Stencil):
-        return [place_stencil(on._offsets, weights, shape)]
+def place(on: Any, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list[Placement]:
+    if isinstance(on, Scope):
+        return on._place(weights, shape, inside)
+    if hasattr(on, "tocoo"):
+        return [_place_sparse(on.tocoo(), weights, math.prod(shape))]
     return [_place_listed(on, weights, math.prod(shape))]
 
 
@@ -80,6 +92,13 @@ def _place_listed(on: Any, weights: Any, n: int) -> Placement:
     values = _weights(weights, (len(scopes),))
     members = np.array(scopes.T, np.uint32, order="C")
     return Placement(members, values.ravel(), np.ones(len(scopes), bool), len(scopes))
+
+
+def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
+    if matrix.shape != (n, n):
+        raise ValueError(f"the sparse matrix has shape {matrix.shape}; expected ({n}, {n})")
+    values = finite_array("the sparse matrix's data", matrix.data) * _weights(weights, matrix.data.shape)
+    return _place_listed(np.column_stack([matrix.row, matrix.col]), values, n)
 
 
 def _weights(weights: Any, shape: tuple[int, ...]) -> Array:

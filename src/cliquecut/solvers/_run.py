@@ -73,8 +73,8 @@ class Run:
         if forbidden.any():
             labels = np.where(forbidden, unary.cheapest(), labels)
         self._labels = lambda: labels
-        self.start_cost = self.model._cost(labels)
-        self.energy = math.inf if self.start_cost[1] else self.start_cost[0]
+        self._start_cost = self.model._cost(labels)
+        self.energy = math.inf if self._start_cost[1] else self._start_cost[0]
         self._start = labels, self.energy
         if forbidden.any() and (unary.chosen(labels) == math.inf).any():
             self.raise_bound(math.inf)
@@ -82,6 +82,11 @@ class Run:
         if unary.n_labels == 1 or self.model._is_separable():
             self.offer(unary.cheapest())
             self.prove(self.energy - 1e-3 * self.tolerance() if self.energy < math.inf else math.inf)
+
+    def cost(self) -> tuple[float, int]:
+        """Of the best labelling: the sum of its finite costs, and the number of its infinite ones."""
+        labels = self.labels
+        return self._start_cost if labels is self._start[0] else self.model._cost(labels)
 
     def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
         """Keep a labelling if it is the best. A function is called later, and may give a better one."""

@@ -14,9 +14,12 @@ from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
 
-METHODS: dict[str, type[Solver]] = {"auto": SoSPD, "sospd": SoSPD}
+METHODS: dict[str, type[Solver]] = {"auto": SoSPD} | {
+    solver._name: solver for solver in (SoSPD, Expansion, Swap, Fusion)
+}
 
 
 def solve(
@@ -75,6 +78,13 @@ def solve(
             interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
             raise
         return run.result("converged")
+
+
+def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:
+    """Combine two labellings, variable by variable, into one that is at least as good as either."""
+    flat = model._unary.flat_labels("first", first), model._unary.flat_labels("second", second)
+    better, worse = sorted(flat, key=model._energy)
+    return solve(model, Fusion(proposals=[worse]), init=better)
 
 
 def _usable_cores() -> int:

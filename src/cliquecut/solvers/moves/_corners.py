@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from cliquecut._jit import Array, address_of, call_address, helper, kernel
+from cliquecut._jit import Array, address_of, call_address, helper, kernel, subroutine
 from cliquecut.flow._bounds import BOUNDS, find_violations
 from cliquecut.model._cliques import BATCH, Batch, Cliques, gather, load, new_batch, price
 from cliquecut.solvers.moves._quanta import Quanta, is_clamped_gain, note_gain, note_violation, quantize
@@ -46,7 +46,7 @@ def new_bounding(corners: Corners, bound: str, guaranteed: bool) -> Bounding:
     return Bounding(function, bound == "pairwise" and not guaranteed, guaranteed, masks, spare)
 
 
-@helper
+@subroutine
 def tabulate(cliques: Cliques, ids: Array, variables: Variables, quanta: Quanta, corners: Corners) -> None:
     batch, count = corners.batch, len(ids)
     load(cliques, ids, batch)

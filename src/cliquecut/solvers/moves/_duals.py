@@ -30,7 +30,7 @@ class Duals:
         self.heights = np.ascontiguousarray(engine.run.model._unary.dense().T)
         position = np.arange(len(tables.node)) - tables.first[tables.clique]
         self._alone = tables.origin[tables.clique] + (1 << position)
-        engine.singles = np.zeros(len(tables.node), np.int64)
+        engine.problem.singles = np.zeros(len(tables.node), np.int64)
         engine.on_cut, engine.on_change = self._update, self._tighten
         self._tighten()
 
@@ -42,10 +42,10 @@ class Duals:
 
     def _update(self, quantum: float) -> None:
         """Pre-edit and update in one: λ of each proposed label is λ of the current one plus its share."""
-        variables, tables = self._engine.variables, self._tables
+        variables, tables = self._engine.problem.variables, self._tables
         seats = np.flatnonzero(variables.role[tables.node] != FIXED)
         nodes = tables.node[seats]
-        shares = (self._engine.singles[seats] - tables.residual[self._alone[seats]]) * quantum
+        shares = (self._engine.problem.singles[seats] - tables.residual[self._alone[seats]]) * quantum
         proposed = variables.other[nodes]
         self._add(
             proposed,

@@ -15,33 +15,47 @@ _SHIFT = 5
 _SMALL = 1024
 
 Form = Literal["single", "edge", "star", "table"]
+_NO_TABLES = np.empty(0, np.uint32)
 
 
 class Part(NamedTuple):
+    """Clique c has the edges from `first_edge + stride * c` on, and a star the hub `first_hub + c`."""
+
     cliques: Cliques  # ordered by the chunk of their lowest member
     form: Form
     starts: Array  # chunk c owns the cliques starts[c] to starts[c + 1]
-    place: Array  # by clique: its edge's slot (one for all on a grid), its star's hub, or its table
+    first_edge: int = 0
+    stride: int = 0
+    first_hub: int = 0
+    tables: Array = _NO_TABLES  # by clique
 
 
 class Layout:
     """Variables are the first nodes. A pair is an edge, a triple a star round a hub node, and a larger
     clique a table.
+
+    Node u is the variable `order[u]`, or u itself if `order` is None.
     """
 
     def __init__(self, model: Model, *, all_tables: bool = False) -> None:
         n = self.n_nodes = model.n_variables
         self.shift = _SHIFT if n > _SMALL else _SMALL.bit_length()
         self.n_chunks = (n - 1 >> self.shift) + 1
-        self.parts = [self._part(cliques, all_tables) for cliques in model._parts()]
-        self.topology = self._topology()
-        groups, placed = [], 0
-        for index, part in enumerate(self.parts):
-            if part.form == "table":
-                ids = part.cliques.ids()
-                groups.append(part.cliques.members(ids))
-                self._place(index, ids, placed + np.arange(len(ids)))
-                placed += len(ids)
+        parts = model._parts()
+        self.order = None if all_tables or n <= _SMALL else _local_order(parts, n)
+        if self.order is not None:
+            node = np.empty(n, np.uint32)
+            node[self.order] = np.arange(n)
+            parts = [part._replace(scopes=node[part.scopes]) for part in parts]
+        self.parts = [self._part(cliques, all_tables) for cliques in parts]
+        wired = [index for index, part in enumerate(self.parts) if part.form in ("edge", "star")]
+        is_grid = all(self.parts[i].form == "edge" and self.parts[i].cliques.is_stencil for i in wired)
+        self.topology: Topology = self._grid(wired) if is_grid else self._graph(wired)
+        # Chunk c owns the edges edge_starts[r, c] to edge_starts[r, c + 1] of each row r.
+        owners = [self.parts[index] for index in (wired[:1] if is_grid else wired)]
+        starts = [part.first_edge + part.stride * part.starts for part in owners]
+        self.edge_starts = np.array(starts, np.int64).reshape(len(owners), self.n_chunks + 1)
+        groups = self._place_tables()
         self.tables = new_tables(groups, self.n_nodes) if groups else None
 
     def load(self) -> int:
@@ -53,6 +67,16 @@ class Layout:
             load += int(most) * cliques.size**3
         return load
 
+    def to_nodes(self, values: Array) -> Array:
+        return values if self.order is None else values[self.order]
+
+    def to_variables(self, values: Array) -> Array:
+        if self.order is None:
+            return values
+        restored = np.empty_like(values)
+        restored[self.order] = values
+        return restored
+
     def _part(self, cliques: Cliques, all_tables: bool) -> Part:
         forms: dict[int, Form] = {} if all_tables else {1: "single", 2: "edge", 3: "star"}
         if self.n_chunks == 1:
@@ -62,38 +86,54 @@ class Layout:
         else:
             ids = cliques.ids()
             chunks = cliques.members(ids).min(axis=0) >> self.shift
-            cliques = cliques.subset(ids[np.argsort(chunks, kind="stable")])
+            narrow = chunks.astype(np.min_scalar_type(self.n_chunks))  # 16 bits get a radix sort
+            cliques = cliques.subset(ids[np.argsort(narrow, kind="stable")])
             starts = np.concatenate([[0], np.bincount(chunks, minlength=self.n_chunks).cumsum()])
-        return Part(cliques, forms.get(cliques.size, "table"), starts, np.zeros(1, np.uint32))
+        return Part(cliques, forms.get(cliques.size, "table"), starts)
 
-    def _topology(self) -> Topology:
-        wired = [(index, part) for index, part in enumerate(self.parts) if part.form in ("edge", "star")]
-        if all(part.form == "edge" and part.cliques.is_stencil for _, part in wired):
-            for t, (_, part) in enumerate(wired):
-                part.place[0] = 2 * t
-            offsets = (part.cliques.offsets.tolist() for _, part in wired)
-            return new_grid([head - tail for tail, head in offsets], self.n_nodes)
-        tails: list[Array] = []
-        heads, placed = [], []
-        for index, part in wired:
-            ids = part.cliques.ids()
-            members = part.cliques.members(ids)
-            if part.form == "edge":
-                placed.append((index, ids, sum(map(len, tails))))
-                tails.append(members[0])
-                heads.append(members[1])
-            else:
-                hubs = np.arange(self.n_nodes, self.n_nodes + len(ids), dtype=np.uint32)
-                self.n_nodes += len(ids)
-                self._place(index, ids, hubs)
-                tails.append(hubs.repeat(3))
-                heads.append(members.T.ravel())
-        graph, slots = new_graph(np.concatenate(tails), np.concatenate(heads), self.n_nodes)
-        for index, ids, start in placed:
-            self._place(index, ids, slots[start : start + len(ids)])
-        return graph
+    def _grid(self, wired: list[int]) -> Topology:
+        pairs = [tuple(self.parts[index].cliques.offsets.tolist()) for index in wired]
+        grid, first, self.n_edges = new_grid(pairs, self.n_nodes)
+        for t, index in enumerate(wired):
+            self.parts[index] = self.parts[index]._replace(first_edge=first + t, stride=len(wired))
+        return grid
 
-    def _place(self, index: int, ids: Array, places: Array) -> None:
-        place = np.zeros(len(self.parts[index].cliques.present), np.uint32)
-        place[ids] = places
-        self.parts[index] = self.parts[index]._replace(place=place)
+    def _graph(self, wired: list[int]) -> Topology:
+        edges, self.n_edges = [], 0
+        for index in wired:
+            part, count = self.parts[index], len(self.parts[index].cliques.present)
+            ends = part.cliques.members(np.arange(count, dtype=np.uint32)).T
+            stride, first_hub = 1 if part.form == "edge" else 3, self.n_nodes
+            if part.form == "star":
+                hubs = np.arange(first_hub, first_hub + count, dtype=np.uint32)
+                ends = np.column_stack([hubs.repeat(3), ends.ravel()])
+                self.n_nodes += count
+            edges.append(ends * part.cliques.present.repeat(stride)[:, None])
+            self.parts[index] = part._replace(first_edge=self.n_edges, stride=stride, first_hub=first_hub)
+            self.n_edges += len(ends)
+        return new_graph(np.ascontiguousarray(np.concatenate(edges)), self.n_nodes)
+
+    def _place_tables(self) -> list[Array]:
+        groups, placed = [], 0
+        for index, part in enumerate(self.parts):
+            if part.form == "table":
+                tables = (placed + np.cumsum(part.cliques.present) - 1).astype(np.uint32)
+                self.parts[index] = part._replace(tables=tables)
+                groups.append(part.cliques.members(part.cliques.ids()))
+                placed += groups[-1].shape[1]
+        return groups
+
+
+def _local_order(parts: list[Cliques], n: int) -> Array | None:
+    """Variables in an order that keeps neighbours close in memory, unless they are close already."""
+    if any(part.is_stencil for part in parts):
+        return None
+    ends = np.hstack([part.scopes[[0, j]] for part in parts for j in range(part.size > 1, part.size)])
+    sample = ends[:, :: max(1, ends.shape[1] // 1000)].astype(np.int64)
+    if np.abs(sample[0] - sample[1]).mean() < n / 16:
+        return None
+    from scipy.sparse import csgraph, csr_array
+
+    ends = np.hstack([ends, ends[::-1]]).astype(np.int32)
+    matrix = csr_array((np.ones(ends.shape[1], bool), (ends[0], ends[1])), shape=(n, n))
+    return np.asarray(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))

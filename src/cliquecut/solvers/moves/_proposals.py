@@ -32,6 +32,10 @@ def checked_proposals(proposals: Any) -> Proposals:
     return proposals  # type: ignore[no-any-return]
 
 
+def is_best_height(proposals: Proposals) -> bool:
+    return isinstance(proposals, str) and proposals == "best_height"
+
+
 def pool_of(proposals: Proposals, model: Model) -> list[Array] | None:
     """The flat labellings, if the proposals are a fixed collection of them."""
     if isinstance(proposals, str | Iterator) or callable(proposals):
@@ -50,10 +54,11 @@ def cut_binary(engine: Engine) -> None:
 
 def cycle(engine: Engine, moves: Sequence[tuple[object, Move]]) -> None:
     """Repeat keyed moves in order until none changes anything."""
+    quiet = 0
     for key, move in itertools.cycle(moves):
-        if engine.is_settled(key):
+        quiet = 0 if not engine.is_settled(key) and engine.move(move, key) else quiet + 1
+        if quiet == len(moves):
             return
-        engine.move(move, key)
 
 
 def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
@@ -61,7 +66,13 @@ def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     cycle(engine, [(alpha, Move(alpha)) for alpha in labels])
 
 
-def propose(engine: Engine, proposals: Proposals, patience: int) -> None:
+def by_popularity(engine: Engine) -> list[int]:
+    """Labels that many variables hold go first: large regions settle early, and later cuts are easy."""
+    held = np.bincount(engine.labels, minlength=engine.run.model.n_labels)
+    return [int(label) for label in np.argsort(-held, kind="stable")]
+
+
+def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable[int] | None = None) -> None:
     """Run any scheme but best height, which needs duals."""
     pool = pool_of(proposals, engine.run.model)
     if pool is not None:
@@ -73,19 +84,19 @@ def propose(engine: Engine, proposals: Proposals, patience: int) -> None:
     elif proposals == "blur_random":
         _until_stalled(engine, _blurred_and_random(engine), 20, _NEGLIGIBLE)
     else:
-        expand(engine)
+        expand(engine, order)
 
 
 def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, share: float) -> None:
     recent: deque[float] = deque(maxlen=window)
-    total = 0.0
+    total, ordinary = 0.0, engine.run.model.n_variables * engine.run.scale.typical
     for labels in labellings:
         before = engine.energy
         changed = engine.move(Move(proposal=labels))
         gain = 0.0 if not changed else np.inf if before == np.inf else max(before - engine.energy, 1e-300)
         recent.append(gain)
         total += gain if gain < np.inf else 0.0
-        if len(recent) == window and sum(recent) <= share * total:
+        if len(recent) == window and sum(recent) <= share * min(total, ordinary):
             return
 
 

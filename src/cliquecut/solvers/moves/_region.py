@@ -43,6 +43,10 @@ class Region:
     def opened(self) -> Array:
         return self._lists[OPEN, : self._sizes[OPEN]]
 
+    @property
+    def written(self) -> Array:
+        return self._lists[WRITTEN, : self._sizes[WRITTEN]]
+
     def clear(self) -> None:
         self._marks.fill(False)
         self._sizes = [0, 0, 0]
@@ -51,7 +55,7 @@ class Region:
         """Take in the flagged chunks, or all. Returns those newly open, newly written and newly inside."""
         before = self._sizes
         if wanted is None and not before[OPEN]:
-            self._lists[OPEN], self._sizes = self._everything, [len(self._everything)] * 3
+            self._lists[:], self._sizes = self._everything, [len(self._everything)] * 3
             return [self._everything] * 3
         inside = np.ones(len(self._everything), bool) if wanted is None else wanted
         written = _spread(inside, self._owners)

@@ -15,6 +15,7 @@ from cliquecut.solvers.moves._proposals import (
     checked_proposals,
     cut_binary,
     expand,
+    is_best_height,
     pool_of,
     propose,
 )
@@ -53,17 +54,13 @@ class SoSPD(Solver):
         object.__setattr__(self, "bound", choice("bound", self.bound, ("auto", *BOUNDS)))
         integer("patience", self.patience, minimum=1)
 
-    @property
-    def _by_height(self) -> bool:
-        return isinstance(self.proposals, str) and self.proposals == "best_height"
-
     def _check(self, model: Model) -> None:
         pool_of(self.proposals, model)
-        if self.guaranteed or self._by_height:
+        if self.guaranteed or is_best_height(self.proposals):
             check_duals_fit(model)
 
     def _minimize(self, run: Run) -> None:
-        needs_duals = self.guaranteed or self._by_height
+        needs_duals = self.guaranteed or is_best_height(self.proposals)
         engine = Engine(run, self.bound, guaranteed=self.guaranteed, all_tables=needs_duals)
         guarantee = (
             Guarantee(run, [part.cliques for part in engine.layout.parts]) if self.guaranteed else None
@@ -71,7 +68,7 @@ class SoSPD(Solver):
         cut_binary(engine)
         if not run.is_solved:
             duals = Duals(engine) if needs_duals else None
-            if duals is not None and self._by_height:
+            if duals is not None and is_best_height(self.proposals):
                 duals.expand_by_height()
             else:
                 propose(engine, self.proposals, self.patience)

@@ -17,10 +17,14 @@ _NO_PROPOSAL = np.empty(0, np.int32)
 
 
 class Move(NamedTuple):
-    """Offers each variable α (expansion), the other of α and β (swap), or its proposed label (fusion)."""
+    """Offers each variable α (expansion), the other of α and β (swap), or its proposed label (fusion).
+
+    With `holder`, α is offered only to the variables that have that label: one direction of a swap.
+    """
 
     alpha: int = -1
     beta: int = -1
+    holder: int = -1
     proposal: Array = _NO_PROPOSAL
 
 
@@ -41,22 +45,25 @@ def span(variables: Variables, chunk: int) -> tuple[int, int]:
 
 @kernel
 def open_chunks(
-    variables: Variables, chunks: Array, move: Move, unary: Array, quanta: Quanta, excess: Array
+    variables: Variables, chunks: Array, move: Move, unary: Array, held: Array, quanta: Quanta, excess: Array
 ) -> None:
-    """Give each variable its other label and role, and its unary gain as excess."""
+    """Give each variable its other label and role, and its unary gain as excess.
+
+    `held` is each variable's current cost, which spares a second cache miss in `unary`.
+    """
     for chunk in chunks:
         first, end = span(variables, chunk)
         for u in range(first, end):
             label = other = variables.label[u]
             if move.beta >= 0:
                 other = move.beta if label == move.alpha else move.alpha if label == move.beta else label
-            else:
+            elif move.holder < 0 or label == move.holder:
                 other = move.alpha if move.alpha >= 0 else move.proposal[u]
             role = FIXED
             if other != label and (not len(variables.movable) or variables.movable[u]):
                 cost = f64(unary[u, u32(other)])
                 if cost < math.inf:
-                    change = cost - f64(unary[u, u32(label)])
+                    change = cost - f64(held[u])
                     note_gain(quanta, change)
                     role = FLIPPED if label == move.beta else MOVING
                     excess[u] = quantize(quanta, change) * (1 if role == FLIPPED else -1)
@@ -94,21 +101,22 @@ def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -
 
 
 @kernel
-def commit(variables: Variables, changed: Array) -> None:
+def commit(variables: Variables, changed: Array, unary: Array, held: Array) -> None:
     for chunk in range(len(changed)):
         if changed[chunk]:
             first, end = span(variables, chunk)
             for u in range(first, end):
-                variables.label[u] = variables.other[u]
+                if variables.role[u] != FIXED:
+                    variables.label[u], held[u] = variables.other[u], unary[u, u32(variables.other[u])]
 
 
 @kernel
-def flag_holders(variables: Variables, move: Move, flags: Array) -> None:
-    """Flag the chunks in which some variable has the label α or β."""
-    alpha, beta = np.int32(move.alpha), np.int32(move.beta)
+def keep_holders(variables: Variables, alpha: int, beta: int, flags: Array) -> None:
+    """Unflag the chunks in which no variable has the label α or β."""
     for chunk in range(len(flags)):
-        first, end = span(variables, chunk)
-        labels, found = variables.label[first:end], 0
-        for t in range(len(labels)):
-            found |= (labels[t] == alpha) | (labels[t] == beta)
-        flags[chunk] = found
+        if flags[chunk]:
+            first, end = span(variables, chunk)
+            labels, found = variables.label[first:end], 0
+            for t in range(len(labels)):
+                found |= (labels[t] == np.int32(alpha)) | (labels[t] == np.int32(beta))
+            flags[chunk] = found

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, kernel, u32
-from cliquecut.flow._network import Network, set_edge
+from cliquecut.flow._network import set_edge
+from cliquecut.flow._roof import Repulsions, repel
 from cliquecut.flow._search import Search, join
 from cliquecut.flow._tables import Tables, refresh
 from cliquecut.model._cliques import Cliques
@@ -13,12 +14,23 @@ from cliquecut.solvers.moves._variables import FLIPPED, Variables
 
 
 class Source(NamedTuple):
-    """One part of the model, with what is needed to tabulate it."""
+    """One part of the layout, with what is needed to tabulate it."""
 
     cliques: Cliques
-    place: Array
+    first_edge: int
+    stride: int
+    first_hub: int
     corners: Corners
     variables: Variables
+
+
+class Target(NamedTuple):
+    """The arrays of the network. Writers do not see its topology, so they are compiled once."""
+
+    capacity: Array
+    excess: Array
+    flows: Array  # to start from; may be empty
+    repulsions: Repulsions  # without room, pairs that repel are bounded instead
 
 
 @kernel
@@ -33,23 +45,31 @@ def write_singles(source: Source, ids: Array, quanta: Quanta, excess: Array) -> 
 
 
 @kernel
-def write_edges(source: Source, ids: Array, quanta: Quanta, network: Network, flows: Array) -> None:
-    table, members, role = source.corners.table, source.corners.batch.members, source.variables.role
+def write_edges(source: Source, ids: Array, quanta: Quanta, target: Target, swapping: bool) -> None:
+    table, role = source.corners.table, source.variables.role
+    tails, heads = source.corners.batch.members[0], source.corners.batch.members[1]
     for start in range(0, len(ids), table.shape[1]):
         batch = ids[start : start + table.shape[1]]
         tabulate(source.cliques, batch, source.variables, quanta, source.corners)
         for b in range(len(batch)):
-            u, v = members[0, b], members[1, b]
-            now = u32((role[u] == FLIPPED) + 2 * (role[v] == FLIPPED))
-            neither, both = table[now, b], table[u32(now ^ 3), b]
-            only_u, only_v = table[u32(now ^ 1), b], table[u32(now ^ 2), b]
+            u, v, now = tails[b], heads[b], 0
+            neither, only_u, only_v, both = 0, table[1, b], table[2, b], table[3, b]
+            if swapping:
+                if role[u] == FLIPPED:
+                    now, neither, only_u, only_v, both = 1, only_u, neither, both, only_v
+                if role[v] == FLIPPED:
+                    now, neither, only_u, only_v, both = now + 2, only_v, both, neither, only_u
             violation = neither + both - only_u - only_v
-            if violation > 0:
+            if violation > 0 and len(target.repulsions.rows) and not swapping:
+                repel(target.repulsions, u, v, violation)
+                both -= violation
+            elif violation > 0:
                 share = _share_of_u(violation, now, only_u, only_v, quanta)
                 only_u, only_v = only_u + share, only_v + violation - share
-            network.excess[v] -= both - neither
-            slot = source.place[batch[b] if len(source.place) > 1 else u32(0)]
-            set_edge(network, u, slot, only_u - neither, only_v - both, flows)
+            e = source.first_edge + source.stride * batch[b]
+            flow = set_edge(target.capacity, e, only_u - neither, only_v - both, target.flows)
+            target.excess[u] -= flow
+            target.excess[v] += flow + neither - both
 
 
 @helper
@@ -63,13 +83,7 @@ def _share_of_u(violation: int, now: int, only_u: int, only_v: int, quanta: Quan
 
 @kernel
 def write_stars(
-    source: Source,
-    ids: Array,
-    quanta: Quanta,
-    bounding: Bounding,
-    network: Network,
-    flows: Array,
-    search: Search,
+    source: Source, ids: Array, quanta: Quanta, bounding: Bounding, target: Target, search: Search
 ) -> None:
     """A submodular function of three bits is the lesser of its tangents at none and at all of them.
 
@@ -81,11 +95,15 @@ def write_stars(
         tabulate(source.cliques, batch, source.variables, quanta, source.corners)
         bound(source.corners, len(batch), source.variables.role, quanta, bounding)
         for b in range(len(batch)):
-            hub = source.place[batch[b]]
-            network.excess[hub] = table[0, b] - table[7, b]
+            hub, surplus = u32(source.first_hub + batch[b]), table[0, b] - table[7, b]
             for j in range(3):
                 leaving, entering = table[7 ^ 1 << j, b] - table[7, b], table[1 << j, b] - table[0, b]
-                set_edge(network, hub, j, leaving, entering, flows)
+                flow = set_edge(
+                    target.capacity, source.first_edge + 3 * batch[b] + j, leaving, entering, target.flows
+                )
+                target.excess[source.corners.batch.members[j, b]] += flow
+                surplus -= flow
+            target.excess[hub] = surplus
             join(search, hub)
 
 
@@ -97,6 +115,7 @@ def write_tables(
     bounding: Bounding,
     excess: Array,
     tables: Tables,
+    places: Array,
     singles: Array,
 ) -> None:
     """Split each table into shares for its members (Edmonds' greedy vertex) and a residual.
@@ -112,14 +131,14 @@ def write_tables(
         if len(singles):
             for b in range(len(batch)):
                 for j in range(len(members)):
-                    singles[tables.first[source.place[batch[b]]] + j] = table[1 << j, b] - table[0, b]
+                    singles[tables.first[places[batch[b]]] + j] = table[1 << j, b] - table[0, b]
         for j in range(len(members)):
             _take_share(table, j, members[j, : len(batch)], bounding.masks[2], excess)
         for b in range(len(batch)):
             if len(members) == 4:  # with a known size the loops over subsets unroll
-                _store(table, b, 4, tables, source.place[batch[b]])
+                _store(table, b, 4, tables, places[batch[b]])
             else:
-                _store(table, b, len(members), tables, source.place[batch[b]])
+                _store(table, b, len(members), tables, places[batch[b]])
 
 
 @helper

@@ -1,0 +1,101 @@
+"""Roof duality (QPBO; Hammer, Hansen and Simeone, 1984) for networks with repulsive pairs.
+
+Every node gets a mirror that stands for its opposite. A repulsive pair is an ordinary arc from one
+member to the other's mirror. Where the cut of the doubled network puts a node and its mirror on
+different sides, that choice can replace any labelling's without raising the cost.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, helper, kernel, u32
+from cliquecut.flow._cut import Cut
+from cliquecut.flow._network import FREE, OUTSIDE, SOURCE, Network, new_network
+from cliquecut.flow._search import N_NODES, N_PLANTED, WORK, Search, has_queue, new_search
+from cliquecut.flow._topology import arc, degree, new_graph
+from cliquecut.flow._trees import grow, pin, plant
+
+_STEP = 2**22
+_PINNED = 2**62
+
+
+class Repulsions(NamedTuple):
+    """Rows (u, v, cost), paid when both nodes are on the source side."""
+
+    rows: Array
+    size: Array  # (1,)
+
+
+def new_repulsions(room: int) -> Repulsions:
+    return Repulsions(np.empty((room, 3), np.int64), np.zeros(1, np.int64))
+
+
+@helper
+def repel(repulsions: Repulsions, u: int, v: int, cost: int) -> None:
+    row = repulsions.rows[repulsions.size[0]]
+    row[0], row[1], row[2] = u, v, cost
+    repulsions.size[0] += 1
+
+
+def solve_roof(cut: Cut, repulsions: Repulsions, order: Array, check: Callable[[], None]) -> None:
+    """Mark a source side of the cut's network that, repulsions included, costs at most the empty one.
+
+    The cut must have been solved; its flow is the start. Nodes that the roof leaves open are improved
+    (Rother et al., 2007): each of `order` is held on the sink side in turn, which may decide others.
+    """
+    network, nodes, size = cut.network, cut.nodes, len(cut.network.excess)
+    room = len(network.capacity) + 2 * repulsions.size[0]
+    ends, capacity = np.empty((room, 2), np.uint32), np.empty((room, 2), np.int64)
+    edges = _double(network, nodes, repulsions.rows[: repulsions.size[0]], ends, capacity)
+    doubled = new_network(new_graph(ends[:edges], 2 * size), 2 * size, 0)
+    doubled = doubled._replace(capacity=capacity[:edges].ravel())
+    doubled.excess[2 * nodes], doubled.excess[2 * nodes + 1] = network.excess[nodes], -network.excess[nodes]
+    search = new_search(2 * size)
+    search.nodes[: 2 * len(nodes)] = (2 * nodes[:, None] + (0, 1)).ravel()
+    search.counters[N_NODES] = 2 * len(nodes)
+    Cut(doubled, search, None, check).solve()
+    # Whichever algorithm finished the flow, pinning needs search trees.
+    search.counters[N_PLANTED] = 0
+    plant(doubled, search)
+    position = 0
+    while not grow(doubled, search, search.counters[WORK] + _STEP) or position < len(order):
+        position = _improve(doubled, search, order, position, search.counters[WORK] + _STEP)
+        check()
+    network.side[nodes] = np.where(doubled.side[2 * nodes] == SOURCE, SOURCE, FREE)
+
+
+@kernel
+def _double(network: Network, nodes: Array, repulsions: Array, ends: Array, capacity: Array) -> int:
+    """List the edges of the doubled network, in which node u is 2u and its mirror 2u + 1."""
+    edges = 0
+    for u in nodes:
+        for slot in range(degree(network.topology, u)):
+            a, v, b, _ = arc(network.topology, u, slot)
+            forward, backward = network.capacity[a], network.capacity[b]
+            if a < b and network.side[v] != OUTSIDE and forward + backward > 0:
+                edges = _add_mirrored(ends, capacity, edges, 2 * u, 2 * v, forward, backward)
+    for row in repulsions:
+        edges = _add_mirrored(ends, capacity, edges, 2 * row[0], 2 * row[1] + 1, row[2], 0)
+    return edges
+
+
+@helper
+def _add_mirrored(ends: Array, capacity: Array, e: int, u: int, v: int, forward: int, backward: int) -> int:
+    ends[e, 0], ends[e, 1], ends[e + 1, 0], ends[e + 1, 1] = u, v, v ^ 1, u ^ 1
+    capacity[e, 0] = capacity[e + 1, 0] = forward
+    capacity[e, 1] = capacity[e + 1, 1] = backward
+    return e + 2
+
+
+@kernel
+def _improve(network: Network, search: Search, order: Array, position: int, work_limit: int) -> int:
+    while position < len(order) and not has_queue(search) and search.counters[WORK] < work_limit:
+        node, mirror = u32(2 * order[position]), u32(2 * order[position] + 1)
+        position += 1
+        if OUTSIDE != network.side[node] != SOURCE and network.side[mirror] != SOURCE:
+            for u in (node, mirror):
+                pin(network, search, u, _PINNED if u == mirror else -_PINNED)
+            grow(network, search, work_limit)
+    return position

@@ -1,0 +1,110 @@
+"""The edges between neighbouring pixels or voxels."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
+from cliquecut._jit import Array
+from cliquecut.model._scopes import Placement, Scope, place_stencil
+
+
+class Neighbors(Scope):
+    """Each pair of neighbouring variables of a grid, once.
+
+    `weights` is one number, or an array of the grid's shape, of which an edge takes the mean of its ends.
+
+    Args:
+        connectivity: 4 or 8 in 2D; 6, 18 or 26 in 3D. By default, the nearest along each axis.
+        spacing: the size of a cell along each axis. If given, an edge's weight is divided by its length.
+        guide: an image on the grid, with any channels last. An edge's weight is multiplied by
+            `floor + (1 - floor) · exp(-d² / 2σ²)`, where d is the difference across it.
+        sigma: σ; by default the root mean square of d over all edges.
+        floor: the share of its weight that an edge keeps at any contrast.
+    """
+
+    def __init__(
+        self,
+        connectivity: int | None = None,
+        spacing: ArrayLike | None = None,
+        guide: ArrayLike | None = None,
+        *,
+        sigma: float | None = None,
+        floor: float = 0.0,
+    ) -> None:
+        self._connectivity = (
+            None if connectivity is None else integer("connectivity", connectivity, minimum=2)
+        )
+        self._spacing = None if spacing is None else finite_array("spacing", spacing)
+        if self._spacing is not None:
+            refuse_where("spacing", self._spacing, self._spacing <= 0, "a positive length")
+        self._guide = None if guide is None else real_array("guide", guide)
+        self._sigma = None if sigma is None else number("sigma", sigma, minimum=1e-150)
+        self._floor = number("floor", floor, minimum=0)
+        if self._floor > 1:
+            raise ValueError(f"floor is {floor}; expected a share from 0 to 1")
+
+    def _steps(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        ndim = len(shape)
+        counts = list(itertools.accumulate(math.comb(ndim, k) * 2**k for k in range(1, ndim + 1)))
+        if self._connectivity not in (None, *counts):
+            expected = " or ".join(map(str, counts))
+            raise ValueError(f"connectivity is {self._connectivity}; expected {expected} for shape {shape}")
+        axes = 1 if self._connectivity is None else counts.index(self._connectivity) + 1
+        forward = (step for step in itertools.product((1, 0, -1), repeat=ndim) if step > (0,) * ndim)
+        return [step for step in forward if np.count_nonzero(step) <= axes]
+
+    def _place(self, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list[Placement]:
+        steps, given = self._steps(shape), finite_array("weights", weights)
+        if given.size != 1 and given.shape != shape:
+            raise ValueError(
+                f"weights has shape {given.shape}; expected one number, or one a variable: {shape}. "
+                "For a weight on each edge, add a Stencil for each direction"
+            )
+        if self._spacing is not None and self._spacing.shape not in ((), (len(shape),)):
+            raise ValueError(
+                f"spacing has shape {self._spacing.shape}; expected a length for each of {len(shape)} axes"
+            )
+        placements = []
+        for step, factor in zip(steps, self._contrast_factors(steps, shape, inside), strict=True):
+            weight = given.reshape(()) if given.size == 1 else np.add(*_ends(given, step)) / 2
+            if self._spacing is not None:
+                weight = weight / np.linalg.norm(self._spacing * step)
+            placements.append(place_stencil(np.array([(0,) * len(shape), step]), weight * factor, shape))
+        return placements
+
+    def _contrast_factors(
+        self, steps: list[tuple[int, ...]], shape: tuple[int, ...], inside: Array | None
+    ) -> list[Any]:
+        if self._guide is None:
+            return [1.0] * len(steps)
+        if self._guide.shape[: len(shape)] != shape or self._guide.ndim > len(shape) + 1:
+            raise ValueError(f"guide has shape {self._guide.shape}; expected {shape}, with any channels last")
+        kept = np.ones(shape, bool) if inside is None else inside.reshape(shape)
+        guide = self._guide if self._guide.ndim > len(shape) else self._guide[..., None]
+        refuse_where("guide", guide, ~np.isfinite(guide) & kept[..., None], "a finite number")
+        guide = guide if inside is None else np.where(kept[..., None], guide, 0)
+        squares, edges = [], 0
+        for step in steps:
+            difference, both = (
+                np.subtract(*_ends(guide, step), dtype=np.float64),
+                np.logical_and(*_ends(kept, step)),
+            )
+            squares.append(np.einsum("...c,...c", difference, difference) * both)
+            edges += int(np.count_nonzero(both))
+        variance = self._sigma**2 if self._sigma else sum(map(np.sum, squares)) / max(edges, 1) or 1.0
+        for index, square in enumerate(squares):
+            squares[index] = self._floor + (1 - self._floor) * np.exp(square / (-2 * variance))
+        return squares
+
+    def __repr__(self) -> str:
+        return f"Neighbors({self._connectivity or ''})"
+
+
+def _ends(grid: Array, step: tuple[int, ...]) -> tuple[Array, Array]:
+    """The values at the two ends of every edge along a step."""
+    tails = {1: slice(None, -1), 0: slice(None), -1: slice(1, None)}
+    return grid[tuple(tails[s] for s in step)], grid[tuple(tails[-s] for s in step)]
