@@ -9,8 +9,9 @@ def bkgco_graph(unary, edges, weights, table, method="expansion", label_cost=Non
 
     with GCO(len(unary), unary.shape[1], np.int32) as peer:
         peer.set_data_cost(np.ascontiguousarray(unary, np.int32))
-        peer.set_smooth_cost(table.astype(np.int32))
-        peer.set_neighbors(np.sort(edges, axis=1).astype(np.int32), weights.astype(np.int32))
+        if edges is not None:
+            peer.set_smooth_cost(table.astype(np.int32))
+            peer.set_neighbors(np.sort(edges, axis=1).astype(np.int32), weights.astype(np.int32))
         if label_cost is not None:
             peer.set_label_cost(label_cost)
         getattr(peer, method)()

@@ -26,6 +26,7 @@ class Case:
     mask: np.ndarray | None = None
     terms: list = field(default_factory=list)  # (potential, on, weights)
     cliques: list = field(default_factory=list)  # (scope, function of a tuple of labels)
+    set_costs: list = field(default_factory=list)  # functions of a frozenset of labels
 
     def model(self):
         model = cc.Model(self.unary, mask=self.mask)
@@ -42,6 +43,10 @@ class Case:
                 self.cliques.append((list(scope), lambda x, c=c, weight=weight: weight * cost(c, x)))
 
     @property
+    def inside(self):
+        return np.ones(len(self.rows), bool) if self.mask is None else self.mask.ravel()
+
+    @property
     def rows(self):
         rows = self.unary.reshape(-1, self.unary.shape[-1]).astype(float)
         if self.mask is not None:
@@ -51,6 +56,7 @@ class Case:
     def energy(self, labels):
         x = np.maximum(np.ravel(labels), 0)
         costs = self.rows[np.arange(len(x)), x].tolist()
+        costs += [cost(frozenset(x[self.inside].tolist())) for cost in self.set_costs]
         return math.fsum(costs + [cost(x[scope].tolist()) for scope, cost in self.cliques])
 
     def energies(self):
@@ -59,13 +65,73 @@ class Case:
         x = np.indices((n_labels,) * n)
         total = sum(row[x[i]] for i, row in enumerate(self.rows))
         for scope, cost in self.cliques:
-            table = np.array([cost(y) for y in itertools.product(range(n_labels), repeat=len(scope))], float)
-            total = total + table.reshape((n_labels,) * len(scope))[tuple(x[scope])]
+            distinct, places = np.unique(np.array(scope, int), return_inverse=True)
+            every = itertools.product(range(n_labels), repeat=len(distinct))
+            table = np.array([cost([y[place] for place in places]) for y in every], float)
+            total = total + table.reshape((n_labels,) * len(distinct))[tuple(x[distinct])]
+        masks = np.bitwise_or.reduce(1 << x[self.inside], axis=0)
+        for cost in self.set_costs:
+            total = total + np.array([cost(subset) for subset in subsets(n_labels)], float)[masks]
         return total
 
     def optimum(self):
         energies = self.energies()
         return self.energy(np.unravel_index(energies.argmin(), energies.shape))
+
+
+def subsets(n_labels):
+    """Every set of labels, in the order of their bit masks."""
+    return [frozenset(a for a in range(n_labels) if mask >> a & 1) for mask in range(1 << n_labels)]
+
+
+def random_set_cost(kind, rng, n_labels, hard=False, signed=False):
+    """A label-set cost and a plain function of the same values. Unless `signed`, it is monotone."""
+
+    def draw(*shape):
+        return np.where(rng.random(shape) < 0.15 * hard, np.inf, rng.integers(-4 * signed, 12, shape))
+
+    if kind == "label_costs":
+        costs = draw(n_labels)
+        return cc.LabelCosts(costs), lambda used: sum(costs[a] for a in used)
+    if kind == "subset":
+        labels, cost = set(rng.integers(n_labels, size=2).tolist()), float(draw())
+        return cc.SubsetCost(labels, cost), lambda used: cost if used & labels else 0
+    if kind == "cooccurrence":
+        pairs = np.triu(draw(n_labels, n_labels) - 3, 1)
+        pairs = pairs + pairs.T
+        singles = draw(n_labels) - np.minimum(pairs, 0).sum(axis=1) * (not signed)
+        return cc.Cooccurrence(pairs, singles), lambda used: sum(
+            singles[a] + sum(pairs[a, b] for b in used if b < a) for a in used
+        )
+    values = dict(zip(subsets(n_labels), draw(1 << n_labels).tolist(), strict=True))
+    values[frozenset()] = 0
+    if not signed:
+        values = {used: max(v for part, v in values.items() if part <= used) for used in values}
+    return cc.LabelSetFunction(lambda used: values[used]), values.get
+
+
+def robust_cost(x, truncation, gamma):
+    return min(
+        1,
+        *(g + (1 - g) * sum(label != a for label in x) / (truncation * len(x)) for a, g in enumerate(gamma)),
+    )
+
+
+def add_random_group(case, rng, kind, signed):
+    *shape, n_labels = case.unary.shape
+    n, truncation = math.prod(shape), rng.choice([0.2, 0.5, 0.5, 1.0] if signed else [0.2, 0.5])
+    gamma = rng.random(n_labels) * rng.integers(2)
+    potential, cost = cc.RobustPn(truncation, gamma), lambda c, x: robust_cost(x, truncation, gamma)
+    if kind == "big_potts" or rng.random() < 0.3:
+        potential, cost = cc.Potts(), lambda c, x: float(len(set(x)) > 1)
+    if kind == "regions":
+        ids = rng.integers(-1, 2, shape) * 7
+        scopes = [np.flatnonzero((ids.ravel() == i) & case.inside) for i in np.unique(ids[ids >= 0])]
+        on, weights = cc.Regions(ids), rng.integers(1, 15, len(scopes))
+        case.add(potential, lambda c, x: cost(c, x) if len(x) else 0, on, scopes, weights)
+    else:
+        scopes = rng.integers(n, size=(2, rng.choice([7, 40] if kind == "big_potts" else [3, 20])))
+        case.add(potential, cost, scopes, scopes, rng.integers(-2 * signed, 15, 2))
 
 
 def stencil_scopes(shape, offsets):
@@ -119,11 +185,21 @@ SIZES = {
     "tables": (1, 2, 2, 3, 4),
     "function": (3, 4),
 }
-KINDS = tuple(SIZES)
+GROUPS = ("regions", "robust", "big_potts")
+SET_COSTS = ("label_costs", "subset", "cooccurrence", "set_function")
+KINDS = (*SIZES, *GROUPS, *SET_COSTS)
 
 
 def add_random_term(case, rng, kind, hard=False, signed=True):
     *shape, n_labels = case.unary.shape
+    if kind in GROUPS:
+        add_random_group(case, rng, kind, signed)
+        return
+    if kind in SET_COSTS:
+        cost, plain = random_set_cost(kind, rng, n_labels, hard, signed and rng.random() < 0.4)
+        case.terms.append((cost,))
+        case.set_costs.append(plain)
+        return
     n, size = math.prod(shape), rng.choice(SIZES[kind])
     if rng.random() < 0.5:
         offsets = rng.integers(-1, 1, (size, len(shape)))

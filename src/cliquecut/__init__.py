@@ -6,11 +6,15 @@ The public API is the names listed here and those in `cliquecut.vision`.
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.model._model import Model
 from cliquecut.model._neighbors import Neighbors
-from cliquecut.model._scopes import Stencil
+from cliquecut.model._scopes import Regions, Stencil
 from cliquecut.model._scores import unary_from_logits, unary_from_probabilities
+from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetFunction, SubsetCost
+from cliquecut.model.label_sets._learning import label_sets_of, learn_cooccurrence
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._function import Function
+from cliquecut.model.potentials._robust import RobustPn
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._result import Result
@@ -22,25 +26,34 @@ from cliquecut.solvers.moves._sospd import SoSPD
 __version__ = "0.1.0"
 
 __all__ = [
+    "Cooccurrence",
     "Curvature",
     "Expansion",
     "FieldOfExperts",
     "Function",
     "Fusion",
+    "LabelCosts",
+    "LabelSetCost",
+    "LabelSetFunction",
     "Model",
     "Neighbors",
     "Potential",
     "Potts",
+    "Regions",
     "Result",
+    "RobustPn",
     "SoSPD",
     "Solver",
     "Stencil",
+    "SubsetCost",
     "Swap",
     "Table",
     "Tables",
     "TruncatedLinear",
     "TruncatedQuadratic",
     "fuse",
+    "label_sets_of",
+    "learn_cooccurrence",
     "solve",
     "submodular_upper_bound",
     "unary_from_logits",

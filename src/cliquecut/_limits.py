@@ -5,7 +5,7 @@ MAX_ARCS = 2**32 - 2**10
 MAX_CLIQUE_SIZE = 12
 MAX_TABLE_ENTRIES = 2**30
 MAX_DUALS = 2**29
-MAX_COST = 1e300
+MAX_ENUMERATED_LABELS = 22
 
 
 def check_limit(what: str, size: float, limit: float, remedy: str) -> None:

@@ -8,6 +8,7 @@ import typer
 import cliquecut
 from cliquecut.cli._images import demo, denoise, stereo
 from cliquecut.cli._output import printable
+from cliquecut.cli._segmenting import learn, segment
 
 _app = typer.Typer(
     help="Find low-energy labellings of Markov random fields.",
@@ -15,7 +16,7 @@ _app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, stereo, denoise):
+for _command in (demo, stereo, denoise, segment, learn):
     _app.command()(_command)
 
 

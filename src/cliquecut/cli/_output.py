@@ -73,6 +73,7 @@ def report(summary: dict[str, Any], as_json: bool) -> None:
     else:
         width = max(map(len, summary))
         for key, value in summary.items():
+            value = ", ".join(value) or "none" if isinstance(value, list) else value
             text = f"{value:.10g}" if isinstance(value, float) else printable(str(value))
             print(f"{key.replace('_', ' '):{width}}  {text}{' s' * (key == 'time')}")
     if summary.get("status") == "stopped":

@@ -21,7 +21,7 @@ class Cut:
 
     def __init__(self, network: Network, search: Search, tables: Tables | None, check: Callable[[], None]):
         self.network, self.search, self.tables = network, search, tables
-        self._check = check
+        self.check = check
         self._pushing = tables is not None
 
     @property
@@ -41,14 +41,14 @@ class Cut:
         while not grow(self.network, self.search, min(limit, counters[WORK] + _STEP)):
             if counters[WORK] > limit:
                 return False
-            self._check()
+            self.check()
         return True
 
     def _push(self) -> None:
         tables = self.tables or new_tables([], len(self.network.excess))
         undecided = begin(self.network, self.search)
         while undecided := wave(self.network, tables, self.search, undecided):
-            self._check()
+            self.check()
         mark_source_side(self.network, tables, self.search)
 
     def mark_frontier(self, groups: Array, shift: int) -> bool:

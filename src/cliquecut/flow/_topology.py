@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, by_type, i64, kernel, u32
+from cliquecut._jit import Array, by_type, helper, i64, kernel, u32
 from cliquecut._limits import MAX_ARCS, check_limit
 
 
@@ -30,7 +30,16 @@ class Graph(NamedTuple):
     links: Array
 
 
-Topology = Grid | Graph
+class Joined(NamedTuple):
+    """A grid or graph with more edges, and more nodes from `first_node` on. Its own slots come first."""
+
+    base: Grid | Graph
+    extra: Graph
+    first_node: int
+    first_arc: int
+
+
+Topology = Grid | Graph | Joined
 
 
 def new_grid(pairs: list[tuple[int, int]], size: int) -> tuple[Grid, int, int]:
@@ -90,7 +99,24 @@ def _graph_arc(graph: Graph, u: int, slot: int) -> tuple[int, int, int, int]:
     return link[0], link[1], u32(link[0] ^ 1), i64(link[2])
 
 
+def _joined_degree(joined: Joined, u: int) -> int:
+    return int(_base_degree(joined, u) + degree(joined.extra, u))
+
+
+@helper
+def _base_degree(joined: Joined, u: int) -> int:
+    return int(degree(joined.base, u)) if u < joined.first_node else 0
+
+
+def _joined_arc(joined: Joined, u: int, slot: int) -> tuple[int, int, int, int]:
+    if slot < _base_degree(joined, u):
+        a, v, b, back = arc(joined.base, u, slot)
+        return a, v, b, back
+    a, v, b, back = arc(joined.extra, u, slot - _base_degree(joined, u))
+    return u32(a + joined.first_arc), v, u32(b + joined.first_arc), back + _base_degree(joined, v)
+
+
 # degree(topology, u): the number of slots.
-degree = by_type({Grid: _grid_degree, Graph: _graph_degree})
+degree = by_type({Grid: _grid_degree, Graph: _graph_degree, Joined: _joined_degree})
 # arc(topology, u, slot): the arc, its head, the opposite arc and that one's slot.
-arc = by_type({Grid: _grid_arc, Graph: _graph_arc})
+arc = by_type({Grid: _grid_arc, Graph: _graph_arc, Joined: _joined_arc})

@@ -9,14 +9,18 @@ from numpy.typing import ArrayLike
 
 from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
-from cliquecut.model._scopes import place
+from cliquecut.model._groups import Groups
 from cliquecut.model._term import Term
 from cliquecut.model._unary import Unary
+from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import Sum
 from cliquecut.model.potentials._base import Potential
 
 
 class Model:
-    """The energy `E(x) = Σ_i unary[i, x_i] + Σ_C w_C · f_C(x_C)` of a labelling x. Lower is better.
+    """The energy `E(x) = Σ_i unary[i, x_i] + Σ_C w_C · f_C(x_C) + C(L(x))` of a labelling x.
+
+    Lower is better. L(x) is the set of labels in use.
 
     Args:
         unary: costs of shape `(*shape, labels)`, or a list with one row of costs for each variable,
@@ -28,7 +32,7 @@ class Model:
 
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
         self._unary = Unary(unary, mask)
-        self._terms: list[Term] = []
+        self._added: list[Term | LabelSetCost] = []
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,23 +55,31 @@ class Model:
         counts = self._unary.counts
         return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
 
-    def add(self, potential: Potential, on: Any = None, weights: ArrayLike = 1) -> Self:
-        """Add a potential on some cliques, and return the model.
+    def add(self, potential: Potential | LabelSetCost, on: Any = None, weights: ArrayLike = 1) -> Self:
+        """Add a potential on some cliques, or a label-set cost by itself, and return the model.
 
         Args:
             potential: the cost of one clique, such as `Potts()`.
-            on: `Neighbors`, a `Stencil`, a (cliques, members) array of flat C-order variable indices,
-                or a SciPy sparse matrix, whose entries are edges with their weights. A clique counts
-                each time that it is listed, so a symmetric matrix counts every edge twice.
+            on: `Neighbors`, a `Stencil`, `Regions`, a (cliques, members) array of flat C-order variable
+                indices, or a SciPy sparse matrix, whose entries are edges with their weights. A clique
+                counts each time that it is listed, so a symmetric matrix counts every edge twice.
             weights: a factor for all cliques, or one for each.
         """
+        if isinstance(potential, LabelSetCost):
+            if on is not None or np.any(np.not_equal(weights, 1)):
+                raise TypeError(
+                    f"{potential!r} is paid once for the whole model; it takes no cliques or weights"
+                )
+            potential._size(self.n_labels)
+            self._added.append(potential)
+            return self
         if not isinstance(potential, Potential):
             raise TypeError(
                 f"potential must be such as Potts(), Table(costs) or Function(f), found {_name(potential)}"
             )
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
-        self._terms.append(Term(potential, place(on, weights, self.shape, self._unary.inside), self._unary))
+        self._added.append(Term(potential, on, weights, self._unary))
         return self
 
     def energy(self, labels: ArrayLike) -> float:
@@ -76,9 +88,13 @@ class Model:
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
         """The energy split into `"unary"` and one entry for each call of `add`, in order."""
-        names = ["unary", *(f"{t}: {term.potential!r}" for t, term in enumerate(self._terms))]
+        names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
         costs = self._costs(self._unary.flat_labels("labels", labels))
         return {name: math.inf if bad else cost for name, (cost, bad) in zip(names, costs, strict=True)}
+
+    @property
+    def _terms(self) -> list[Term]:
+        return [term for term in self._added if isinstance(term, Term)]
 
     def _costs(self, labels: Array) -> list[tuple[float, int]]:
         """For each term, the sum of its finite costs and the number of its infinite ones."""
@@ -87,7 +103,8 @@ class Model:
         chosen[forbidden] = 0.0
         with np.errstate(over="ignore", invalid="ignore"):
             unary = float(chosen.sum()), int(np.count_nonzero(forbidden))
-        return [unary, *(term.cost(labels) for term in self._terms)]
+        used = self._unary.used(labels) if len(self._added) > len(self._terms) else labels
+        return [unary, *(t.cost(labels) if isinstance(t, Term) else t._cost(used) for t in self._added)]
 
     def _cost(self, labels: Array) -> tuple[float, int]:
         costs = self._costs(labels)
@@ -100,19 +117,38 @@ class Model:
         total, forbidden = self._cost(labels)
         return math.inf if forbidden else total
 
-    def _parts(self) -> list[Cliques]:
-        return [part for term in self._terms for part in term.parts]
+    def _parts(self, *, tables: bool = False) -> list[Cliques]:
+        """With `_groups`, all cliques. `tables` says where those go that can take either form."""
+        return [part for term in self._terms if tables or term.groups is None for part in term.parts]
+
+    def _groups(self, *, tables: bool = False) -> list[Groups]:
+        return [t.groups for t in self._terms if t.groups is not None and not (tables and t.parts)]
+
+    def _label_set_cost(self) -> Sum | None:
+        costs = [term for term in self._added if isinstance(term, LabelSetCost)]
+        return Sum(costs) if costs else None
+
+    def _has_cliques(self) -> bool:
+        return bool(self._parts() or self._groups())
 
     def _is_separable(self) -> bool:
-        return not self._parts()
+        return not self._has_cliques() and self._label_set_cost() is None
 
     def _is_whole(self) -> bool:
         """Whether every energy is known to be an integer."""
-        return all(term.is_whole for term in self._terms) and self._unary.is_whole
+        whole = all(term.is_whole if isinstance(term, Term) else term._is_whole() for term in self._added)
+        return whole and self._unary.is_whole
 
     def __repr__(self) -> str:
-        terms = "".join(f", {term.potential!r} on {term.count:,} cliques" for term in self._terms)
+        terms = "".join(
+            f", {_title(term)}" + (f" on {term.count:,} cliques" if isinstance(term, Term) else "")
+            for term in self._added
+        )
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
+
+
+def _title(term: Term | LabelSetCost) -> str:
+    return repr(term.potential if isinstance(term, Term) else term)
 
 
 def _name(value: Any) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import finite_array, refuse_where, whole_array
 from cliquecut._jit import Array
+from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
 
 class Scope:
@@ -42,6 +43,34 @@ class Stencil(Scope):
         return f"Stencil({[tuple(offset) for offset in self._offsets.tolist()]})"
 
 
+class Regions:
+    """A clique for each region, such as a superpixel. It takes `Potts` or `RobustPn`.
+
+    Args:
+        ids: an integer for each variable, in the model's shape; negative for none. Weights for each
+            region follow the ids that occur, in rising order. Masked variables leave their region.
+    """
+
+    def __init__(self, ids: ArrayLike) -> None:
+        self._ids = whole_array("ids", ids).copy()
+
+    def _groups(
+        self, weights: Any, shape: tuple[int, ...], inside: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """The size of each region, all their members, and their weights."""
+        if self._ids.shape != shape:
+            raise ValueError(f"ids has shape {self._ids.shape}; expected that of the variables, {shape}")
+        members = np.flatnonzero(self._ids >= 0)
+        names, regions = np.unique(self._ids.ravel()[members], return_inverse=True)
+        if inside is not None:
+            members, regions = members[inside[members]], regions[inside[members]]
+        each = np.broadcast_to(_weights(weights, names.shape), names.shape)
+        return np.bincount(regions, minlength=len(names)), members[np.argsort(regions, kind="stable")], each
+
+    def __repr__(self) -> str:
+        return f"Regions(shape={self._ids.shape})"
+
+
 @dataclass(frozen=True)
 class Placement:
     """Cliques of one size, before they meet a potential. Clique c is the `rows[c]`-th that was given."""
@@ -50,6 +79,15 @@ class Placement:
     weights: Array  # (cliques,) or (1,)
     present: Array  # (cliques,)
     count: int
+
+    def groups(self, inside: Array | None) -> tuple[Array, Array, Array]:
+        """Sizes, members and weights, as for regions. A clique that leaves the mask gets the weight 0."""
+        ids = np.flatnonzero(self.present)
+        check_limit("members of all cliques", len(ids) * len(self.members), MAX_TABLE_ENTRIES, "use Regions")
+        members = self.members.T if self.members.ndim == 2 else ids[:, None] + self.members
+        weights = np.broadcast_to(self.weights, self.present.shape)[ids]
+        weights = weights if inside is None else weights * inside[members].all(axis=1)
+        return np.full(len(ids), len(self.members)), members.ravel(), weights
 
     def rows(self) -> Array:
         return np.asarray(np.cumsum(self.present) - self.present, np.uint32)

@@ -11,16 +11,48 @@ from cliquecut._checks import is_whole
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
 from cliquecut.model._cliques import BATCH, Cliques, new_batch, total_cost
-from cliquecut.model._scopes import Placement
+from cliquecut.model._groups import Groups
+from cliquecut.model._scopes import Placement, Regions, place
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
 
+# Past this size a clique of the form of `Groups` is cheaper as one than as a table.
+_LARGEST_TABLE = 6
+
 
 class Term:
-    def __init__(self, potential: Potential, placements: list[Placement], unary: Unary) -> None:
+    """Its cliques are `parts`, or `groups`, or, where either form will do, the same cliques in both."""
+
+    def __init__(self, potential: Potential, on: Any, weights: Any, unary: Unary) -> None:
         self.potential = potential
-        self.count = sum(placement.count for placement in placements)
         self._parts: list[Cliques] = []
+        self.groups: Groups | None = None
+        if isinstance(on, Regions):
+            if not potential._is_agreement:
+                raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
+            self._group(*on._groups(weights, unary.shape, unary.inside), unary)
+            return
+        placements = place(on, weights, unary.shape, unary.inside)
+        self.count = sum(placement.count for placement in placements)
+        size = len(placements[0].members)
+        if potential._is_agreement and (size > _LARGEST_TABLE or not potential._has_costs):
+            each = [placement.groups(unary.inside) for placement in placements]
+            sizes, members, factors = map(np.concatenate, zip(*each, strict=True))
+            self._group(sizes, members, factors, unary)
+            if size > MAX_CLIQUE_SIZE or not potential._has_costs:
+                return
+        self._tabulate(placements, unary)
+
+    def _group(self, sizes: Array, members: Array, weights: Array, unary: Unary) -> None:
+        self.count = len(sizes)
+        start = np.concatenate([[0], sizes.cumsum()])
+        tolerance, gamma = self.potential._agreement(sizes, unary.n_labels)
+        groups = Groups(start, members.astype(np.uint32), weights, tolerance, gamma)
+        kept = (weights != 0) & (sizes > 0)
+        self.groups = groups.subset(kept) if kept.any() else None
+
+    def _tabulate(self, placements: list[Placement], unary: Unary) -> None:
+        potential = self.potential
         first_row = 0
         for placement in placements:
             size = len(placement.members)
@@ -43,12 +75,16 @@ class Term:
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.potential._is_whole() and all(is_whole(part.weights) for part in self._parts)
+        forms = self._parts if self.groups is None else [self.groups]
+        return self.potential._is_whole() and all(is_whole(form.weights) for form in forms)
 
     def cost(self, labels: Array) -> tuple[float, int]:
         """The sum of the finite costs, and the number of forbidden cliques."""
         ids = np.empty(BATCH, np.uint32)
-        sums = [total_cost(part, labels, new_batch(part), ids) for part in self.parts]
+        if self.groups is None:
+            sums = [total_cost(part, labels, new_batch(part), ids) for part in self.parts]
+        else:
+            sums = [(float(self.groups.costs(labels).sum()), 0)]
         total = sum(finite for finite, _ in sums)
         if not math.isfinite(total):
             raise ValueError(f"the cost of {self.potential!r} overflows, or is inf under a negative weight")

@@ -81,6 +81,12 @@ class Unary:
             costs[~self.inside] = 0.0
         return costs
 
+    def used(self, labels: Array) -> Array:
+        """A mask of the labels in use."""
+        used = np.zeros(self.n_labels, bool)
+        used[labels if self.inside is None else labels[self.inside]] = True
+        return used
+
     def flat_labels(self, name: str, labels: Any) -> Array:
         """A user's labelling as a new flat int32 array, with 0 outside the mask."""
         array = whole_array(name, labels)

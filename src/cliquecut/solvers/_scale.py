@@ -43,6 +43,19 @@ def measure_scale(model: Model) -> Scale:
         x[:, ::4] = x[0, ::4]
         ids = np.repeat(ids[::4], 4)
         samples.append(_sample_costs(model, part, ids, x))
+    samples += [np.outer(groups.weights[:_SAMPLE], (0, 1, 0, 1)).ravel() for groups in model._groups()]
+    label_set_cost = model._label_set_cost()
+    if label_set_cost is not None and not any(
+        np.ptp(sample[np.isfinite(sample)]) for sample in samples if np.isfinite(sample).any()
+    ):
+        samples.append(
+            np.array(
+                [
+                    label_set_cost._value(_DRAWS[1, np.arange(n_labels) * k % _SAMPLE] < k / 16)
+                    for k in range(1, 17)
+                ]
+            )
+        )
     medians, unit = [], 0.0
     for index, sample in enumerate(samples):
         steps = np.empty(len(sample))

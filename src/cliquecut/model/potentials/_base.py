@@ -32,6 +32,8 @@ class Potential:
     _data: Array | None = None
     _size: int | None = None  # the clique size that it needs, if any
     _whole_for_whole_params: ClassVar[bool] = True
+    _has_costs: ClassVar[bool] = True
+    _is_agreement: ClassVar[bool] = False  # it has the form of `Groups`, so cliques may have any size
     _arguments: str = ""
 
     def _address(self, size: int) -> int:
@@ -43,6 +45,10 @@ class Potential:
             raise ValueError(f"{self!r} takes cliques of {self._size} members, but these have {size}")
         if self._data is not None and len(self._data) != count:
             raise ValueError(f"{self!r} is made for {len(self._data)} cliques, but there are {count}")
+
+    def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
+        """Its tolerance and γ as `Groups`, if `_is_agreement`."""
+        raise NotImplementedError
 
     def _extents(self) -> Array | None:
         """How many labels it covers for each member, (1 or cliques, size); None if there is no end."""

@@ -21,9 +21,13 @@ def _potts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> Non
 
 
 class Potts(Potential):
-    """0 if all members of the clique have the same label, else 1."""
+    """0 if all members of the clique have the same label, else 1. Cliques may have any size."""
 
     _costs = _potts
+    _is_agreement = True
+
+    def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
+        return np.ones(len(sizes)), np.zeros((1, n_labels))
 
 
 class _Truncated(Potential):

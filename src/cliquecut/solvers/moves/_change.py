@@ -56,6 +56,13 @@ def add_clique_change(
     change[0], change[1], change[2], change[3] = sums
 
 
+def add_steps(change: Array, steps: Array, forbidden: int = 0) -> None:
+    change[TOTAL] += steps.sum()
+    change[MAGNITUDE] += abs(steps).sum()
+    change[FORBIDDEN] += forbidden
+    change[LARGEST_RISE] = max(change[LARGEST_RISE], steps.max(), math.inf if forbidden > 0 else 0.0)
+
+
 def is_gain(change: Array) -> bool:
     """Fewer infinite costs, or as many and a fall beyond rounding: so no series of gains can be a cycle."""
     return bool(

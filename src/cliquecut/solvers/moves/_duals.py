@@ -10,7 +10,7 @@ from cliquecut.solvers.moves._variables import FIXED, Move
 
 
 def check_duals_fit(model: Model) -> None:
-    seats = sum(int(part.present.sum()) * part.size for part in model._parts())
+    seats = sum(int(part.present.sum()) * part.size for part in model._parts(tables=True))
     remedy = "use proposals other than 'best_height', without guaranteed=True"
     check_limit("dual variables", (seats + model.n_variables) * model.n_labels, MAX_DUALS, remedy)
 

@@ -1,7 +1,8 @@
 """The move engine: it offers every variable a second label, and keeps the best mixture that a cut finds."""
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from cliquecut._jit import Array
 from cliquecut.flow._network import NO_FLOWS
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.moves._binary import BinaryProblem
-from cliquecut.solvers.moves._change import FORBIDDEN, LARGEST_RISE, MAGNITUDE, TOTAL, is_gain
+from cliquecut.solvers.moves._change import FORBIDDEN, LARGEST_RISE, MAGNITUDE, TOTAL, add_steps, is_gain
 from cliquecut.solvers.moves._layout import Layout
 from cliquecut.solvers.moves._quanta import VIOLATION, Quanta, coarser, fine_quanta
 from cliquecut.solvers.moves._variables import Move, keep_holders
@@ -44,6 +45,7 @@ class Engine:
         self.slack = math.inf
         self._finite, self._forbidden = run.cost()
         self._drift = 0.0
+        self._wanders = self.problem.label_set_cost is not None
 
         keeps_flows = layout.n_chunks > 1 and layout.tables is None and run.model.n_labels > 2 and not roof
         self._quanta = fine_quanta(run.scale, layout.load(), stores_flows=keeps_flows)
@@ -68,6 +70,30 @@ class Engine:
     def keeps_every_flow(self) -> bool:
         return len(self._room) == self.run.model.n_labels
 
+    @property
+    def cost(self) -> tuple[int, float]:
+        """The number of infinite costs and the sum of the others, which moves lower in that order."""
+        return self._forbidden, self._finite
+
+    @cost.setter
+    def cost(self, cost: tuple[int, float]) -> None:
+        self._forbidden, self._finite = cost
+
+    @contextlib.contextmanager
+    def ignoring_label_set(self) -> Iterator[None]:
+        """Let moves minimise the other terms alone. The energy stays the true one, and may rise."""
+        cost, self.problem.label_set_cost = self.problem.label_set_cost, None
+        self._version += 1
+        yield
+        self.problem.label_set_cost = cost
+        self._version += 1
+
+    def impose(self, labels: Array) -> None:
+        """Go to another labelling, even a worse one."""
+        outcome = self.problem.impose(self.layout.to_nodes(labels))
+        if outcome is not None:
+            self._accept(*outcome)
+
     def is_settled(self, key: object) -> bool:
         """Whether the move with this key was made, and nothing has changed since it began."""
         return self._visited.get(key) == self._version
@@ -84,13 +110,13 @@ class Engine:
         if key is not None:
             self._visited[key] = version
             (self._certified.add if exact else self._certified.discard)(key)
-        if self._version > version:
-            self.run.offer(lambda: self.labels, self.energy)
         self.run.step()
         return self._version > version
 
     def _wanted(self, move: Move, key: object) -> Array | None:
         """Flags for the chunks where a move must start, or None for all."""
+        if self.problem.has_hubs:
+            return None
         wanted = self._changed_at > self._visited[key] if key in self._certified else None
         if max(move.beta, move.holder) >= 0 and self.layout.n_chunks > 1:
             wanted = np.ones(self.layout.n_chunks, bool) if wanted is None else wanted
@@ -116,6 +142,7 @@ class Engine:
             slack = self.slack
             self.problem.solve(move, None, flows, quanta, clamp_gains=True)
         exact = len(self._room) > 0 and self.problem.save(flows) and len(flows) > 0
+        exact = exact and not (self.problem.has_hubs and self.problem.leaves_supply)
         if self.on_cut is not None:
             self.on_cut(1 / quanta.per_cost)
         outcome = self.problem.outcome()
@@ -133,15 +160,21 @@ class Engine:
         gains = is_gain(outcome[0])
         if gains:
             self._accept(*outcome)
-        return exact and gains
+        return exact and (gains or self.problem.has_hubs)
 
     def _rounding(self, quanta: Quanta) -> float:
         raised = float(quanta.notes[VIOLATION])
         cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
-        return (self.run.model.n_variables + cliques) / quanta.per_cost
+        members = sum(3 * len(groups.members) for groups in self.layout.groups)
+        return (self.run.model.n_variables + cliques + members + 2) / quanta.per_cost
 
     def _accept(self, change: Array, changed: Array, touched: Array) -> None:
+        ignored = self._wanders and self.problem.label_set_cost is None
+        old = self.problem.label_set_of(self.problem.variables.label) if ignored else (0.0, 0)
         self.problem.accept(changed)
+        if ignored:
+            new = self.problem.label_set_of(self.problem.variables.label)
+            add_steps(change, np.array([new[0] - old[0]]), new[1] - old[1])
         self._version += 1
         self._changed_at[touched] = self._version
         self._finite += float(change[TOTAL])
@@ -151,3 +184,7 @@ class Engine:
             self._finite, self._drift = self.run.model._cost(self.labels)[0], 0.0
         if self.on_change is not None:
             self.on_change()
+        if not self._wanders:
+            self.run.offer(lambda: self.labels, self.energy)
+        elif self.energy <= self.run.energy:
+            self.run.offer(self.labels.copy(), self.energy)

@@ -7,7 +7,8 @@ from cliquecut._checks import integer
 from cliquecut.model._model import Model
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.moves._duals import Duals, check_duals_fit
+from cliquecut.solvers.moves._drops import with_drops
+from cliquecut.solvers.moves._duals import check_duals_fit
 from cliquecut.solvers.moves._engine import Engine
 from cliquecut.solvers.moves._proposals import (
     Proposals,
@@ -18,8 +19,8 @@ from cliquecut.solvers.moves._proposals import (
     expand,
     is_best_height,
     pool_of,
-    propose,
 )
+from cliquecut.solvers.moves._sospd import run_proposals
 from cliquecut.solvers.moves._variables import Move
 
 
@@ -36,7 +37,8 @@ class Expansion(Solver):
         engine = Engine(run)
         cut_binary(engine)
         if not run.is_solved:
-            expand(engine, by_popularity(engine))
+            order = by_popularity(engine)
+            with_drops(engine, lambda: expand(engine, order))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,14 +59,14 @@ class Swap(Solver):
             return
         order = by_popularity(engine)
         if run.init is None:
-            expand(engine, order)
-        if engine.keeps_every_flow:
+            with_drops(engine, lambda: expand(engine, order))
+        if engine.keeps_every_flow and not engine.problem.has_hubs:
             # A submodular move has no gain if it has none in either direction alone, and one direction
             # can start from the flow of its label's expansion.
             moves = [Move(alpha, holder=beta) for alpha, beta in itertools.permutations(order, 2)]
         else:
             moves = [Move(alpha, beta) for alpha, beta in itertools.combinations(order, 2)]
-        cycle(engine, [(move[:3], move) for move in moves])
+        with_drops(engine, lambda: cycle(engine, [(move[:3], move) for move in moves]), settle=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,9 +99,5 @@ class Fusion(Solver):
         # With two labels, fusing with the opposite labelling is roof duality on the whole model.
         while run.model.n_labels == 2 and not run.is_solved and engine.move(Move(proposal=1 - engine.labels)):
             pass
-        if run.is_solved:
-            return
-        if is_best_height(self.proposals):
-            Duals(engine).expand_by_height()
-        else:
-            propose(engine, self.proposals, self.patience, by_popularity(engine))
+        if not run.is_solved:
+            run_proposals(engine, self.proposals, self.patience, by_popularity(engine))

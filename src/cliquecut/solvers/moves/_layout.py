@@ -41,8 +41,8 @@ class Layout:
         n = self.n_nodes = model.n_variables
         self.shift = _SHIFT if n > _SMALL else _SMALL.bit_length()
         self.n_chunks = (n - 1 >> self.shift) + 1
-        parts = model._parts()
-        self.order = None if all_tables or n <= _SMALL else _local_order(parts, n)
+        parts, self.groups = model._parts(tables=all_tables), model._groups(tables=all_tables)
+        self.order = None if all_tables or self.groups or n <= _SMALL else _local_order(parts, n)
         if self.order is not None:
             node = np.empty(n, np.uint32)
             node[self.order] = np.arange(n)
@@ -60,7 +60,7 @@ class Layout:
 
     def load(self) -> int:
         """How many clamped costs can pile up on one node, their growth under a bound included."""
-        load = 1
+        load = 1 + sum(int(np.bincount(groups.members).max()) for groups in self.groups)
         for part in self.parts:
             cliques = part.cliques
             most = cliques.size if cliques.is_stencil else np.bincount(cliques.scopes.ravel()).max()
@@ -126,7 +126,7 @@ class Layout:
 
 def _local_order(parts: list[Cliques], n: int) -> Array | None:
     """Variables in an order that keeps neighbours close in memory, unless they are close already."""
-    if any(part.is_stencil for part in parts):
+    if not parts or any(part.is_stencil for part in parts):
         return None
     ends = np.hstack([part.scopes[[0, j]] for part in parts for j in range(part.size > 1, part.size)])
     sample = ends[:, :: max(1, ends.shape[1] // 1000)].astype(np.int64)

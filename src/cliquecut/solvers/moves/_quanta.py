@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, float_bits, helper
+from cliquecut._jit import Array, float_bits, helper, kernel
 from cliquecut.solvers._scale import Scale
 
 _LOSS_LIMIT, _GAIN_SHARE = 2.0**50, 2.0**-8
@@ -54,6 +54,19 @@ def quantize(quanta: Quanta, change: float) -> int:
     steps = change * quanta.per_cost if change == change else 0.0
     clamped = min(max(steps, -_GAIN_SHARE * quanta.loss_limit), quanta.loss_limit)
     return int(float_bits(clamped + _MAGIC)) - _MAGIC_BITS
+
+
+def quantize_all(quanta: Quanta, changes: Array) -> Array:
+    out = np.empty(len(changes), np.int64)
+    _quantize_all(quanta, changes, out)
+    return out
+
+
+@kernel
+def _quantize_all(quanta: Quanta, changes: Array, out: Array) -> None:
+    for i in range(len(out)):
+        note_gain(quanta, changes[i])
+        out[i] = quantize(quanta, changes[i])
 
 
 @helper

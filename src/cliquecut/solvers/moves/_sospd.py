@@ -7,6 +7,7 @@ from cliquecut.flow._bounds import BOUNDS
 from cliquecut.model._model import Model
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.moves._drops import with_drops
 from cliquecut.solvers.moves._duals import Duals, check_duals_fit
 from cliquecut.solvers.moves._engine import Engine
 from cliquecut.solvers.moves._guarantee import Guarantee
@@ -62,18 +63,26 @@ class SoSPD(Solver):
     def _minimize(self, run: Run) -> None:
         needs_duals = self.guaranteed or is_best_height(self.proposals)
         engine = Engine(run, self.bound, guaranteed=self.guaranteed, all_tables=needs_duals)
-        guarantee = (
-            Guarantee(run, [part.cliques for part in engine.layout.parts]) if self.guaranteed else None
-        )
+        guarantee = None
+        if self.guaranteed and not engine.problem.has_hubs:  # the theorem knows cliques only
+            guarantee = Guarantee(run, [part.cliques for part in engine.layout.parts])
         cut_binary(engine)
         if not run.is_solved:
-            duals = Duals(engine) if needs_duals else None
-            if duals is not None and is_best_height(self.proposals):
-                duals.expand_by_height()
-            else:
-                propose(engine, self.proposals, self.patience)
+            duals = Duals(engine) if guarantee is not None else None
+            run_proposals(engine, self.proposals, self.patience, None, duals)
             if duals is not None and guarantee is not None:
                 expand(engine)
                 run.raise_bound(guarantee.lower_bound(duals))
         if guarantee is not None:
             run.ratio = guarantee.ratio
+
+
+def run_proposals(
+    engine: Engine, proposals: Proposals, patience: int, order: list[int] | None, duals: Duals | None = None
+) -> None:
+    if is_best_height(proposals) and engine.layout.tables is not None:
+        with_drops(engine, (duals or Duals(engine)).expand_by_height)
+    elif isinstance(proposals, str):
+        with_drops(engine, lambda: propose(engine, proposals, patience, order))
+    else:  # the user's own proposals are the only moves
+        propose(engine, proposals, patience)

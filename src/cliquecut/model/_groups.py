@@ -1,0 +1,57 @@
+"""Cliques of any size whose cost depends only on how many members share a label.
+
+Group g costs `weights[g] · min(1, min_l γ_l + (1 - γ_l) · (members not labelled l) / tolerance[g])`.
+The tolerance is at most the size, so only labels that some member has can bring that below 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, helper, kernel
+
+
+class Groups(NamedTuple):
+    start: Array  # group g is members[start[g] : start[g + 1]]; a variable may repeat
+    members: Array
+    weights: Array
+    tolerance: Array
+    gamma: Array  # (1 or groups, labels)
+
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.start)
+
+    def costs(self, labels: Array) -> Array:
+        out = np.empty(len(self.weights))
+        _costs(self, labels, np.zeros(self.gamma.shape[1], np.int64), out)
+        return out
+
+    def subset(self, kept: Array) -> "Groups":
+        """The groups for which `kept` is true."""
+        rows = kept if len(self.gamma) > 1 else slice(None)
+        start = np.concatenate([[0], self.sizes[kept].cumsum()])
+        members = self.members[kept.repeat(self.sizes)]
+        return Groups(start, members, self.weights[kept], self.tolerance[kept], self.gamma[rows])
+
+
+@helper
+def dissent_cost(groups: Groups, g: int, label: int, agreeing: int) -> float:
+    """Unweighted and not yet capped at 1."""
+    gamma = groups.gamma[min(g, len(groups.gamma) - 1), label]
+    return float(
+        gamma + (1 - gamma) * (groups.start[g + 1] - groups.start[g] - agreeing) / groups.tolerance[g]
+    )
+
+
+@kernel
+def _costs(groups: Groups, labels: Array, counts: Array, out: Array) -> None:
+    for g in range(len(out)):
+        members, cost = groups.members[groups.start[g] : groups.start[g + 1]], 1.0
+        for u in members:
+            counts[labels[u]] += 1
+        for u in members:
+            if counts[labels[u]]:
+                cost = min(cost, dissent_cost(groups, g, labels[u], counts[labels[u]]))
+                counts[labels[u]] = 0
+        out[g] = groups.weights[g] * cost

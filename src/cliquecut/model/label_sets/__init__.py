@@ -1,0 +1,1 @@
+"""Costs on the set of labels in use. Private."""
