@@ -53,7 +53,7 @@ def run(problems):
         def tuned(choices, validation=validation):
             return max(choices.items(), key=lambda item: _mean_iou(_confusions(validation, **item[1])))
 
-        setting, potts = tuned({f"smoothness {s}": {"smoothness": s} for s in (0.25, 0.5, 1, 2, 4)})
+        setting, potts = tuned({f"smoothness {s}": {"smoothness": s} for s in (0.125, 0.25, 0.5, 1, 2)})
         regions = {f"{n} superpixels": {**potts, "superpixels": n} for n in (10, 30, 100)}
         pairs = {
             f"strength {s}": {**potts, "cooccurrence": cc.learn_cooccurrence(sets, strength=s)}

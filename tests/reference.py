@@ -130,7 +130,9 @@ def add_random_group(case, rng, kind, signed):
         on, weights = cc.Regions(ids), rng.integers(1, 15, len(scopes))
         case.add(potential, lambda c, x: cost(c, x) if len(x) else 0, on, scopes, weights)
     else:
-        scopes = rng.integers(n, size=(2, rng.choice([7, 40] if kind == "big_potts" else [3, 20])))
+        scopes = rng.integers(
+            n, size=(2, rng.choice([7, 40] if isinstance(potential, cc.Potts) else [3, 20]))
+        )
         case.add(potential, cost, scopes, scopes, rng.integers(-2 * signed, 15, 2))
 
 

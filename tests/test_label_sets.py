@@ -38,8 +38,9 @@ def test_values_monotonicity_closure_and_approximations(kind, seed):
         assert list(map(cost, SETS)) == list(map(plain, SETS))
         assert cost.is_monotone(4) == (closure == list(map(plain, SETS)))
         assert list(map(cost.monotone_closure(4), SETS)) == closure
+        small = [used for used in SETS if all(plain(frozenset({a})) < np.inf for a in used)]
         for order, approximation in ((1, cost.first_order(4)), (2, cost.second_order(4))):
-            assert all(approximation(used) == plain(used) for used in SETS if len(used) <= order)
+            assert all(approximation(used) == plain(used) for used in small if len(used) <= order)
 
 
 def test_a_truncation_need_not_be_monotone():

@@ -6,6 +6,7 @@ The public API is the names listed here and those in `cliquecut.vision`.
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.model._model import Model
 from cliquecut.model._neighbors import Neighbors
+from cliquecut.model._pairwise_form import PairwiseForm, pairwise_form
 from cliquecut.model._scopes import Regions, Stencil
 from cliquecut.model._scores import unary_from_logits, unary_from_probabilities
 from cliquecut.model.label_sets._base import LabelSetCost
@@ -20,14 +21,20 @@ from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
+from cliquecut.solvers.programs._solvers import LP, Exact
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BP",
+    "LP",
+    "TRWS",
     "Cooccurrence",
     "Curvature",
+    "Exact",
     "Expansion",
     "FieldOfExperts",
     "Function",
@@ -37,6 +44,7 @@ __all__ = [
     "LabelSetFunction",
     "Model",
     "Neighbors",
+    "PairwiseForm",
     "Potential",
     "Potts",
     "Regions",
@@ -54,6 +62,7 @@ __all__ = [
     "fuse",
     "label_sets_of",
     "learn_cooccurrence",
+    "pairwise_form",
     "solve",
     "submodular_upper_bound",
     "unary_from_logits",

@@ -128,3 +128,22 @@ def call_address(_context: Any, address: Any, arguments: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.none(numba.int64, arguments), emit
+
+
+@intrinsic
+def smaller(_context: Any, a: Any, b: Any) -> Any:
+    """min(a, b) of floats that are not NaN. That promise lets a running minimum vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = ("nnan", "nsz")
+        return builder.select(builder.fcmp_ordered("<", *arguments, flags=flags), *arguments, flags=flags)
+
+    return numba.float64(numba.float64, numba.float64), emit
+
+
+@helper
+def least(values: Array) -> float:
+    best = np.inf
+    for a in range(len(values)):
+        best = smaller(best, values[a])
+    return best

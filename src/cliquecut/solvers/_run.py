@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from cliquecut.model._model import Model
 from cliquecut.solvers._clock import CLOCK
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._scale import Scale, measure_scale
+
+if TYPE_CHECKING:
+    from cliquecut.solvers._solver import Solver
 
 
 class Stop(Exception):
@@ -44,6 +47,26 @@ class Run:
         self._history: list[Record] = []
         self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
         self._proved = False
+        self._parent: Run | None = None
+
+    def delegate(self, solver: "Solver", init: Array | None = None) -> None:
+        """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
+        if self.is_solved:
+            return
+        labels = self.labels
+        untouched = self.init is None and labels is self._start[0]
+        child = Run(
+            self.model,
+            solver._name,
+            init if init is not None or untouched else labels.copy(),
+            threads=self.threads,
+        )
+        child._parent, child._started, child.time_limit = self, self._started, self.time_limit
+        child.__dict__.update(rng=self.rng, scale=self.scale)
+        child.begin()
+        solver._minimize(child)
+        if child._proved:
+            self.prove(child.bound)
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -81,7 +104,7 @@ class Run:
         self._record()
         if unary.n_labels == 1 or self.model._is_separable():
             self.offer(unary.cheapest())
-            self.prove(self.energy - 1e-3 * self.tolerance() if self.energy < math.inf else math.inf)
+            self.prove(self.energy - self.scale.rounding(self.energy))
 
     def cost(self) -> tuple[float, int]:
         """Of the best labelling: the sum of its finite costs, and the number of its infinite ones."""
@@ -92,12 +115,17 @@ class Run:
         """Keep a labelling if it is the best. A function is called later, and may give a better one."""
         source = labels if callable(labels) else lambda: labels
         energy = self.model._energy(source()) if energy is None else energy
-        if energy <= self.energy:  # a tie may hide a gain too small for the sum to show
+        if self._parent is not None:
+            self._parent.offer(labels, energy)
+        # A tie may hide a gain too small for the sum to show, or, from an engine, one inf fewer.
+        if energy < self.energy or (energy == self.energy and (energy < math.inf or callable(labels))):
             self._labels, self.energy = source, energy
             self._record()
 
     def raise_bound(self, bound: float) -> None:
         """Note a lower bound, from which its rounding error has already been taken."""
+        if self._parent is not None:
+            self._parent.raise_bound(bound)
         if math.isfinite(bound):
             bound -= 1e-14 * abs(bound)
             bound = float(math.ceil(bound)) if self.is_whole else float(bound)
@@ -108,7 +136,7 @@ class Run:
     def prove(self, bound: float) -> None:
         """The best labelling is optimal, up to a rounding error that `bound` allows for."""
         self.raise_bound(bound)
-        self._proved = True
+        self._proved = self.energy < math.inf
 
     def tolerance(self) -> float:
         """A gap that is put down to rounding."""
@@ -126,6 +154,8 @@ class Run:
 
     def step(self) -> None:
         """End one unit of work, such as a move."""
+        if self._parent is not None:
+            self._parent.step()
         self.steps += 1
         if self._callback is not None and self._callback(self.result("running")):
             raise Stop("stopped")

@@ -23,6 +23,10 @@ class Scale(NamedTuple):
         """A step just above `finest` in which multiples of `unit` are exact."""
         return math.ldexp(self.unit, math.ceil(math.log2(finest / self.unit) - 1e-6))
 
+    def rounding(self, energy: float) -> float:
+        """What to take from an energy that is optimal but for the rounding of its sum, to get a bound."""
+        return 1e-3 * self.tolerance(energy) if energy < math.inf else 0.0
+
     def tolerance(self, energy: float) -> float:
         return min(1e-9 * abs(energy), 1e-4 * self.typical) + 1e-9 * self.typical + 4e-14 * abs(energy)
 

@@ -14,11 +14,13 @@ from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
+from cliquecut.solvers.programs._solvers import LP, Exact
 
 METHODS: dict[str, type[Solver]] = {"auto": SoSPD} | {
-    solver._name: solver for solver in (SoSPD, Expansion, Swap, Fusion)
+    solver._name: solver for solver in (SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)
 }
 
 
@@ -77,7 +79,7 @@ def solve(
         except KeyboardInterrupt as interrupt:
             interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
             raise
-        return run.result("converged")
+        return run.result("time_limit" if run.elapsed() >= run.time_limit else "converged")
 
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:

@@ -77,11 +77,10 @@ def _name(cell: str) -> str:
 
 def _read(path: Path, *, named_rows: bool) -> _Table:
     rows = _cells(path)
-    # Titles and notes fill one cell, or at any rate fewer than the header does.
+    # Titles and notes fill one cell, or at any rate fewer than the usual row.
     filled = [sum(map(bool, row)) for _, row in rows]
-    start = next(
-        (i for i, count in enumerate(filled) if count >= max(filled) - 1 and count > (max(filled) > 1)), None
-    )
+    enough = max(sorted(filled)[len(filled) // 2] - 1, min(2, max(filled))) if rows else 0
+    start = next((i for i, count in enumerate(filled) if count >= enough), None)
     if start is None or start + 1 == len(rows):
         raise ValueError(
             f"{path} holds no table; expected a row of class names, and rows of numbers below it"

@@ -15,7 +15,7 @@ KINDS = ("probabilities", "logits", "costs")
 _EDGE_FLOOR = 0.2
 # A boundary's weight grows with the image's side, so that it means the same at any resolution. Structures
 # in volumes have more surface for their size, and get a quarter of it.
-_SIDE_SHARE = 1 / 16
+_SIDE_SHARE = 1 / 8
 _SUPERPIXEL_WEIGHT = 0.2  # for each pixel
 _SUPERPIXEL_TRUNCATION = 0.3
 

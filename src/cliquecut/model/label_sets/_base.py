@@ -79,9 +79,13 @@ class LabelSetCost:
             before = after
         return fees
 
+    def _needed(self) -> int:
+        """One more than the largest label that it names."""
+        supports = (part._support() for part in self._summands())
+        return max((int(labels.max(initial=-1)) + 1 for labels in supports if labels is not None), default=0)
+
     def _size(self, n_labels: int | None) -> int:
-        support = self._support()
-        needed = 0 if support is None else int(support.max(initial=-1)) + 1
+        support, needed = self._support(), self._needed()
         if n_labels is None:
             if self._n_labels is None and support is None:
                 raise TypeError(f"n_labels is missing; {self!r} does not know how many labels there are")
@@ -109,11 +113,7 @@ class LabelSetCost:
 
     def __call__(self, labels: Iterable[int]) -> float:
         listed = whole_array("labels", labels if isinstance(labels, np.ndarray) else list(labels)).ravel()
-        support = self._support()
-        size = (
-            self._n_labels
-            or int(max(listed.max(initial=0), 0 if support is None else support.max(initial=0))) + 1
-        )
+        size = self._n_labels or max(int(listed.max(initial=0)) + 1, self._needed())
         if listed.size and not 0 <= listed.min() <= listed.max() < size:
             raise ValueError(
                 f"labels holds {listed.min()} to {listed.max()}; expected labels from 0 to {size - 1}"

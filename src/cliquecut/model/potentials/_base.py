@@ -54,6 +54,10 @@ class Potential:
         """How many labels it covers for each member, (1 or cliques, size); None if there is no end."""
         return None
 
+    def _lookup(self) -> tuple[Array, Array, Array] | None:
+        """If it is tables: their entries in C order, and each one's start and shape (one, or by clique)."""
+        return None
+
     def _forbids(self) -> Array:
         """Whether it is known to take the value inf: one flag, or one for each clique."""
         return np.zeros(1, bool)

@@ -48,6 +48,9 @@ class Table(Potential):
     def _extents(self) -> Array:
         return self._params[None, : self._size]
 
+    def _lookup(self) -> tuple[Array, Array, Array]:
+        return self._params[self._size :], np.zeros(1, np.int64), self._extents()
+
     def _forbids(self) -> Array:
         return np.array([np.isinf(self._params).any()])
 
@@ -97,6 +100,9 @@ class Tables(Potential):
 
     def _extents(self) -> Array:
         return self._data[:, 1:]
+
+    def _lookup(self) -> tuple[Array, Array, Array]:
+        return self._params, self._data[:, 0].astype(np.int64), self._extents()
 
     def _forbids(self) -> Array:
         infinite = np.concatenate([[0], np.cumsum(np.isinf(self._params))])

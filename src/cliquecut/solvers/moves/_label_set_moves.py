@@ -42,7 +42,8 @@ def add_label_set_hubs(
         # Any change brings α in, so its fee moves no cut; the test of the true energy charges it.
         used[move.alpha] = True
     elif len(new):
-        fees = quantize_all(quanta, cost._fees(used, new))
+        staying = used & ~np.isin(np.arange(n_labels), leaving)
+        fees = quantize_all(quanta, np.maximum(cost._fees(used, new), cost._fees(staying, new)))
         _fan_labels(hubs, new[fees > 0], -fees[fees > 0], variables.other, variables)
     order = leaving[np.lexsort((census[_FREE, leaving], demand[leaving]))]
     _refund(cost._refunds(used, order), order, demand / quanta.per_cost, variables, quanta, hubs)

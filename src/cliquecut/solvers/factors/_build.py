@@ -1,0 +1,187 @@
+"""A model's terms as factors. The model's variables come first; some terms add variables of their own."""
+
+import math
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPORT, check_limit
+from cliquecut.model._cliques import Cliques
+from cliquecut.model._groups import Groups
+from cliquecut.model._model import Model
+from cliquecut.model._term import Term
+from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, SubsetCost
+from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder
+
+_KINDS = {Potts: POTTS, TruncatedLinear: LINEAR, TruncatedQuadratic: QUADRATIC}
+_STEP = 2**18
+_MOVES = "'expansion', 'fusion' and 'sospd' take it"
+IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
+
+
+class TooLarge(ValueError):
+    """A model has no explicit form within the limits."""
+
+
+def refuse_past(what: str, size: float, limit: float, remedy: str = _MOVES) -> None:
+    try:
+        check_limit(what, size, limit, remedy)
+    except ValueError as error:
+        raise TooLarge(*error.args) from None
+
+
+def clique_factors(model: Model) -> Builder:
+    """Everything but the label-set cost."""
+    seats = sum(len(part.present) * part.size for part in model._parts())
+    seats += sum(2 * len(groups.members) for groups in model._groups())
+    refuse_past(
+        "entries of unaries and messages", (model.n_variables + seats) * model.n_labels, MAX_MESSAGE_ENTRIES
+    )
+    builder, counts = Builder(), model._unary.allowed_extents().clip(1)
+    builder.add_variables(model._unary.dense(), counts)
+    for term in model._terms:
+        if term.groups is not None:
+            _add_groups(builder, term, term.groups, counts)
+        elif (
+            isinstance(term.potential, Potts)
+            and term.parts
+            and max(p.size for p in term.parts) > 2
+            and model.n_labels > 6
+        ):
+            for part in term.parts:
+                _add_groups(builder, term, _as_groups(part, model.n_labels), counts)
+        else:
+            for part in term.parts:
+                _add_cliques(builder, term, part, counts)
+    return builder
+
+
+def _add_cliques(builder: Builder, term: Term, part: Cliques, counts: Array) -> None:
+    ids = part.ids()
+    members, weights, lookup = part.members(ids), part.weights_of(ids), term.potential._lookup()
+    rows = part.rows[ids] if len(part.rows) else np.zeros(1, np.int64)
+    if lookup is not None and len(part.arguments) == part.size:
+        values, origins, shapes = lookup
+        builder.add_factors(members.T, values, shapes[rows], origins[rows], weights)
+        return
+    shape = counts[members].max(axis=1)
+    size = math.prod(shape.tolist())
+    refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
+    values, unweighted = np.empty(size * len(rows)), part._replace(weights=np.ones(1))
+    for start in range(0, len(values), _STEP):
+        clique, entry = np.divmod(np.arange(start, min(start + _STEP, len(values))), size)
+        values[start : start + _STEP] = unweighted.costs(
+            ids[clique], np.array(np.unravel_index(entry, shape))
+        )
+    if weights.min() < 0 and np.isinf(values.reshape(-1, size)[weights < 0 if len(rows) > 1 else 0]).any():
+        raise ValueError(f"{term.potential!r} is inf under a negative weight")
+    kind = _KINDS.get(type(term.potential), DENSE) if part.size == 2 else DENSE
+    cap = part.params[0] if kind in (LINEAR, QUADRATIC) else 1.0
+    kinds = np.where(weights > 0, kind, DENSE)
+    builder.add_factors(members.T, values, shape, np.arange(len(rows)) * size, weights, kinds, cap)
+
+
+def _as_groups(part: Cliques, n_labels: int) -> Groups:
+    ids = part.ids()
+    start = np.arange(len(ids) + 1) * part.size
+    return Groups(
+        start, part.members(ids).T.ravel(), part.weights_of(ids), np.ones(len(ids)), np.zeros((1, n_labels))
+    )
+
+
+def _add_groups(builder: Builder, term: Term, groups: Groups, counts: Array) -> None:
+    """A new variable names the label that the group agrees on, or none. Each dissenter pays its edge."""
+    for g in np.flatnonzero(groups.weights < 0).tolist():
+        _add_repulsive_group(builder, term, groups, g, counts)
+    groups = groups.subset(groups.weights > 0)
+    n_labels, sizes = groups.gamma.shape[1], groups.sizes
+    refuse_past(f"table entries of {term.potential!r}", len(groups.gamma) * n_labels**2, MAX_FACTOR_ENTRIES)
+    gamma = np.pad(groups.gamma, ((0, 0), (0, 1)), constant_values=1)
+    leaders = builder.add_variables(groups.weights[:, None] * gamma)
+    tables = (1 - gamma)[:, None, :] * (1 - np.eye(n_labels, n_labels + 1))
+    origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(tables) > 1 else 0
+    scopes = np.column_stack([groups.members, leaders.repeat(sizes)])
+    builder.add_factors(
+        scopes, tables, tables.shape[1:], origins, (groups.weights / groups.tolerance).repeat(sizes)
+    )
+
+
+def _add_repulsive_group(builder: Builder, term: Term, groups: Groups, g: int, counts: Array) -> None:
+    """Under a negative weight the least over labels becomes a greatest, which only a table can state."""
+    members, repeats = np.unique(groups.members[groups.start[g] : groups.start[g + 1]], return_counts=True)
+    size = math.prod(counts[members].tolist()[:64])
+    refuse_past(
+        f"table entries of {term.potential!r} under a negative weight",
+        size * int(np.sum(groups.weights < 0)),
+        2**24,
+    )
+    labels, table = np.indices(counts[members], sparse=True), np.ones(counts[members])
+    for label, gamma in enumerate(groups.gamma[min(g, len(groups.gamma) - 1)]):
+        dissent = sum((x != label) * times for x, times in zip(labels, repeats, strict=True))
+        table = np.minimum(table, gamma + (1 - gamma) * dissent / groups.tolerance[g])
+    builder.add_factors(members[None], table, table.shape, weights=groups.weights[g])
+
+
+def add_presence(builder: Builder, cost: LabelSetCost, n_labels: int, *, full: bool = False) -> Array:
+    """A binary variable for each label, and the cost as factors on those. Nothing yet ties them to labels.
+
+    With `full`, the cost is one table over all labels: a state for each label set.
+    """
+    singles, summands = np.zeros(n_labels), [] if full else cost._summands()
+    for part in summands:
+        singles = singles + (part._singles(n_labels) if isinstance(part, LabelCosts) else 0)
+        singles = singles + (part.singles if isinstance(part, Cooccurrence) else 0)
+    presence = builder.add_variables(np.column_stack([np.zeros(n_labels), singles]))
+    for part in [cost] if full else summands:
+        if isinstance(part, Cooccurrence) and not full:
+            pairs = np.argwhere(np.triu(part.pairs) != 0)
+            tables = np.pad(part.pairs[tuple(pairs.T)][:, None], ((0, 0), (3, 0)))
+            builder.add_factors(presence[pairs], tables, (2, 2), 4 * np.arange(len(pairs)))
+        elif isinstance(part, SubsetCost) and len(part._labels) > 1 and not full:
+            _add_any(builder, presence[part._labels], part._amount)
+        elif full or not isinstance(part, LabelCosts):
+            support = part._support()
+            size = n_labels if support is None else len(support)
+            refuse_past(f"labels that {part!r} depends on", size, MAX_SUPPORT)
+            labels, values = part._table(n_labels)
+            if len(labels):
+                builder.add_factors(presence[None, labels[::-1]], values, (2,) * len(labels))
+            else:
+                builder.constant += values[0]
+    return presence
+
+
+def _add_any(builder: Builder, presence: Array, amount: float) -> None:
+    """A chain of new variables carries the 'or' of the presences along, and the last one pays."""
+    costs = np.zeros((len(presence) - 1, 2))
+    costs[-1, 1] = amount
+    chain = np.concatenate([presence[:1], builder.add_variables(costs)])
+    before, label, after = np.indices((2, 2, 2))
+    table = np.where(after == before | label, 0.0, math.inf)
+    builder.add_factors(np.column_stack([chain[:-1], presence[1:], chain[1:]]), table, table.shape)
+
+
+def add_implications(builder: Builder, model: Model, presence: Array) -> None:
+    """A variable may take a label only if that is present: the compact equivalent of the relaxed pairwise
+    form. Its least energy is that under the cost's monotone closure.
+    """
+    n_labels = model.n_labels
+    refuse_past("entries of messages", model.n_variables * n_labels * (n_labels + 2), MAX_MESSAGE_ENTRIES)
+    allowed = np.isfinite(model._unary.dense())
+    variables, labels = np.nonzero(
+        allowed if model._unary.inside is None else allowed & model._unary.inside[:, None]
+    )
+    tables = IMPLIES[np.eye(n_labels, dtype=np.intp)]
+    builder.add_factors(
+        np.column_stack([variables, presence[labels]]), tables, (n_labels, 2), labels * 2 * n_labels
+    )
+
+
+def relaxed_factors(model: Model) -> Builder:
+    """All terms. Its least energy is a lower bound, and is exact if the label-set cost is monotone."""
+    builder, cost = clique_factors(model), model._label_set_cost()
+    if cost is not None:
+        add_implications(builder, model, add_presence(builder, cost, model.n_labels))
+    return builder

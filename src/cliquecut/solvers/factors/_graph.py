@@ -1,0 +1,166 @@
+"""The factor graph: variables with their own numbers of labels, and factors that are weighted tables."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, helper, kernel
+
+# A factor's kind. All have a table; the others also have a quicker way to pass messages.
+DENSE, POTTS, LINEAR, QUADRATIC = range(4)
+
+
+class Graph(NamedTuple):
+    """A seat is one variable's place in one factor. Factor f costs
+    `weight[f] * values[origin[f] + Σ stride[s] * x[variable[s]]]` over its seats s; the last stride is 1.
+    """
+
+    offset: Array  # label a of variable i has the index offset[i] + a
+    unary: Array
+    first: Array  # factor f has the seats first[f] to first[f + 1]
+    variable: Array
+    stride: Array
+    origin: Array
+    weight: Array
+    kind: Array
+    cap: Array
+    values: Array
+    constant: float
+
+    @property
+    def n(self) -> int:
+        return len(self.offset) - 1
+
+    @property
+    def n_factors(self) -> int:
+        return len(self.weight)
+
+    def counts(self) -> Array:
+        return np.diff(self.offset)
+
+    def factor_of_seats(self) -> Array:
+        return np.arange(self.n_factors, dtype=np.int32).repeat(np.diff(self.first))
+
+    def entries(self) -> Array:
+        """The number of labellings of each factor, as floats."""
+        if not self.n_factors:
+            return np.empty(0)
+        return np.asarray(
+            np.multiply.reduceat(self.counts()[self.variable].astype(np.float64), self.first[:-1])
+        )
+
+    def table(self, f: int) -> Array:
+        """A factor's weighted table, with an axis for each seat."""
+        seats = slice(self.first[f], self.first[f + 1])
+        shape = self.offset[self.variable[seats] + 1] - self.offset[self.variable[seats]]
+        view = np.ndarray(shape, np.float64, self.values, 8 * self.origin[f], 8 * self.stride[seats])
+        return np.asarray(view * self.weight[f])
+
+    def factor_costs(self, labels: Array) -> Array:
+        costs = np.empty(self.n_factors)
+        _factor_costs(self, labels, costs)
+        return costs
+
+    def energy(self, labels: Array) -> float:
+        return float(
+            self.constant + self.unary[self.offset[:-1] + labels].sum() + self.factor_costs(labels).sum()
+        )
+
+
+@helper
+def count_of(graph: Graph, i: int) -> int:
+    return int(graph.offset[i + 1] - graph.offset[i])
+
+
+@kernel
+def _factor_costs(graph: Graph, labels: Array, costs: Array) -> None:
+    for f in range(len(costs)):
+        entry = graph.origin[f]
+        for s in range(graph.first[f], graph.first[f + 1]):
+            entry += graph.stride[s] * labels[graph.variable[s]]
+        costs[f] = graph.weight[f] * graph.values[entry]
+
+
+def strides_of(shapes: Any) -> Array:
+    """The C-order strides of each row of table shapes."""
+    shapes = np.atleast_2d(shapes).astype(np.int64)
+    return np.asarray(np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.n, self.constant, self._n_values = 0, 0.0, 0
+        self._counts: list[Array] = []
+        self._unary: list[Array] = []
+        self._values: list[Array] = []
+        self._factors: list[tuple[Array, ...]] = []
+
+    def add_variables(self, costs: Array, counts: Array | None = None) -> Array:
+        """A variable for each row of costs, or for its first `counts`. Returns their numbers."""
+        counts = np.full(len(costs), costs.shape[1]) if counts is None else counts
+        self._counts.append(counts)
+        self._unary.append(costs[np.arange(costs.shape[1]) < counts[:, None]])
+        self.n += len(costs)
+        return np.arange(self.n - len(costs), self.n)
+
+    def add_factors(
+        self,
+        scopes: Array,
+        values: Array,
+        shapes: Any,
+        origins: Any = 0,
+        weights: Any = 1,
+        kind: Any = DENSE,
+        cap: float = math.inf,
+    ) -> None:
+        """`scopes` is (factors, members); their tables of `shapes` start at `origins` in `values`."""
+        count, size = scopes.shape
+        columns = np.empty((2, count), np.int64), np.empty((2, count)), np.empty((count, size), np.int64)
+        columns[0][0], columns[0][1], columns[1][0], columns[1][1] = (
+            size,
+            origins + self._n_values,
+            weights,
+            cap,
+        )
+        columns[2][:] = strides_of(shapes)
+        kinds = np.full(count, kind, np.uint8)
+        self._factors.append((scopes.ravel(), columns[2].ravel(), *columns[0], *columns[1], kinds))
+        self._values.append(values.ravel())
+        self._n_values += values.size
+
+    def build(self) -> Graph:
+        dtypes = np.int32, np.int64, np.int64, np.int64, np.float64, np.float64, np.uint8
+        variable, stride, sizes, origin, weight, cap, kind = (
+            np.concatenate(
+                [np.empty(0, dtype), *(factors[k] for factors in self._factors)],
+                dtype=dtype,
+                casting="unsafe",
+            )
+            for k, dtype in enumerate(dtypes)
+        )
+        return Graph(
+            offset=starts(np.concatenate(self._counts)),
+            unary=np.concatenate(self._unary, dtype=np.float64),
+            first=starts(sizes),
+            variable=variable,
+            stride=stride,
+            origin=origin,
+            weight=weight,
+            kind=kind,
+            cap=cap,
+            values=np.concatenate([np.empty(0), *self._values]),
+            constant=float(self.constant),
+        )
+
+
+def starts(sizes: Array) -> Array:
+    """Where each of consecutive runs starts, and where the last ends."""
+    out = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=out[1:])
+    return out
+
+
+def ranges(first: Array, sizes: Array) -> Array:
+    """`first[r], first[r] + 1, ...` for `sizes[r]` numbers, run after run."""
+    return np.asarray(np.arange(sizes.sum()) + (first - starts(sizes)[:-1]).repeat(sizes))

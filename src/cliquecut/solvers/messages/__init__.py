@@ -1,0 +1,1 @@
+"""Message passing: TRW-S, its higher-order form, and belief propagation. Private."""

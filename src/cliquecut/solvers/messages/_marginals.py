@@ -1,0 +1,126 @@
+"""A factor's message to one of its variables: its least cost for each label of that variable.
+
+Each seat holds a cost for each label, which the factor adds to its table; inf marks a dead label.
+"""
+
+import math
+from typing import NamedTuple
+
+from cliquecut._jit import Array, helper, least, smaller, subroutine
+from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, Graph, count_of
+
+# Up to this reach a vectorised window beats the sequential distance transforms.
+_LINEAR_WINDOW, _QUADRATIC_WINDOW = 3, 24
+
+
+class Held(NamedTuple):
+    costs: Array
+    at: Array  # seat s holds costs[at[s] : at[s + 1]]
+    counter: Array  # scratch: the labelling of a factor that is being enumerated
+    hull: Array  # scratch: (2, most labels + 1)
+
+
+@helper
+def message(graph: Graph, held: Held, f: int, target: int, out: Array) -> None:
+    """Set `out` to the message to the seat `target`, leaving out what that seat holds."""
+    kind, other = graph.kind[f], 2 * graph.first[f] + 1 - target
+    if kind == DENSE or held.at[other + 1] - held.at[other] != len(out):
+        enumerate_message(graph, held, f, target, held.counter[:0], out)
+        return
+    source, weight, cap = held.costs[held.at[other] : held.at[other + 1]], graph.weight[f], graph.cap[f]
+    ceiling = least(source) + weight * cap
+    for a in range(len(out)):
+        out[a] = min(source[a], ceiling)
+    if kind == LINEAR and cap > _LINEAR_WINDOW:
+        _cones(weight, out)
+    elif kind != POTTS and kind != LINEAR and cap > _QUADRATIC_WINDOW**2:
+        _parabolas(source, weight, held.hull, out)
+    elif kind != POTTS:
+        step = 1
+        while step < len(out) and (step if kind == LINEAR else step * step) < cap:
+            rise = weight * (step if kind == LINEAR else step * step)
+            _relax(out[step:], source, rise)
+            _relax(out[: len(out) - step], source[step:], rise)
+            step += 1
+
+
+@helper
+def _relax(out: Array, source: Array, rise: float) -> None:
+    for a in range(len(out)):
+        out[a] = min(out[a], source[a] + rise)
+
+
+@helper
+def _cones(slope: float, out: Array) -> None:
+    for a in range(1, len(out)):
+        out[a] = min(out[a], out[a - 1] + slope)
+    for a in range(len(out) - 2, -1, -1):
+        out[a] = min(out[a], out[a + 1] + slope)
+
+
+@subroutine
+def _parabolas(source: Array, weight: float, hull: Array, out: Array) -> None:
+    """Lower `out` to the lower envelope of a parabola at each label (Felzenszwalb and Huttenlocher)."""
+    apex, border, top = hull[0], hull[1], -1
+    for b in range(len(source)):
+        if source[b] < math.inf:
+            crossing = -math.inf
+            while top >= 0:
+                last = apex[top]
+                crossing = ((source[b] - source[int(last)]) / weight / (b - last) + b + last) / 2
+                if crossing > border[top]:
+                    break
+                top, crossing = top - 1, -math.inf
+            top += 1
+            apex[top], border[top] = b, crossing
+    for a in range(len(out) - 1, -1, -1):
+        while top > 0 and border[top] > a:
+            top -= 1
+        if top >= 0:
+            out[a] = min(out[a], source[int(apex[top])] + weight * (a - apex[top]) ** 2)
+
+
+@subroutine
+def enumerate_message(graph: Graph, held: Held, f: int, target: int, fixed: Array, out: Array) -> None:
+    """The message of any table. A variable i with `fixed[i] >= 0` is held at that label."""
+    first, last, weight, counter = graph.first[f], graph.first[f + 1] - 1, graph.weight[f], held.counter
+    for a in range(len(out)):
+        out[a] = math.inf
+    for s in range(first, last):
+        counter[s - first] = max(0, fixed[graph.variable[s]]) if len(fixed) else 0
+    tail, pinned = (
+        held.costs[held.at[last] : held.at[last + 1]],
+        fixed[graph.variable[last]] if len(fixed) else -1,
+    )
+    while True:
+        entry, base = graph.origin[f], 0.0
+        for s in range(first, last):
+            entry += graph.stride[s] * counter[s - first]
+            base += 0.0 if s == target else held.costs[held.at[s] + counter[s - first]]
+        row = graph.values[entry : entry + len(tail)]
+        if base == math.inf:
+            pass
+        elif target == last:
+            for a in range(len(out)):
+                out[a] = min(out[a], weight * row[a] + base)
+        else:
+            best = weight * row[pinned] + tail[pinned] if pinned >= 0 else _least_sum(weight, row, tail)
+            out[counter[target - first]] = min(out[counter[target - first]], base + best)
+        s = last - 1
+        while s >= first:
+            if not len(fixed) or fixed[graph.variable[s]] < 0:
+                counter[s - first] += 1
+                if counter[s - first] < count_of(graph, graph.variable[s]):
+                    break
+                counter[s - first] = 0
+            s -= 1
+        if s < first:
+            return
+
+
+@helper
+def _least_sum(weight: float, row: Array, tail: Array) -> float:
+    best = math.inf
+    for b in range(len(row)):
+        best = smaller(best, weight * row[b] + tail[b])
+    return best

@@ -1,0 +1,144 @@
+"""Sequential message passing on a factor graph (Kolmogorov, 2006 and 2015).
+
+Messages move cost between factors and variables without changing any labelling's energy. The sum of all
+their least costs is then a lower bound, which no tree-reweighted sweep lowers.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.solvers.factors._graph import DENSE, Graph, starts
+from cliquecut.solvers.messages._marginals import Held
+from cliquecut.solvers.messages._sweeps import (
+    BALANCED,
+    EARLIER,
+    LATER,
+    PROPAGATING,
+    TREE_REWEIGHTED,
+    Seats,
+    State,
+    beliefs,
+    choose,
+    floors,
+    peel,
+    sweep,
+)
+
+_STEP = 2**25  # table entries between checks of the clock
+_EPSILON = 1e-15
+
+
+class Slack(NamedTuple):
+    """The energy as `bound` plus non-negative costs: `unary`, and each factor's cost above its `floor`."""
+
+    bound: float
+    unary: Array
+    floor: Array
+    error: float
+
+
+class Messages:
+    def __init__(self, graph: Graph, check: Callable[[], None], damping: float | None = None) -> None:
+        """With `damping` this is belief propagation, which gives no bound. On a forest both are exact."""
+        self.graph, self._check = graph, check
+        counts, factor = graph.counts(), graph.factor_of_seats()
+        at, most = starts(counts[graph.variable]), int(counts.max())
+        widest = int(np.diff(graph.first).max(initial=1))
+        held = Held(np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.empty((2, most + 1)))
+        seat = np.argsort(graph.variable, kind="stable")
+        flags = np.zeros(len(seat), np.uint8)
+        self.seats = Seats(starts(np.bincount(graph.variable, minlength=graph.n)), seat, factor[seat], flags)
+        order = np.empty(graph.n, np.int32)
+        self.is_forest = (
+            peel(graph, self.seats, np.diff(graph.first), np.zeros(graph.n, np.int64), order) == graph.n
+        )
+        order = order if self.is_forest else np.arange(graph.n, dtype=np.int32)
+        self._damping = 0.0 if self.is_forest or damping is None else damping
+        self._rule = PROPAGATING if self.is_forest or damping is not None else TREE_REWEIGHTED
+        self.state = State(
+            graph.unary.copy(), held, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
+        )
+        if graph.n_factors:
+            rank = np.argsort(order)[graph.variable]
+            first, last = (
+                extreme.reduceat(rank, graph.first[:-1])[factor] for extreme in (np.minimum, np.maximum)
+            )
+            flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[seat]
+        work = (
+            np.where(graph.kind[factor] == DENSE, graph.entries()[factor], 16 * counts[graph.variable]) + 32
+        )
+        self.work = float(work.sum()) + 32 * graph.n
+        done = np.bincount(graph.variable, work, graph.n)[order].cumsum() // _STEP
+        self._forward = np.split(order, np.flatnonzero(np.diff(done)) + 1)
+        self._backward = [np.ascontiguousarray(part[::-1]) for part in reversed(self._forward)]
+
+    def without(self, dead: Array) -> Self:
+        """A copy in which the labels with these indices are forbidden."""
+        other = copy.copy(self)
+        held = self.state.held._replace(costs=self.state.held.costs.copy())
+        other.state = self.state._replace(unary=self.state.unary.copy(), held=held)
+        other.state.unary[dead] = math.inf
+        return other
+
+    def _sweep(self, ahead: int, rule: int) -> float:
+        total = self.graph.constant
+        for part in self._forward if ahead == LATER else self._backward:
+            self._check()
+            total += sweep(self.graph, self.seats, self.state, part, ahead, rule, self._damping)
+            if total == math.inf:
+                break
+        return total
+
+    def iterate(self) -> float:
+        """One sweep each way, and the bound before rounding errors; inf if no labelling is allowed."""
+        forward = self._sweep(LATER, self._rule)
+        return forward if self.is_forest or forward == math.inf else self._sweep(EARLIER, self._rule)
+
+    def labels(self) -> Array:
+        """A labelling read from the last iteration."""
+        labels = np.full(self.graph.n, -1, np.int32)
+        for part in self._backward if self.is_forest else self._forward:
+            self._check()
+            choose(self.graph, self.seats, self.state, part, EARLIER if self.is_forest else LATER, labels)
+        return labels
+
+    def best(self) -> Array:
+        self.iterate()
+        return self.labels()
+
+    def error(self) -> float:
+        """How far rounding may have lifted a bound."""
+        return _EPSILON * beliefs(self.graph, self.state, np.empty(len(self.graph.unary)))
+
+    def balanced(self) -> tuple[Self, Slack]:
+        """A copy that spreads the evidence against each label over its variable and all its factors."""
+        other, graph = self.without(np.empty(0, np.int64)), self.graph
+        unary, floor = np.empty(len(graph.unary)), np.empty(graph.n_factors)
+        if math.inf in (other._sweep(LATER, BALANCED), other._sweep(EARLIER, BALANCED)):
+            return other, Slack(math.inf, unary, floor, 0.0)
+        error = _EPSILON * beliefs(graph, other.state, unary)
+        pieces = len(self._forward)
+        for factors, out in zip(
+            np.array_split(np.arange(len(floor)), pieces), np.array_split(floor, pieces), strict=True
+        ):
+            self._check()
+            floors(graph, other.state, factors, out, np.empty(0))
+        lowest = np.minimum.reduceat(unary, graph.offset[:-1])
+        unary -= lowest.repeat(graph.counts())
+        return other, Slack(graph.constant + math.fsum(lowest) + math.fsum(floor), unary, floor, error)
+
+    def factor_costs(self, labels: Array) -> Array:
+        """Each factor's cost with what its seats hold."""
+        graph, held = self.graph, self.state.held
+        shifts = held.costs[held.at[:-1] + labels[graph.variable]]
+        return np.asarray(
+            graph.factor_costs(labels) + np.bincount(graph.factor_of_seats(), shifts, graph.n_factors)
+        )
+
+    def add_support(self, factors: Array, support: Array) -> None:
+        floors(self.graph, self.state, factors, np.empty(len(factors)), support)

@@ -1,0 +1,99 @@
+"""The message-passing methods."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cliquecut._checks import integer, number
+from cliquecut._jit import Array
+from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.factors._build import relaxed_factors
+from cliquecut.solvers.factors._capping import capped
+from cliquecut.solvers.messages._messages import Messages
+
+ROUND = 5  # iterations between labellings
+
+
+def raise_by_messages(
+    run: Run,
+    messages: Messages,
+    iterations: float,
+    stall: float,
+    offer: Callable[[Array], None],
+    until: float = math.inf,
+) -> None:
+    """Iterate until the gap is closed, the clock reaches `until`, or twenty iterations close less than
+    the share `stall` of it.
+    """
+    bounds: list[float] = []
+    while len(bounds) < iterations:
+        bounds.append(messages.iterate())
+        if bounds[-1] == math.inf:
+            run.raise_bound(math.inf)
+            return
+        stalled = len(bounds) > 20 and bounds[-1] - bounds[-21] <= max(
+            stall * min(run.energy - bounds[-1], bounds[-1] - bounds[0]), run.scale.tolerance(bounds[-1])
+        )
+        last = stalled or messages.is_forest or len(bounds) == iterations or run.elapsed() > until
+        if last or len(bounds) % ROUND == 1:
+            run.raise_bound(bounds[-1] - messages.error())
+            offer(messages.labels()[: run.model.n_variables])
+        run.step()
+        if last or run.is_solved:
+            return
+
+
+@dataclass(frozen=True, kw_only=True)
+class TRWS(Solver):
+    """Sequential tree-reweighted message passing, for cliques of any order. Its lower bound never falls.
+
+    Attributes:
+        iterations: the most sweeps there and back. It also stops when the bound stalls.
+    """
+
+    _name = "trws"
+    iterations: int = 1000
+
+    def __post_init__(self) -> None:
+        integer("iterations", self.iterations, minimum=1)
+
+    def _minimize(self, run: Run) -> None:
+        graph = capped(relaxed_factors(run.model).build(), run)
+        raise_by_messages(run, Messages(graph, run.check), self.iterations, 0.01, run.offer)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BP(Solver):
+    """Damped min-sum belief propagation. It is exact on trees, and elsewhere gives no bound.
+
+    Attributes:
+        damping: the share of each old message that is kept, from 0 to below 1.
+        iterations: the most sweeps there and back. It also stops after thirty without a better labelling.
+    """
+
+    _name = "bp"
+    damping: float = 0.5
+    iterations: int = 200
+
+    def __post_init__(self) -> None:
+        integer("iterations", self.iterations, minimum=1)
+        if number("damping", self.damping, minimum=0) >= 1:
+            raise ValueError(f"damping is {self.damping}; expected less than 1")
+
+    def _minimize(self, run: Run) -> None:
+        graph = capped(relaxed_factors(run.model).build(), run)
+        messages, quiet = Messages(graph, run.check, float(self.damping)), 0
+        if messages.is_forest:
+            raise_by_messages(run, messages, 1, 0.0, run.offer)
+            return
+        for _ in range(self.iterations):
+            before = run.energy
+            if messages.iterate() == math.inf:  # only labels that cannot be allowed ever die
+                run.raise_bound(math.inf)
+                return
+            run.offer(messages.labels()[: run.model.n_variables])
+            run.step()
+            quiet = 0 if run.energy < before else quiet + 1
+            if quiet == 30:
+                return

@@ -1,0 +1,1 @@
+"""Linear and integer programs on HiGHS, and the exact search around them. Private."""

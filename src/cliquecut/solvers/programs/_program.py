@@ -1,0 +1,121 @@
+"""A factor graph's integer program over the local polytope, as sparse arrays.
+
+There is a column for each label of each variable and each labelling of each factor, in [0, 1]. A
+variable's columns sum to 1, and a factor's sum, for each label of each member, to that label's column.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut._limits import MAX_PROGRAM_ENTRIES
+from cliquecut.solvers.factors._build import refuse_past
+from cliquecut.solvers.factors._graph import Graph, ranges, starts
+
+
+class Presence(NamedTuple):
+    """Label a is in use among `variables` exactly when the variable `presence[a]` has the label 1."""
+
+    variables: Array
+    presence: Array
+
+
+class Program(NamedTuple):
+    """Minimise `constant + costs · z` over `lower ≤ matrix z ≤ upper`. Labels are the first columns."""
+
+    graph: Graph
+    costs: Array  # non-negative
+    constant: float
+    column_upper: Array
+    matrix: Any
+    lower: Array
+    upper: Array
+    factor_entries: Array  # for each further column, its index among all factors' labellings
+
+    def labels(self, solution: Array) -> Array:
+        """For each variable, the label with the largest value."""
+        offset = self.graph.offset
+        values = solution[: offset[-1]] + self.column_upper[: offset[-1]]
+        best = np.flatnonzero(values == np.maximum.reduceat(values, offset[:-1]).repeat(np.diff(offset)))
+        return np.asarray(best[np.searchsorted(best, offset[:-1])] - offset[:-1], np.int32)
+
+    def solution(self, labels: Array) -> Array:
+        graph, chosen = self.graph, np.zeros(len(self.costs))
+        chosen[graph.offset[:-1] + labels] = 1
+        steps = _dense_strides(graph) * labels[graph.variable]
+        entries = starts(graph.entries().astype(np.int64))[:-1]
+        entries += np.bincount(graph.factor_of_seats(), steps, graph.n_factors).astype(np.int64)
+        chosen[graph.offset[-1] :] = np.isin(self.factor_entries, entries)
+        return chosen
+
+
+def program_size(graph: Graph) -> float:
+    return float(graph.entries() @ np.diff(graph.first) + len(graph.unary))
+
+
+def _dense_strides(graph: Graph) -> Array:
+    """Each seat's stride if its factor's table held just the labels of its variables."""
+    counts, strides = graph.counts()[graph.variable], np.ones(len(graph.variable), np.int64)
+    behind = graph.first[1:].repeat(np.diff(graph.first)) - 1 - np.arange(len(strides))
+    for distance in range(1, behind.max(initial=0) + 1):
+        seats = np.flatnonzero(behind == distance)
+        strides[seats] = strides[seats + 1] * counts[seats + 1]
+    return strides
+
+
+def build_program(graph: Graph, ties: Presence | None = None, cutoff: float = math.inf) -> Program | None:
+    """Columns that no labelling of energy up to `cutoff` can use are left out. None if none is left."""
+    from scipy.sparse import csc_array
+
+    remedy = "'trws' gives a bound and 'auto' a good labelling"
+    refuse_past("entries of the program", program_size(graph), MAX_PROGRAM_ENTRIES, remedy)
+    counts, sizes, entries = graph.counts(), np.diff(graph.first), graph.entries().astype(np.int64)
+    factor = np.arange(graph.n_factors).repeat(entries)
+    entry = np.arange(len(factor)) - starts(entries)[factor]
+    # One nonzero for each labelling of each factor and each of its seats.
+    seat, column = ranges(graph.first[factor], sizes[factor]), np.arange(len(factor)).repeat(sizes[factor])
+    label = entry[column] // _dense_strides(graph)[seat] % counts[graph.variable[seat]]
+    source = graph.origin[factor] + np.bincount(column, graph.stride[seat] * label, len(factor)).astype(
+        np.int64
+    )
+    costs = np.concatenate([graph.unary, graph.weight[factor] * graph.values[source]])
+    groups = np.concatenate([counts, entries])
+    lowest = np.minimum.reduceat(costs, starts(groups)[:-1])
+    if lowest.max() == math.inf:
+        return None
+    costs -= lowest.repeat(groups)
+    constant, n_labels = math.fsum([graph.constant, *lowest]), len(graph.unary)
+    usable = (costs < math.inf) & (costs <= cutoff - constant)
+    dead = ~usable[graph.offset[graph.variable[seat]] + label]
+    usable[n_labels:] &= np.bincount(column, dead, len(factor)) == 0
+    kept, nonzero = np.flatnonzero(usable[n_labels:]), usable[n_labels:][column]
+    seat_rows = graph.n + starts(counts[graph.variable])
+    blocks = [
+        (np.arange(graph.n).repeat(counts), np.arange(n_labels), 1),
+        (np.arange(graph.n, seat_rows[-1]), ranges(graph.offset[graph.variable], counts[graph.variable]), -1),
+        ((seat_rows[seat] + label)[nonzero], n_labels - 1 + usable[n_labels:].cumsum()[column[nonzero]], 1),
+    ]
+    equations = n_rows = int(seat_rows[-1])
+    if ties is not None:
+        n_rows = _tie_presence(graph, ties, blocks, equations)
+    rows, columns = (np.concatenate([block[k] for block in blocks]) for k in (0, 1))
+    signs = np.concatenate([np.full(len(block[0]), block[2], np.float64) for block in blocks])
+    matrix = csc_array((signs, (rows, columns)), shape=(n_rows, n_labels + len(kept)))
+    upper = (np.arange(n_rows) < graph.n).astype(np.float64)
+    lower = np.where(np.arange(n_rows) < equations, upper, -math.inf)
+    costs = np.concatenate([np.where(usable[:n_labels], costs[:n_labels], 0.0), costs[n_labels:][kept]])
+    column_upper = np.concatenate([usable[:n_labels], np.ones(len(kept))])
+    return Program(graph, costs, constant, column_upper, matrix, lower, upper, kept)
+
+
+def _tie_presence(graph: Graph, ties: Presence, blocks: list[tuple[Array, Array, int]], row: int) -> int:
+    """Rows for `z_ia ≤ y_a` and `y_a ≤ Σ_i z_ia`. Returns the number of rows."""
+    counts, present = graph.counts()[ties.variables], graph.offset[ties.presence] + 1
+    columns = ranges(graph.offset[ties.variables], counts)
+    labels, each = columns - graph.offset[ties.variables].repeat(counts), row + np.arange(len(columns))
+    row += len(columns)
+    blocks += [(each, columns, 1), (each, present[labels], -1)]
+    blocks += [(row + np.arange(len(present)), present, 1), (row + labels, columns, -1)]
+    return row + len(present)
