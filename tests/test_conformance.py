@@ -27,7 +27,7 @@ MOVES = {
     "fusion-blur": cc.Fusion(proposals="blur_random"),
     "fusion-height": cc.Fusion(proposals="best_height"),
 }
-SOLVERS = {**MOVES, "auto": "auto"}
+SOLVERS = {**MOVES, **{name: name for name in ("trws", "bp", "lp", "exact", "auto")}}
 every_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
 every_move_solver = pytest.mark.parametrize("solver", MOVES.values(), ids=MOVES)
 seeds = st.integers(0, 2**31)

@@ -27,6 +27,15 @@ class Groups(NamedTuple):
         _costs(self, labels, np.zeros(self.gamma.shape[1], np.int64), out)
         return out
 
+    def table(self, g: int, counts: Array) -> Array:
+        """A group's weighted costs, with an axis for each distinct member, in rising order."""
+        members, repeats = np.unique(self.members[self.start[g] : self.start[g + 1]], return_counts=True)
+        labels, table = np.indices(counts[members], sparse=True), np.ones(counts[members])
+        for label, gamma in enumerate(self.gamma[min(g, len(self.gamma) - 1)]):
+            dissent = sum((x != label) * times for x, times in zip(labels, repeats, strict=True))
+            table = np.minimum(table, gamma + (1 - gamma) * dissent / self.tolerance[g])
+        return np.asarray(self.weights[g] * table)
+
     def subset(self, kept: Array) -> "Groups":
         """The groups for which `kept` is true."""
         rows = kept if len(self.gamma) > 1 else slice(None)

@@ -50,7 +50,9 @@ def _cells(path: Path) -> list[tuple[int, list[str]]]:
     def split(separator: str) -> list[tuple[int, list[str]]]:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        return [(line, row) for line, row in rows if any(row) and not row[0].lower().startswith("sep=")]
+        return [
+            (line, row) for line, row in rows if any(row) and not row[0].lower().startswith(("sep=", "```"))
+        ]
 
     def evenness(rows: list[tuple[int, list[str]]]) -> int:
         return max(Counter(len(row) for _, row in rows if len(row) > 1).values(), default=0)
@@ -91,8 +93,10 @@ def _read(path: Path, *, named_rows: bool) -> _Table:
     for line, row in body:
         if any(row[len(header) :]):
             raise ValueError(f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}")
+    worded = [j for j in kept if all(_number(row[j]) is None for _, row in body)]
+    kept.sort(key=lambda j: j not in worded[:1])  # the rows' names need not come first
     first = [_number(row[kept[0]]) for _, row in body]
-    named_rows |= not header[kept[0]] or any(value is None or value > 1 for value in first)
+    named_rows |= bool(worded) or not header[kept[0]] or any(value is None or value > 1 for value in first)
     columns = kept[named_rows:]
     values = np.empty((len(body), len(columns)))
     for i, (line, row) in enumerate(body):

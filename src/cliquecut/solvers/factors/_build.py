@@ -110,18 +110,10 @@ def _add_groups(builder: Builder, term: Term, groups: Groups, counts: Array) -> 
 
 def _add_repulsive_group(builder: Builder, term: Term, groups: Groups, g: int, counts: Array) -> None:
     """Under a negative weight the least over labels becomes a greatest, which only a table can state."""
-    members, repeats = np.unique(groups.members[groups.start[g] : groups.start[g + 1]], return_counts=True)
-    size = math.prod(counts[members].tolist()[:64])
-    refuse_past(
-        f"table entries of {term.potential!r} under a negative weight",
-        size * int(np.sum(groups.weights < 0)),
-        2**24,
-    )
-    labels, table = np.indices(counts[members], sparse=True), np.ones(counts[members])
-    for label, gamma in enumerate(groups.gamma[min(g, len(groups.gamma) - 1)]):
-        dissent = sum((x != label) * times for x, times in zip(labels, repeats, strict=True))
-        table = np.minimum(table, gamma + (1 - gamma) * dissent / groups.tolerance[g])
-    builder.add_factors(members[None], table, table.shape, weights=groups.weights[g])
+    members = np.unique(groups.members[groups.start[g] : groups.start[g + 1]])
+    size = math.prod(counts[members].tolist()[:64]) * int(np.sum(groups.weights < 0))
+    refuse_past(f"table entries of {term.potential!r} under a negative weight", size, 2**24)
+    builder.add_factors(members[None], groups.table(g, counts), counts[members])
 
 
 def add_presence(builder: Builder, cost: LabelSetCost, n_labels: int, *, full: bool = False) -> Array:

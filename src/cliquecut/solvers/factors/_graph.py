@@ -50,6 +50,14 @@ class Graph(NamedTuple):
             np.multiply.reduceat(self.counts()[self.variable].astype(np.float64), self.first[:-1])
         )
 
+    def with_factors(self, factors: Array) -> "Graph":
+        sizes = np.diff(self.first)[factors]
+        seats = ranges(self.first[factors], sizes)
+        by_factor = {name: getattr(self, name)[factors] for name in ("origin", "weight", "kind", "cap")}
+        return self._replace(
+            first=starts(sizes), variable=self.variable[seats], stride=self.stride[seats], **by_factor
+        )
+
     def table(self, f: int) -> Array:
         """A factor's weighted table, with an axis for each seat."""
         seats = slice(self.first[f], self.first[f + 1])

@@ -11,8 +11,28 @@ from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.factors._build import relaxed_factors
 from cliquecut.solvers.factors._capping import capped
 from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.moves._engine import Engine
+from cliquecut.solvers.moves._variables import Move
 
 ROUND = 5  # iterations between labellings
+
+
+class Fuser:
+    """Offers each rounding to the run, and fuses every third with the best labelling."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._calls = run, 0
+        self._engine: Engine | None = None
+
+    def __call__(self, labels: Array) -> None:
+        run, best = self._run, self._run.labels.copy()
+        run.offer(labels)
+        self._calls += 1
+        if not run.is_solved and self._calls % 3 == 2:
+            self._engine = self._engine or Engine(run, roof=True)
+            other = best if run.labels is labels else labels
+            self._engine.impose(run.labels)
+            self._engine.move(Move(proposal=other))
 
 
 def raise_by_messages(
@@ -48,6 +68,8 @@ def raise_by_messages(
 class TRWS(Solver):
     """Sequential tree-reweighted message passing, for cliques of any order. Its lower bound never falls.
 
+    Labellings are read from the messages, and improved by fusing them with each other.
+
     Attributes:
         iterations: the most sweeps there and back. It also stops when the bound stalls.
     """
@@ -60,7 +82,7 @@ class TRWS(Solver):
 
     def _minimize(self, run: Run) -> None:
         graph = capped(relaxed_factors(run.model).build(), run)
-        raise_by_messages(run, Messages(graph, run.check), self.iterations, 0.01, run.offer)
+        raise_by_messages(run, Messages(graph, run.check), self.iterations, 0.01, Fuser(run))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,24 +12,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._elimination import eliminate, elimination_order
 from cliquecut.solvers.factors._graph import Graph
 from cliquecut.solvers.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers.messages._messages import Messages
-from cliquecut.solvers.programs._highs import Outcome, solve_integer
+from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._program import build_program, program_size
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How far one exact search may go."""
-
-    until: float = math.inf  # on the run's clock
-    elimination: float = 2**26  # table entries
-    program: float = MAX_PROGRAM_ENTRIES
-    nodes: int | None = None
 
 
 def solve_graph(

@@ -4,11 +4,13 @@ import contextlib
 import math
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.programs._program import Program
 
@@ -16,6 +18,17 @@ from cliquecut.solvers.programs._program import Program
 # lowered to _LARGEST, which keeps every bound valid.
 _TYPICAL, _LARGEST = 1e2, 1e11
 _POLL = 0.02
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How far one exact search may go."""
+
+    until: float = math.inf  # on the run's clock
+    elimination: float = 2**26  # table entries
+    program: float = MAX_PROGRAM_ENTRIES
+    nodes: int | None = None
+    first_solution: bool = False
 
 
 class Outcome(NamedTuple):
@@ -106,18 +119,15 @@ def solve_relaxation(program: Program, run: Run) -> Outcome:
 
 
 def solve_integer(
-    program: Program,
-    run: Run,
-    start: Array | None,
-    report: Callable[[Outcome], None],
-    until: float,
-    nodes: int | None = None,
+    program: Program, run: Run, start: Array | None, report: Callable[[Outcome], None], effort: Effort
 ) -> Outcome:
-    """Branch and bound until the clock reaches `until`. `report` gets each improvement on the way."""
+    """Branch and bound within the effort. `report` gets each improvement on the way."""
     unit = run.scale.typical / _TYPICAL
-    highs, costs = _load(program, unit, min(until, run.time_limit) - run.elapsed(), integral=True)
-    if nodes is not None:
-        highs.setOptionValue("mip_max_nodes", nodes)
+    highs, costs = _load(program, unit, min(effort.until, run.time_limit) - run.elapsed(), integral=True)
+    if effort.nodes is not None:
+        highs.setOptionValue("mip_max_nodes", effort.nodes)
+    if effort.first_solution:
+        highs.setOptionValue("mip_max_improving_sols", 1)
     if start is not None:
         values = program.solution(start)
         highs.setSolution(len(values), np.arange(len(values), dtype=np.int32), values)

@@ -15,7 +15,8 @@ from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._graph import Graph
 from cliquecut.solvers.messages._messages import Messages
-from cliquecut.solvers.programs._core import Core, Effort
+from cliquecut.solvers.programs._core import Core
+from cliquecut.solvers.programs._highs import Effort
 
 
 class _Node(NamedTuple):

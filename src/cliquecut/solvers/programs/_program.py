@@ -2,6 +2,7 @@
 
 There is a column for each label of each variable and each labelling of each factor, in [0, 1]. A
 variable's columns sum to 1, and a factor's sum, for each label of each member, to that label's column.
+A Potts pair has a smaller form with the same relaxation: for each label a column `d_a ≥ z_ia - z_ja`.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers.factors._build import refuse_past
-from cliquecut.solvers.factors._graph import Graph, ranges, starts
+from cliquecut.solvers.factors._graph import POTTS, Graph, ranges, starts
 
 
 class Presence(NamedTuple):
@@ -33,6 +34,7 @@ class Program(NamedTuple):
     lower: Array
     upper: Array
     factor_entries: Array  # for each further column, its index among all factors' labellings
+    differences: Array  # (2, last columns): the label columns of each Potts column; -1 for none
 
     def labels(self, solution: Array) -> Array:
         """For each variable, the label with the largest value."""
@@ -47,12 +49,27 @@ class Program(NamedTuple):
         steps = _dense_strides(graph) * labels[graph.variable]
         entries = starts(graph.entries().astype(np.int64))[:-1]
         entries += np.bincount(graph.factor_of_seats(), steps, graph.n_factors).astype(np.int64)
-        chosen[graph.offset[-1] :] = np.isin(self.factor_entries, entries)
+        own, other = self.differences
+        further = np.isin(self.factor_entries, entries), chosen[own] > chosen[other] * (other >= 0)
+        chosen[graph.offset[-1] :] = np.concatenate(further)
         return chosen
 
 
 def program_size(graph: Graph) -> float:
-    return float(graph.entries() @ np.diff(graph.first) + len(graph.unary))
+    potts = 3 * graph.counts()[graph.variable[graph.first[:-1]]]
+    return float(
+        np.where(graph.kind == POTTS, potts, graph.entries() * np.diff(graph.first)).sum() + len(graph.unary)
+    )
+
+
+def _without_potts(graph: Graph) -> tuple[Graph, Array, Array]:
+    """The other factors, and for each Potts column its two label columns and its cost."""
+    potts, counts = graph.kind == POTTS, graph.counts()
+    i, j = graph.variable[graph.first[:-1][potts] + np.arange(2)[:, None]]
+    labels = ranges(np.zeros(len(i), np.int64), counts[i])
+    other = np.where(labels < counts[j].repeat(counts[i]), graph.offset[j].repeat(counts[i]) + labels, -1)
+    differences = np.stack([ranges(graph.offset[i], counts[i]), other])
+    return graph.with_factors(np.flatnonzero(~potts)), differences, graph.weight[potts].repeat(counts[i])
 
 
 def _dense_strides(graph: Graph) -> Array:
@@ -71,6 +88,7 @@ def build_program(graph: Graph, ties: Presence | None = None, cutoff: float = ma
 
     remedy = "'trws' gives a bound and 'auto' a good labelling"
     refuse_past("entries of the program", program_size(graph), MAX_PROGRAM_ENTRIES, remedy)
+    graph, differences, weights = _without_potts(graph)
     counts, sizes, entries = graph.counts(), np.diff(graph.first), graph.entries().astype(np.int64)
     factor = np.arange(graph.n_factors).repeat(entries)
     entry = np.arange(len(factor)) - starts(entries)[factor]
@@ -100,14 +118,20 @@ def build_program(graph: Graph, ties: Presence | None = None, cutoff: float = ma
     equations = n_rows = int(seat_rows[-1])
     if ties is not None:
         n_rows = _tie_presence(graph, ties, blocks, equations)
+    each, known = np.arange(len(weights)), differences[1] >= 0
+    blocks += [(n_rows + each, differences[0], 1), (n_rows + each[known], differences[1, known], -1)]
+    blocks.append((n_rows + each, n_labels + len(kept) + each, -1))
+    n_rows += len(weights)
     rows, columns = (np.concatenate([block[k] for block in blocks]) for k in (0, 1))
     signs = np.concatenate([np.full(len(block[0]), block[2], np.float64) for block in blocks])
-    matrix = csc_array((signs, (rows, columns)), shape=(n_rows, n_labels + len(kept)))
+    matrix = csc_array((signs, (rows, columns)), shape=(n_rows, n_labels + len(kept) + len(weights)))
     upper = (np.arange(n_rows) < graph.n).astype(np.float64)
     lower = np.where(np.arange(n_rows) < equations, upper, -math.inf)
-    costs = np.concatenate([np.where(usable[:n_labels], costs[:n_labels], 0.0), costs[n_labels:][kept]])
-    column_upper = np.concatenate([usable[:n_labels], np.ones(len(kept))])
-    return Program(graph, costs, constant, column_upper, matrix, lower, upper, kept)
+    costs = np.concatenate(
+        [np.where(usable[:n_labels], costs[:n_labels], 0.0), costs[n_labels:][kept], weights]
+    )
+    column_upper = np.concatenate([usable[:n_labels], np.ones(len(kept)), weights <= cutoff - constant])
+    return Program(graph, costs, constant, column_upper, matrix, lower, upper, kept, differences)
 
 
 def _tie_presence(graph: Graph, ties: Presence, blocks: list[tuple[Array, Array, int]], row: int) -> int:
