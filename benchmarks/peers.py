@@ -31,3 +31,15 @@ def bkgco(problem, costs, method="expansion", label_cost=None):
     table = costs[first.potential](np.indices((n_labels, n_labels)), **first.params)
     unary = problem.unary.reshape(-1, n_labels)
     return bkgco_graph(unary, edges, np.concatenate(weights), table, method, label_cost)
+
+
+def toulbar2(path, evidence, seconds):
+    """Labels, or None, and whether they are proved optimal. `path` is plain UAI or LG text."""
+    import pytoulbar2
+
+    network = pytoulbar2.CFN(resolution=7, verbose=-1)
+    network.Read(str(path))
+    for variable, label in evidence.items():
+        network.Assign(variable, label)
+    solved = network.Solve(timeLimit=seconds)
+    return None if solved is None else solved[0], network.Limit is None

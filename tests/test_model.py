@@ -85,7 +85,7 @@ def with_nan():
         (lambda m: m.add(cc.Curvature(4), ROW), "3 members"),
         (
             lambda m: m.add(
-                cc.FieldOfExperts(np.ones((1, 13)), [1]), [range(13)] * np.ones((1, 1), int) % 10
+                cc.FieldOfExperts(np.ones((1, 17)), [1]), [range(17)] * np.ones((1, 1), int) % 10
             ),
             "limit",
         ),

@@ -4,6 +4,7 @@ The public API is the names listed here and those in `cliquecut.vision`.
 """
 
 from cliquecut.flow._upper_bound import submodular_upper_bound
+from cliquecut.io._formats import read, write
 from cliquecut.model._model import Model
 from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._pairwise_form import PairwiseForm, pairwise_form
@@ -21,6 +22,7 @@ from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.auto._auto import Auto
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
@@ -32,6 +34,7 @@ __all__ = [
     "BP",
     "LP",
     "TRWS",
+    "Auto",
     "Cooccurrence",
     "Curvature",
     "Exact",
@@ -63,8 +66,10 @@ __all__ = [
     "label_sets_of",
     "learn_cooccurrence",
     "pairwise_form",
+    "read",
     "solve",
     "submodular_upper_bound",
     "unary_from_logits",
     "unary_from_probabilities",
+    "write",
 ]

@@ -47,11 +47,12 @@ class KernelCache:
     cache_path = None
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._module, self._name = function.__module__, function.__name__
+        # Read now: by the time of compiling, an upgrade may have replaced the files.
+        self._digest, self._name = _source_digest(function.__module__), function.__name__
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         toolchain = (sys.version, numba.__version__, codegen.magic_tuple(), numba.config.BOUNDSCHECK)
-        key = (_source_digest(self._module), str(signature), toolchain)
+        key = (self._digest, str(signature), toolchain)
         return cache_folder() / f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -9,6 +9,7 @@ import cliquecut
 from cliquecut.cli._images import demo, denoise, stereo
 from cliquecut.cli._output import printable
 from cliquecut.cli._segmenting import learn, segment
+from cliquecut.cli._solving import solve
 
 _app = typer.Typer(
     help="Find low-energy labellings of Markov random fields.",
@@ -16,7 +17,7 @@ _app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (demo, stereo, denoise, segment, learn):
+for _command in (demo, stereo, denoise, segment, learn, solve):
     _app.command()(_command)
 
 

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import cost_array, real_array, refuse_where
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
+from cliquecut._limits import check_limit
 from cliquecut.flow._bounds import raise_levels
 
+_MOST_BITS = 12
 _INTEGER_BITS = 52
 _FLOAT_BITS = 44
 
@@ -28,7 +29,7 @@ def submodular_upper_bound(table: ArrayLike) -> Array:
     given = real_array("table", table)
     if given.shape != (2,) * given.ndim:
         raise ValueError(f"table has shape {given.shape}; expected (2,) * k")
-    check_limit("clique size", given.ndim, MAX_CLIQUE_SIZE, "split the clique")
+    check_limit("clique size", given.ndim, _MOST_BITS, "split the clique")
     if given.dtype.kind == "f":
         values = cost_array("table", given)
     else:

@@ -39,7 +39,7 @@ class Term:
             each = [placement.groups(unary.inside) for placement in placements]
             sizes, members, factors = map(np.concatenate, zip(*each, strict=True))
             self._group(sizes, members, factors, unary)
-            if size > MAX_CLIQUE_SIZE or not potential._has_costs:
+            if size > 2 * _LARGEST_TABLE or not potential._has_costs:
                 return
         self._tabulate(placements, unary)
 

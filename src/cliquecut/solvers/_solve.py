@@ -14,14 +14,13 @@ from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.auto._auto import Auto
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
 from cliquecut.solvers.programs._solvers import LP, Exact
 
-METHODS: dict[str, type[Solver]] = {"auto": SoSPD} | {
-    solver._name: solver for solver in (SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)
-}
+METHODS = {solver._name: solver for solver in (Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)}
 
 
 def solve(

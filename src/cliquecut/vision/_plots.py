@@ -31,6 +31,16 @@ def draw_history(axes: Any, result: cc.Result) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def history_figure(result: cc.Result) -> "Figure":
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 4), dpi=100, layout="constrained")
+    axes = figure.subplots()
+    draw_history(axes, result)
+    axes.set_title(f"{result.method}: {result.status}")
+    return figure
+
+
 def stereo_figure(image: Array, maps: dict[str, Array], max_disparity: int, result: cc.Result) -> "Figure":
     """The left image, three titled disparity maps, and the energy over time."""
     from matplotlib.figure import Figure

@@ -32,6 +32,7 @@ class Potential:
     _data: Array | None = None
     _size: int | None = None  # the clique size that it needs, if any
     _whole_for_whole_params: ClassVar[bool] = True
+    _is_metric_like: ClassVar[bool] = False  # its messages take time linear in the number of labels
     _has_costs: ClassVar[bool] = True
     _is_agreement: ClassVar[bool] = False  # it has the form of `Groups`, so cliques may have any size
     _arguments: str = ""

@@ -24,7 +24,7 @@ class Potts(Potential):
     """0 if all members of the clique have the same label, else 1. Cliques may have any size."""
 
     _costs = _potts
-    _is_agreement = True
+    _is_agreement = _is_metric_like = True
 
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
         return np.ones(len(sizes)), np.zeros((1, n_labels))
@@ -32,6 +32,7 @@ class Potts(Potential):
 
 class _Truncated(Potential):
     _size = 2
+    _is_metric_like = True
 
     def __init__(self, cap: float = math.inf) -> None:
         self._params = np.array([number("cap", cap, minimum=0, finite=False)])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,8 +95,18 @@ class Tables(Potential):
         if not sizes.all():
             raise ValueError(f"costs[{sizes.argmin()}] is empty; expected at least one label on each axis")
         check_limit("entries of costs", len(entries), MAX_TABLE_ENTRIES, "use a Function")
+        self._hold(entries, np.cumsum(sizes) - sizes, shapes)
+
+    @classmethod
+    def _of_entries(cls, entries: Array, origins: Array, shapes: Array) -> Self:
+        """Tables that start at `origins` in checked entries, so that cliques may share one."""
+        tables = cls.__new__(cls)
+        tables._hold(entries, origins, shapes)
+        return tables
+
+    def _hold(self, entries: Array, origins: Array, shapes: Array) -> None:
         self._size, self._params = shapes.shape[1], entries
-        self._data = np.column_stack([np.cumsum(sizes) - sizes, shapes]).astype(np.float64)
+        self._data = np.column_stack([origins, shapes]).astype(np.float64)
         self._arguments = f"{len(shapes)} tables"
 
     def _extents(self) -> Array:

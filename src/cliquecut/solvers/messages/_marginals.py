@@ -6,18 +6,18 @@ Each seat holds a cost for each label, which the factor adds to its table; inf m
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, helper, least, smaller, subroutine
+from cliquecut._jit import Array, helper, least, smaller, subroutine, u32
 from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, Graph, count_of
 
 # Up to this reach a vectorised window beats the sequential distance transforms.
-_LINEAR_WINDOW, _QUADRATIC_WINDOW = 3, 24
+_LINEAR_WINDOW, REACH = 3, 24
 
 
 class Held(NamedTuple):
     costs: Array
     at: Array  # seat s holds costs[at[s] : at[s + 1]]
     counter: Array  # scratch: the labelling of a factor that is being enumerated
-    hull: Array  # scratch: (2, most labels + 1)
+    hull: Array  # scratch: (3, most labels + 2 * REACH), at first inf
 
 
 @helper
@@ -33,21 +33,25 @@ def message(graph: Graph, held: Held, f: int, target: int, out: Array) -> None:
         out[a] = min(source[a], ceiling)
     if kind == LINEAR and cap > _LINEAR_WINDOW:
         _cones(weight, out)
-    elif kind != POTTS and kind != LINEAR and cap > _QUADRATIC_WINDOW**2:
+    elif kind != POTTS and kind != LINEAR and cap > REACH**2:
         _parabolas(source, weight, held.hull, out)
     elif kind != POTTS:
-        step = 1
-        while step < len(out) and (step if kind == LINEAR else step * step) < cap:
-            rise = weight * (step if kind == LINEAR else step * step)
-            _relax(out[step:], source, rise)
-            _relax(out[: len(out) - step], source[step:], rise)
-            step += 1
+        _window(source, weight, cap, kind == LINEAR, held.hull[0], out)
 
 
 @helper
-def _relax(out: Array, source: Array, rise: float) -> None:
-    for a in range(len(out)):
-        out[a] = min(out[a], source[a] + rise)
+def _window(source: Array, weight: float, cap: float, linear: bool, padded: Array, out: Array) -> None:
+    """Try every step that costs less than the cap. `padded` holds inf up to REACH and gets the rest."""
+    count, step = len(out), 1
+    for a in range(count):
+        padded[REACH + a] = source[a]
+    while step < count and (step if linear else step * step) < cap:
+        padded[REACH + count + step - 1] = math.inf
+        rise = weight * (step if linear else step * step)
+        below, above = padded[u32(REACH - step) :], padded[u32(REACH + step) :]
+        for a in range(count):
+            out[a] = smaller(out[a], smaller(below[a], above[a]) + rise)
+        step += 1
 
 
 @helper
@@ -61,7 +65,7 @@ def _cones(slope: float, out: Array) -> None:
 @subroutine
 def _parabolas(source: Array, weight: float, hull: Array, out: Array) -> None:
     """Lower `out` to the lower envelope of a parabola at each label (Felzenszwalb and Huttenlocher)."""
-    apex, border, top = hull[0], hull[1], -1
+    apex, border, top = hull[1], hull[2], -1
     for b in range(len(source)):
         if source[b] < math.inf:
             crossing = -math.inf

@@ -13,7 +13,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.solvers.factors._graph import DENSE, Graph, starts
-from cliquecut.solvers.messages._marginals import Held
+from cliquecut.solvers.messages._marginals import REACH, Held
 from cliquecut.solvers.messages._sweeps import (
     BALANCED,
     EARLIER,
@@ -49,7 +49,7 @@ class Messages:
         counts, factor = graph.counts(), graph.factor_of_seats()
         at, most = starts(counts[graph.variable]), int(counts.max())
         widest = int(np.diff(graph.first).max(initial=1))
-        held = Held(np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.empty((2, most + 1)))
+        held = Held(np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.full((3, most + 2 * REACH), np.inf))
         seat = np.argsort(graph.variable, kind="stable")
         flags = np.zeros(len(seat), np.uint8)
         self.seats = Seats(starts(np.bincount(graph.variable, minlength=graph.n)), seat, factor[seat], flags)

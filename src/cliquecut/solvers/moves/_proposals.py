@@ -72,6 +72,31 @@ def by_popularity(engine: Engine) -> list[int]:
     return [int(label) for label in np.argsort(-held, kind="stable")]
 
 
+def wander(engine: Engine, until: float) -> None:
+    """Fuse ever new proposals, until the clock says so or a hundred in a row are of no use."""
+    streams = itertools.cycle([_jumps(engine), _jumps(engine), _jumps(engine), _smoothed(engine)])
+    labellings = (
+        next(stream) for stream in itertools.takewhile(lambda _: engine.run.elapsed() < until, streams)
+    )
+    _until_stalled(engine, labellings, 100, 0.0)
+
+
+def _jumps(engine: Engine) -> Iterator[Array]:
+    """Every variable's label plus one step: mostly a small one."""
+    last, rng = engine.run.model.n_labels - 1, engine.run.rng
+    for sign in itertools.cycle((1, -1)):
+        step = sign * int(max(2, last / 8) ** (rng.random() ** 2))
+        yield np.clip(engine.labels + np.int32(step), 0, last)
+
+
+def _smoothed(engine: Engine) -> Iterator[Array]:
+    from scipy.ndimage import gaussian_filter
+
+    while True:
+        labels = engine.labels.reshape(engine.run.model.shape).astype(np.float32)
+        yield np.rint(gaussian_filter(labels, engine.run.rng.uniform(0.4, 2))).astype(np.int32).ravel()
+
+
 def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable[int] | None = None) -> None:
     """Run any scheme but best height, which needs duals."""
     pool = pool_of(proposals, engine.run.model)

@@ -39,9 +39,7 @@ def solve_graph(
     program = build_program(graph, cutoff=cutoff + run.scale.tolerance(cutoff) + 1e-9 * abs(cutoff))
     if program is None:
         return Outcome(None, math.inf, True)
-    return solve_integer(
-        program, run, start if cutoff < math.inf else None, report, effort.until, effort.nodes
-    )
+    return solve_integer(program, run, start if cutoff < math.inf else None, report, effort)
 
 
 @dataclass

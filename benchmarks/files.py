@@ -1,0 +1,91 @@
+"""The automatic method on public model files, with 10 s each, beside toulbar2."""
+
+import json
+import lzma
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import cliquecut as cc
+from benchmarks import peers
+from benchmarks.bounds import warm_up
+from benchmarks.measure import header, in_new_process, row, timed
+
+LIMIT = 10
+PRECISION = 3e-4  # of the listed optima
+
+
+def _toulbar2(path, model):
+    """It runs on a copy under the header MARKOV, since it would renormalise the tables of a BAYES file."""
+    text = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    allowed = np.isfinite(model._unary.dense())
+    evidence = {int(i): int(allowed[i].argmax()) for i in np.flatnonzero(allowed.sum(axis=1) == 1)}
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name.removesuffix(".xz"))
+        copy.write_bytes(text.replace(b"BAYES", b"MARKOV", 1))
+        seconds, (labels, proved) = in_new_process(_timed_toulbar2, copy, evidence)
+    return f"{np.inf if labels is None else model.energy(labels):.4f}{'*' * proved}", f"{seconds:.1f}"
+
+
+def _timed_toulbar2(path, evidence):
+    return timed(lambda: peers.toulbar2(path, evidence, LIMIT), 1)
+
+
+def _uai(folder):
+    header("model", "listed (* proved)", "energy", "bound", "seconds", "method", "toulbar2", "seconds")
+    reached, proved, others = 0, 0, []
+    for name, known in json.loads((folder / "reference.json").read_text()).items():
+        model = cc.read(folder / name, known["evidence"] and folder / known["evidence"])
+        result, listed = cc.solve(model, time_limit=LIMIT, threads=1), known["best_energy"]
+        assert result.lower_bound <= listed + 1e-6, f"a false bound on {name}"
+        if known["optimal"]:
+            reached += result.energy <= listed + PRECISION
+            proved += result.status == "optimal"
+        else:
+            others.append((result.energy - listed) / abs(listed))
+        ours = f"{result.energy:.4f}{'*' * (result.status == 'optimal')}", f"{result.lower_bound:.4f}"
+        row(
+            name,
+            f"{listed:.4f}{'*' * known['optimal']}",
+            *ours,
+            f"{result.time:.1f}",
+            result.method,
+            *_toulbar2(folder / name, model),
+        )
+    print(f"\nOf the proved optima: {reached} reached, {proved} proved.")
+    print("The others, against the listed energy:", ", ".join(f"{change:+.2%}" for change in others))
+
+
+def _loading():
+    rng = np.random.default_rng(0)
+    model = cc.Model(rng.random((12_500, 20)))
+    model.add(cc.Tables(rng.random((12_500, 20, 20))), [(i, (i + 1) % 12_500) for i in range(12_500)])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "large.uai")
+        cc.write(model, path)
+        print(
+            f"\nReading {path.stat().st_size / 1e6:.0f} MB of UAI: {timed(lambda: cc.read(path), 2)[0]:.1f} s"
+        )
+
+
+def run(problems):
+    warm_up("auto")
+    _uai(problems.DATA / "uai")
+    header("model", "status", "energy", "bound", "seconds", "method")
+    models = {
+        "triplepoint4": cc.read(problems.DATA / "opengm/triplepoint4-plain-ring.h5"),
+        "camera_foe": problems.camera_foe().model(),
+        "venus": problems.venus().model(),
+    }
+    for name, model in models.items():
+        result = cc.solve(model, time_limit=LIMIT, threads=1)
+        row(
+            name,
+            result.status,
+            f"{result.energy:,.4f}",
+            f"{result.lower_bound:,.4f}",
+            f"{result.time:.1f}",
+            result.method,
+        )
+    _loading()

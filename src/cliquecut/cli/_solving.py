@@ -1,0 +1,72 @@
+"""The command that solves a model file."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cliquecut as cc
+from cliquecut._files import replacing
+from cliquecut.cli._output import FIGURES, Json, TimeLimit, check_output, output_option, printable, report
+from cliquecut.io._uai import write_result
+from cliquecut.vision._images import write_image
+from cliquecut.vision._plots import history_figure
+
+
+def _evidence_beside(file: Path) -> Path | None:
+    names = (file, file.with_suffix(""), file.with_suffix("").with_suffix(""))
+    return next((path for name in names if (path := Path(f"{name}.evid")).is_file()), None)
+
+
+def solve(
+    file: Annotated[
+        Path, typer.Argument(help="A model: .uai or .lg, perhaps with .gz or .xz, or OpenGM's .h5.")
+    ],
+    evidence: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Observed labels, in UAI's format.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(help="auto, exact, trws, bp, lp, expansion, swap, fusion or sospd.")
+    ] = "auto",
+    time_limit: TimeLimit = None,
+    output: Annotated[
+        Path | None, output_option("The labels to write: .npy, or else UAI's result format.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw energy and bound over time.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the method's random choices.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Find the lowest-energy labelling of a model file."""
+    if output is not None:
+        check_output(output, None, (file, evidence))
+    if plot is not None:
+        check_output(plot, FIGURES, (file, evidence, output))
+    model = cc.read(file, evidence)
+    try:
+        result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=sys.stderr.isatty())
+    except KeyboardInterrupt as interrupt:
+        if not hasattr(interrupt, "result"):
+            raise
+        result = interrupt.result
+    if evidence is None and (unused := _evidence_beside(file)):
+        print(
+            f"cliquecut: note: {printable(str(unused))} was not applied; pass it with --evidence",
+            file=sys.stderr,
+        )
+    if output is not None and output.suffix.lower() == ".npy":
+        with replacing(output) as draft:
+            write_image(draft, result.labels)
+    elif output is not None:
+        write_result(output, result.labels)
+    if plot is not None:
+        with replacing(plot) as draft:
+            history_figure(result).savefig(draft)
+    summary = {name: getattr(result, name) for name in ("status", "energy", "lower_bound", "gap", "method")}
+    labels = result.labels.tolist()
+    shown = (
+        labels if as_json else " ".join(map(str, labels[:30])) + " ... (-o writes all)" * (len(labels) > 30)
+    )
+    report({**summary, "time": round(result.time, 3), "labels": shown}, as_json)

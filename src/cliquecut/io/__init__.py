@@ -1,0 +1,1 @@
+"""Model files: UAI, LG and OpenGM HDF5. Private."""

@@ -1,0 +1,55 @@
+"""UAI evidence: observed labels."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from cliquecut._checks import integer
+from cliquecut._jit import Array
+from cliquecut.io._draft import Draft
+from cliquecut.io._text import Numbers
+
+
+def observe(draft: Draft, evidence: Path | Mapping[int, int]) -> None:
+    """Forbid all other labels of each observed variable."""
+    if isinstance(evidence, Path):
+        variables, labels = _read(evidence, draft.counts)
+    else:
+        pairs = [
+            (integer("a variable of evidence", i, minimum=0), integer(f"evidence[{i}]", a, minimum=0))
+            for i, a in evidence.items()
+        ]
+        for i, label in pairs:
+            if i >= len(draft.counts) or label >= draft.counts[i]:
+                raise ValueError(
+                    f"evidence gives variable {i} the label {label}, which the model does not have"
+                )
+        variables, labels = np.array(pairs, np.int64).reshape(-1, 2).T
+    kept = draft.unary[variables, labels]
+    draft.unary[variables] = np.inf
+    draft.unary[variables, labels] = kept
+
+
+def _read(path: Path, counts: Array) -> tuple[Array, Array]:
+    """The count and its pairs, which the older layout leads with the number of samples: an even total."""
+    numbers = Numbers(path)
+    size = len(numbers.values)
+    start = int(size % 2 == 0)
+    if not size:
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    if start and numbers.values[0] != 1:
+        raise numbers.fault(0, "a count followed by that many pairs, or 1 sample of that form")
+    if numbers.values[start] != size // 2 - start:
+        raise numbers.fault(
+            start, f"the number of (variable, label) pairs that follow, which is {size // 2 - start}"
+        )
+    places = np.arange(start + 1, size, 2)
+    variables = numbers.integers(places, 0, len(counts), f"a variable below {len(counts)}")
+    labels = numbers.integers(places + 1, 0, counts[variables], "one of that variable's labels")
+    last = np.zeros(len(counts), np.int64)
+    last[variables] = labels
+    numbers.require(
+        places + 1, labels == last[variables], "the same label as where that variable is observed again"
+    )
+    return variables, labels

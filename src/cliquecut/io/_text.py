@@ -1,0 +1,111 @@
+"""Text files of numbers, plain or compressed."""
+
+import codecs
+import gzip
+import lzma
+import re
+import warnings
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut._limits import MAX_FILE_BYTES
+
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+_FIRST_READ = 2**27
+_BLOCK = 2**22
+_NUMBER = re.compile(rb"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE)
+
+
+def open_binary(path: Path, mode: str) -> IO[bytes]:
+    file: IO[bytes] = COMPRESSED.get(path.suffix.lower(), open)(path, mode)
+    return file
+
+
+def _contents(path: Path) -> bytes:
+    with open_binary(path, "rb") as file:
+        try:
+            data = file.read(_FIRST_READ)
+            if len(data) < _FIRST_READ:
+                return data
+            file.seek(MAX_FILE_BYTES)  # unpacks without keeping anything
+            if file.read(1):
+                raise ValueError(
+                    f"{path} holds more than the limit of {MAX_FILE_BYTES // 2**20:,} MiB of text"
+                )
+            file.seek(0)
+            return file.read(MAX_FILE_BYTES)
+        except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+            raise ValueError(f"{path} cannot be unpacked: {error}") from None
+
+
+class Numbers:
+    """The numbers of a file, after its first word if `word` is set. Text after # is a comment."""
+
+    def __init__(self, path: Path, words: tuple[str, ...] = ()) -> None:
+        text = _contents(path).removeprefix(codecs.BOM_UTF8)
+        self._path, self._text = path, re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
+        self._start = 0
+        if words:
+            first = re.match(rb"\s*(\S{0,40})", self._text)
+            assert first is not None
+            if first[1].decode("latin-1").upper() not in words:
+                found = f"starts with {first[1].decode('latin-1')!r}" if first[1] else "is empty"
+                raise ValueError(f"{path} {found}; expected the word {' or '.join(words)}, in ASCII or UTF-8")
+            self._start = first.end()
+        # Blocks keep the search for a fault short, and let Ctrl-C through.
+        self._blocks: list[tuple[int, int, int]] = []
+        arrays, start = [np.empty(0)], self._start
+        while start < len(self._text):
+            space = re.compile(rb"\s").search(self._text, start + _BLOCK)
+            end = space.end() if space else len(self._text)
+            self._blocks.append((sum(map(len, arrays)), start, end))
+            arrays.append(self._parse(start, end))
+            start = end
+        self.values: Array = np.concatenate(arrays)
+
+    def _parse(self, start: int, end: int) -> Array:
+        block = self._text[start:end]
+        try:
+            with warnings.catch_warnings(action="error"):  # NumPy before 2.3 only warns of a bad number
+                return np.empty(0) if block.isspace() else np.fromstring(block, sep=" ")
+        except (ValueError, DeprecationWarning):
+            word = next((w for w in re.finditer(rb"\S+", block) if not _NUMBER.fullmatch(w[0])), None)
+            found = "something" if word is None else repr(word[0][:40].decode("latin-1"))
+            raise self._fault_at(start + (word.start() if word else 0), f"{found} is not a number") from None
+
+    def _fault_at(self, offset: int, cause: str) -> ValueError:
+        line = 1 + max(self._text.count(b"\n", 0, offset), self._text.count(b"\r", 0, offset))
+        return ValueError(f"{self._path}, line {line}: {cause}")
+
+    def fault(self, index: int, expected: str) -> ValueError:
+        """An error that names the line of a number, or says that the file ends before it."""
+        if index >= len(self.values):
+            return self._fault_at(len(self._text.rstrip()), f"the file ends early; expected {expected}")
+        before, start, end = max(block for block in self._blocks if block[0] <= index)
+        words = [word.start() for word in re.compile(rb"\S+").finditer(self._text, start, end)]
+        return self._fault_at(
+            words[min(index - before, len(words) - 1)],
+            f"found {self.values[index]:.15g}; expected {expected}",
+        )
+
+    def require(self, indices: Array, valid: Array, expected: str) -> None:
+        if not valid.all():
+            raise self.fault(int(indices[valid.argmin()]), expected)
+
+    def integers(self, indices: Array, low: float, high: float | Array, expected: str) -> Array:
+        """The numbers at some indices, which must be whole and from `low` to below `high`."""
+        self.require(indices, indices < len(self.values), expected)
+        values = self.values[indices]
+        self.require(indices, (values >= low) & (values < high) & (values == np.floor(values)), expected)
+        return values.astype(np.int64)
+
+    def count(self, index: int, what: str) -> int:
+        """A number of things to come, each of which takes at least one number of the file."""
+        count = int(self.integers(np.array([index]), 0, 2**53, f"the number of {what}")[0])
+        if count >= len(self.values) - index:
+            raise self.fault(index, f"the number of {what}, but the file ends too early for so many")
+        return count

@@ -1,0 +1,1 @@
+"""The automatic method, and the searches that only it uses. Private."""

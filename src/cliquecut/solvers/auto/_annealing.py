@@ -1,0 +1,86 @@
+"""Simulated annealing, for frustrated models, whose relaxations say little about good labellings."""
+
+import math
+
+import numpy as np
+
+from cliquecut._jit import Array, kernel
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.factors._graph import Graph, count_of
+from cliquecut.solvers.messages._sweeps import Seats
+
+_STEP = 2**23  # table entries between checks of the clock
+_FIRST_SWEEPS = 30
+
+
+def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) -> None:
+    """Heat the labelling and cool it, again and again: to varied temperatures, and ever more slowly."""
+    labels, scratch, factor = labels.copy(), np.empty(graph.counts().max()), graph.factor_of_seats()
+    batch = max(1, _STEP // int(graph.counts()[graph.variable].sum() + 8 * len(graph.unary)))
+    spread = _typical_spread(graph, labels, run)
+    sweeps = float(_FIRST_SWEEPS)
+    while run.elapsed() < until and not run.is_solved:
+        entries = graph.origin + np.bincount(
+            factor, graph.stride * labels[graph.variable], graph.n_factors
+        ).astype(np.int64)
+        temperatures = spread * 4 ** run.rng.uniform(-1, 1) * np.geomspace(1, 0.03, int(sweeps))
+        for start in range(0, len(temperatures), batch):
+            some = temperatures[start : start + batch] * (run.elapsed() < until)
+            _gibbs(graph, seats, some, run.rng.random((len(some), graph.n)), labels, entries, scratch)
+            if run.elapsed() >= until:
+                break
+        _gibbs(graph, seats, np.zeros(3), np.zeros((3, graph.n)), labels, entries, scratch)
+        run.offer(labels[: run.model.n_variables].copy())
+        run.step()
+        sweeps *= 1 + min(1.0, 10 / batch)
+
+
+def _typical_spread(graph: Graph, labels: Array, run: Run) -> float:
+    """How much a variable's factors vary, taken together, if their changes were independent."""
+    other = (run.rng.random(graph.n) * graph.counts()).astype(np.int32)
+    with np.errstate(invalid="ignore"):
+        changes = np.abs(graph.factor_costs(other) - graph.factor_costs(labels))
+    changes = changes[np.isfinite(changes) & (changes > 0)]
+    return (
+        float(np.median(changes)) * math.sqrt(len(graph.variable) / graph.n)
+        if len(changes)
+        else run.scale.typical
+    )
+
+
+@kernel
+def _gibbs(
+    graph: Graph,
+    seats: Seats,
+    temperatures: Array,
+    draws: Array,
+    labels: Array,
+    entries: Array,
+    scratch: Array,
+) -> None:
+    """A sweep at each temperature. `entries` is where each factor's current cost stands in its table."""
+    for t, temperature in enumerate(temperatures):
+        for i in range(len(labels)):
+            costs, held = scratch[: count_of(graph, i)], labels[i]
+            for a in range(len(costs)):
+                costs[a] = graph.unary[graph.offset[i] + a]
+            for k in range(seats.start[i], seats.start[i + 1]):
+                f, stride = seats.factor[k], graph.stride[seats.seat[k]]
+                row, weight = graph.values[entries[f] - stride * held :], graph.weight[f]
+                for a in range(len(costs)):
+                    costs[a] += weight * row[stride * a]
+            chosen = held
+            for a in range(len(costs)):
+                chosen = a if costs[a] < costs[chosen] else chosen
+            lowest, total = costs[chosen], 0.0
+            if temperature > 0 and lowest < math.inf:
+                for a in range(len(costs)):
+                    total += math.exp((lowest - costs[a]) / temperature)
+                    costs[a] = total
+                chosen = 0
+                while chosen + 1 < len(costs) and costs[chosen] <= draws[t, i] * total:
+                    chosen += 1
+            if chosen != held:
+                labels[i] = chosen
+                for k in range(seats.start[i], seats.start[i + 1]):
+                    entries[seats.factor[k]] += graph.stride[seats.seat[k]] * (chosen - held)

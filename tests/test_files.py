@@ -1,0 +1,281 @@
+import gzip
+import itertools
+import json
+import lzma
+import math
+
+import h5py
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from reference import GROUPS, SIZES, random_case
+
+import cliquecut as cc
+from cliquecut.cli import main
+
+UAI = "MARKOV\n3\n2 3 2\n3\n1 0\n2 1 0\n0\n\n2\n0.5 2\n\n6\n1 2 3\n4 0 6e-1\n1\n4\n"
+ENERGIES = {
+    (a, b): -math.log(4 * [0.5, 2][a] * e) if e else math.inf
+    for b, row in enumerate([[1, 2], [3, 4], [0, 0.6]])
+    for a, e in enumerate(row)
+}
+reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def saved(path, data):
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("m.uai", UAI),
+        ("é m.UAI", "\ufeff\r\n" + UAI.lower().replace("\n", "\r\n\r\n").strip()),
+        (
+            "m.uai",
+            "# a title\r" + UAI.replace("MARKOV", "Bayes # net").replace(" ", "\t").replace("\n", "\r"),
+        ),
+        ("m.uai.gz", gzip.compress(UAI.encode())),
+        ("m.uai.XZ", lzma.compress(UAI.encode())),
+    ],
+)
+def test_uai_as_people_save_it(tmp_path, name, data):
+    model = cc.read(saved(tmp_path / name, data))
+    assert model.label_counts.tolist() == [2, 3, 2]
+    assert {x: model.energy([*x, 0]) for x in ENERGIES} == pytest.approx(ENERGIES)
+
+
+def test_lg_is_told_by_its_name(tmp_path):
+    assert cc.read(saved(tmp_path / "m.UAI.LG", UAI)).energy([1, 1, 0]) == -(2 + 4 + 4)
+
+
+@pytest.mark.parametrize("text", ["2 1 2 0 1", "1\n2\n0 1\n1 2\n", "\ufeff2\r\n1 2\r\n0 1\r\n"])
+def test_evidence_in_both_layouts(tmp_path, text):
+    path = saved(tmp_path / "m.uai", UAI)
+    for evidence in (saved(tmp_path / "m.evid", text), {0: 1, 1: 2}):
+        assert cc.solve(cc.read(path, evidence)).energy == pytest.approx(ENERGIES[1, 2])
+
+
+@pytest.mark.parametrize("text", ["1 3 0", "1 0 2", "2 0 1", "2 1 0 0 1 0 1 1", "2 0 0 0 1", "x"])
+def test_bad_evidence(tmp_path, text):
+    with pytest.raises(ValueError, match=r"m\.evid, line 1"):
+        cc.read(saved(tmp_path / "m.uai", UAI), saved(tmp_path / "m.evid", text))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        (UAI.replace("MARKOV", "MRF"), "starts with 'MRF'"),
+        (UAI.replace("0.5", "0,5"), "line 10: '0,5' is not a number"),
+        (UAI.replace("0.5", "-1"), r"line 10.*\.lg"),
+        (UAI.replace("0.5", "nan"), "line 10"),
+        (UAI.replace("2 1 0", "2 3 0"), "line 6: found 3; expected a variable below 3"),
+        (UAI.replace("6\n1 2", "5\n2"), "line 12.*factor 1, which is 6"),
+        (UAI[:-12], "ends early.*factor 1"),
+        (UAI + "7", "line 17.*end of the file"),
+        ("MARKOV 99999999999 2 2", "ends too early"),
+        ("MARKOV 1 2000000000 0", "limit"),
+        ("MARKOV 2 9999 9999 1 2 0 1 99980001 1", "ends early"),
+    ],
+)
+def test_faults_have_a_place_and_a_cause(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        cc.read(saved(tmp_path / "m.uai", text))
+
+
+def test_a_file_that_unpacks_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("cliquecut.io._text._FIRST_READ", 20)
+    path = saved(tmp_path / "m.uai.xz", lzma.compress(UAI.encode() + b" " * 2**21))
+    assert cc.read(path).n_variables == 3
+    monkeypatch.setattr("cliquecut.io._text.MAX_FILE_BYTES", 2**20)
+    with pytest.raises(ValueError, match="limit"):
+        cc.read(path)
+
+
+@pytest.mark.parametrize("name", ["m.uai", "m.lg.gz", "m.uai.xz", "m.h5"])
+@reusing_tmp_path
+@given(seed=st.integers(0, 2**31))
+def test_written_files_read_back(tmp_path, name, seed):
+    case = random_case(seed, [*SIZES, *GROUPS], terms=3)
+    cc.write(case.model(), tmp_path / name)
+    again = cc.read(tmp_path / name)
+    for labels in np.random.default_rng(seed).integers(case.unary.shape[-1], size=(20, len(case.rows))):
+        assert again.energy(labels * case.inside) == pytest.approx(
+            case.energy(labels * case.inside), abs=1e-9
+        )
+
+
+def test_large_costs_survive_uai(tmp_path):
+    cc.write(cc.Model([[0, 5000], [-3000, 1]]).add(cc.Potts(), [(0, 1)], 900), tmp_path / "m.uai")
+    assert cc.read(tmp_path / "m.uai").energy([1, 0]) == pytest.approx(2900)
+
+
+@pytest.mark.parametrize(
+    ("name", "term", "message"),
+    [
+        ("m.uai", (cc.LabelCosts(1),), "LabelCosts"),
+        ("m.h5", (cc.LabelCosts(1),), "LabelCosts"),
+        ("m.h5", (cc.RobustPn(), [range(40)]), "RobustPn"),
+        ("m.uai", (cc.Potts(), [range(40)]), "Potts"),
+        ("m.uai", (cc.TruncatedLinear(2), [(0, 1)], 1e9), "TruncatedLinear"),
+        ("m.txt", (cc.Potts(), [(0, 1)]), "ends in"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_named_and_nothing_is_written(tmp_path, name, term, message):
+    saved(tmp_path / name, "old")
+    with pytest.raises(ValueError, match=message):
+        cc.write(cc.Model(np.zeros((40, 3))).add(*term), tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_toulbar2_reads_our_files(tmp_path):
+    pytoulbar2 = pytest.importorskip("pytoulbar2")
+    for seed in range(10):
+        case = random_case(seed, ["tables", "curvature"], hard=False)
+        cc.write(case.model(), tmp_path / "m.uai")
+        network = pytoulbar2.CFN(resolution=7, verbose=-1)
+        network.Read(str(tmp_path / "m.uai"))
+        assert case.energy(network.Solve()[0]) == pytest.approx(case.optimum(), abs=1e-4)
+
+
+def opengm(path, counts, kind, indices, values, *, uses=1):
+    """One function on all variables, after a type that has no functions."""
+    with h5py.File(path, "w") as file:
+        file["gm/header"] = np.uint64([2, 0, len(counts), uses, 2, 15999, 0, kind, 1, 1])
+        file["gm/numbers-of-states"] = np.uint64(counts)
+        file["gm/factors"] = np.uint64([0, 1, len(counts), *range(len(counts))] * uses)
+        file[f"gm/function-id-{kind}/indices"] = np.uint64(indices)
+        file[f"gm/function-id-{kind}/values"] = np.float64(values)
+    return path
+
+
+def partition_rank(*x):
+    mask = sum((x[i] == x[j]) << bit for bit, (i, j) in enumerate((i, j) for j in range(4) for i in range(j)))
+    return [0, 1, 2, 4, 7, 8, 12, 16, 18, 25, 32, 33, 42, 52, 63].index(mask)
+
+
+FUNCTIONS = [
+    ([2, 3, 4], 16000, [3, 2, 3, 4], range(24), lambda a, b, c: a + 2 * b + 6 * c),
+    ([2, 3], 16001, [2, 2, 3, 2, 5, 2], [9, 1, 4], lambda a, b: {5: 1, 2: 4}.get(a + 2 * b, 9)),
+    ([3, 4], 16002, [3, 4], [-2], lambda a, b: -2 * abs(a - b)),
+    ([3, 4], 16003, [3, 4], [2, 5], lambda a, b: 5 * min(abs(a - b), 2)),
+    ([3, 4], 16003, [3, 4], [2, np.inf], lambda a, b: np.inf if a != b else 0),
+    ([3, 4], 16004, [3, 4], [3], lambda a, b: 3 * (a - b) ** 2),
+    ([3, 4], 16005, [3, 4], [5, 2], lambda a, b: 2 * min((a - b) ** 2, 5)),
+    ([3, 4], 16006, [3, 4], [7, 2], lambda a, b: 7 if a == b else 2),
+    ([3, 4], 16006, [3, 4], [7, np.inf], lambda a, b: 7 if a == b else np.inf),
+    ([2, 3, 2], 16007, [3, 2, 3, 2], [1, 6], lambda *x: 1 if len(set(x)) == 1 else 6),
+    ([2, 3], 16008, [2, 2, 3], [4], lambda a, b: 4),
+    ([4] * 4, 16011, [4] * 5, range(15), partition_rank),
+    (
+        [3, 3],
+        16033,
+        [2, 2, 3],
+        [1, -2, 3, 1, 5, 7],
+        lambda a, b: 5 * math.log1p((a - 2 * b) ** 2 / 2) + 7 * math.log1p((3 * a + b) ** 2 / 2),
+    ),
+]
+
+
+@pytest.mark.parametrize(("counts", "kind", "indices", "values", "formula"), FUNCTIONS)
+def test_every_opengm_function_type(tmp_path, counts, kind, indices, values, formula):
+    model = cc.read(opengm(tmp_path / "m.h5", counts, kind, indices, values, uses=2))
+    cc.write(model, tmp_path / "again.h5")
+    expected = {x: 2 * formula(*x) for x in itertools.product(*map(range, counts))}
+    for read in (model, cc.read(tmp_path / "again.h5")):
+        assert {x: read.energy(x) for x in expected} == pytest.approx(expected)
+        assert cc.solve(read).energy == pytest.approx(min(expected.values()))
+
+
+def test_opengm_tables_are_written_first_variable_fastest_and_shared(tmp_path):
+    model = cc.Model([[0, 0], [0, 0, 0], [0, 0, 0]]).add(cc.Table([[1, 2], [3, 4], [5, 6]]), [(1, 0), (2, 0)])
+    cc.write(model, tmp_path / "m.h5")
+    with h5py.File(tmp_path / "m.h5") as file:
+        assert file["gm/function-id-16000/values"][8:].tolist() == [1, 2, 3, 4, 5, 6]
+        assert file["gm/factors"][-10:].tolist() == [3, 0, 2, 0, 1, 3, 0, 2, 0, 2]
+
+
+def test_fuzzing(tmp_path):
+    rng, outcomes = np.random.default_rng(0), []
+
+    def attempt(path):
+        try:
+            model = cc.read(path)
+        except ValueError as error:
+            outcomes.append(False)
+            assert path.name in str(error)
+        else:
+            outcomes.append(not np.isnan(model.energy(np.zeros(model.shape))))
+
+    odd = ["-1", "0", "1", "2", "7", "1.5", "1e300", "inf", "nan", "", "x", "\0", "4294967296", "1e18"]
+    for _ in range(1500):
+        words = UAI.split()
+        for place in rng.integers(len(words), size=rng.integers(1, 3)):
+            words[place] = rng.choice(odd)
+        attempt(saved(tmp_path / "m.uai", " ".join(words)))
+    for data, name in (
+        (UAI.encode(), "m.uai"),
+        (gzip.compress(UAI.encode()), "m.uai.gz"),
+        (lzma.compress(UAI.encode()), "m.uai.xz"),
+    ):
+        for size in range(len(data)):
+            attempt(saved(tmp_path / name, data[:size]))
+    for counts, kind, indices, values, _ in FUNCTIONS * 60:
+        with h5py.File(opengm(tmp_path / "m.h5", counts, kind, indices, values), "r+") as file:
+            dataset = file["gm"][
+                rng.choice(["header", "numbers-of-states", "factors", f"function-id-{kind}/indices"])
+            ]
+            dataset[rng.integers(len(dataset))] = [0, 1, 2, 5, 16001, 2**40, 2**62, 2**64 - 1][
+                rng.integers(8)
+            ]
+        attempt(tmp_path / "m.h5")
+    attempt(saved(tmp_path / "m.h5", (tmp_path / "m.h5").read_bytes()[:900]))
+    assert 0 < sum(outcomes) < len(outcomes)
+
+
+def test_every_public_sample(problems):
+    folder = problems.DATA / "uai"
+    for name, known in json.loads((folder / "reference.json").read_text()).items():
+        model = cc.read(folder / name, known["evidence"] and folder / known["evidence"])
+        labels = next(value for value in known.values() if isinstance(value, list))
+        assert model.energy(labels) == pytest.approx(known["best_energy"], abs=1e-6), name
+    folder = problems.DATA / "opengm"
+    for name, known in json.loads((folder / "reference.json").read_text()).items():
+        model = cc.read(folder / name)
+        assert model.energy(np.zeros(model.shape)) == pytest.approx(known["energy_all_zero"])
+        assert model.energy(np.arange(model.n_variables) % model.label_counts) == pytest.approx(
+            known["energy_label_i_mod_k"]
+        )
+
+
+def test_the_solve_command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    saved(tmp_path / "m.uai", UAI)
+    saved(tmp_path / "m.uai.evid", "1 1 2")
+    assert main(["solve", "m.uai", "--json", "-o", "m.MPE", "--plot", "m.png"]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["labels"], json.loads(out)["status"]) == ([1, 1, 0], "optimal")
+    assert "m.uai.evid was not applied" in err
+    assert (tmp_path / "m.MPE").read_text() == "MPE\n3 1 1 0\n"
+    assert (
+        main(
+            [
+                "solve",
+                "m.uai",
+                "--evidence",
+                "m.uai.evid",
+                "--method",
+                "exact",
+                "--time-limit",
+                "5",
+                "-o",
+                "x.npy",
+            ]
+        )
+        == 0
+    )
+    assert np.load("x.npy").tolist() == [1, 2, 0]
+    assert main(["solve", "m.uai", "--method", "nope"]) == 1
