@@ -12,6 +12,7 @@ from reference import SET_COSTS, Case, add_random_term, random_case, subsets
 from test_conformance import check
 
 import cliquecut as cc
+from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._build import clique_factors
 from cliquecut.solvers.messages._messages import Messages
 
@@ -69,7 +70,7 @@ def test_the_undecided_core_grows_to_the_optimum(seed, label_set):
 @given(seeds)
 def test_the_bound_of_trws_never_falls_and_stays_below_the_relaxation(seed):
     case = random_case(seed, ["tables", "curvature", "quadratic", "regions"], hard=False, terms=4)
-    messages = Messages(clique_factors(case.model()).build(), lambda: None)
+    messages = Messages(clique_factors(case.model()).build(), Run(case.model(), "trws"))
     bounds = [messages.iterate() for _ in range(30)]
     assert all(later >= earlier - 1e-9 for earlier, later in itertools.pairwise(bounds))
     relaxed = cc.solve(case.model(), "lp")

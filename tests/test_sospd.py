@@ -100,7 +100,7 @@ def test_redoing_only_what_changed_gives_the_same_labels(seed, request, monkeypa
         model.add(cc.Potts(), rng.integers(720, size=(40, 2)), 6)
     request.getfixturevalue("tiny_chunks")
     lazy = cc.solve(model, "sospd", threads=1)
-    monkeypatch.setattr("cliquecut.solvers.moves._engine._FLOW_BUDGET", 0)
+    monkeypatch.setattr("cliquecut.solvers.moves._engine.spare_bytes", lambda *_: 0)
     assert (lazy.labels == cc.solve(model, "sospd", threads=1).labels).all()
 
 

@@ -23,6 +23,7 @@ from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
+from cliquecut.solvers.blocks._blocks import Blocks
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
@@ -35,6 +36,7 @@ __all__ = [
     "LP",
     "TRWS",
     "Auto",
+    "Blocks",
     "Cooccurrence",
     "Curvature",
     "Exact",

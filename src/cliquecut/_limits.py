@@ -14,6 +14,10 @@ MAX_SUPPORT = 16
 MAX_ENUMERATED_LABELS = 22
 
 
+class TooLarge(ValueError):
+    """A request is past a limit, or past the memory there is."""
+
+
 def check_limit(what: str, size: float, limit: float, remedy: str) -> None:
     if size > limit:
-        raise ValueError(f"{what}: {size:,.0f} is over the limit of {limit:,.0f}; {remedy}")
+        raise TooLarge(f"{what}: {size:,.0f} is over the limit of {limit:,.0f}; {remedy}")

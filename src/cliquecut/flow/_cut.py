@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from cliquecut._jit import Array, kernel, u32
 from cliquecut.flow._network import OUTSIDE, SOURCE, Network
 from cliquecut.flow._preflow import begin, mark_source_side, wave
-from cliquecut.flow._search import N_NODES, WORK, Search, enqueue
+from cliquecut.flow._search import CLOCK, HEAD, N_NODES, N_PLANTED, TAIL, WORK, Search, enqueue
 from cliquecut.flow._tables import Tables, new_tables
 from cliquecut.flow._topology import arc, degree
 from cliquecut.flow._trees import grow, plant
@@ -57,6 +59,32 @@ class Cut:
         If there is none, and nodes outside hold no supply, the cut is that of the whole network.
         """
         return _mark_frontier(self.network, self.search, groups, shift)
+
+    def split(self, sizes: list[int]) -> list["Cut"]:
+        """Cuts for disjoint sets of nodes, to be solved at once. They borrow parts of this one's lists."""
+        cuts, search, start = [], self.search, 0
+        for size in sizes:
+            lists = (each[start : start + size + 1] for each in (search.nodes, search.queue, search.spare))
+            own = search._replace(**dict(zip(("nodes", "queue", "spare"), lists, strict=True)))
+            cuts.append(
+                Cut(self.network, own._replace(counters=np.zeros(16, np.int64)), self.tables, self.check)
+            )
+            start += size + 1
+        return cuts
+
+    def absorb(self, cuts: list["Cut"]) -> None:
+        """Go on from solved parts, with their nodes, their trees and what they have queued."""
+        search, counters = self.search, self.search.counters
+        for cut in cuts:
+            head, tail, ring = cut.search.counters[HEAD], cut.search.counters[TAIL], cut.search.queue
+            queued = np.concatenate([ring[head:tail]] if head <= tail else [ring[head:], ring[:tail]])
+            for counter, listed, more in ((N_NODES, search.nodes, cut.nodes), (TAIL, search.queue, queued)):
+                listed[counters[counter] : counters[counter] + len(more)] = more
+                counters[counter] += len(more)
+            counters[CLOCK] = max(counters[CLOCK], cut.search.counters[CLOCK] + 1)
+            self._pushing |= cut._pushing
+            cut.search.counters[:] = 0
+        counters[N_PLANTED] = counters[N_NODES]
 
     def clear(self) -> None:
         _leave(self.network.side, self.nodes)

@@ -7,10 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cliquecut._checks import is_dask
 from cliquecut._jit import Array
+from cliquecut.model._chunked import Chunked
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._term import Term
+from cliquecut.model._tiling import Tiling
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.model.label_sets._costs import Sum
@@ -28,31 +31,53 @@ class Model:
             is read in place, so leave it unchanged while the model is in use.
         mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
             are dropped, and labels there are reported as -1.
+
+    If the unaries, the mask, weights or a guide image are Dask arrays, the model is solved by `Blocks`.
     """
 
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
-        self._unary = Unary(unary, mask)
+        self._variables = Chunked(unary, mask) if is_dask(unary) or is_dask(mask) else Unary(unary, mask)
         self._added: list[Term | LabelSetCost] = []
+
+    @property
+    def _is_chunked(self) -> bool:
+        return isinstance(self._variables, Chunked)
+
+    @property
+    def _unary(self) -> Unary:
+        if isinstance(self._variables, Chunked):
+            raise TypeError("this needs a model in memory, but the model holds Dask arrays")
+        return self._variables
+
+    def _as_chunked(self) -> Chunked:
+        if isinstance(self._variables, Chunked):
+            return self._variables
+        unary = self._variables
+        mask = None if unary.inside is None else unary.inside.reshape(self.shape)
+        chunked = Chunked(unary.costs.reshape(*self.shape, -1), mask)
+        for term in self._terms:
+            chunked.adopt(term)
+        return chunked
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of a labelling."""
-        return self._unary.shape
+        return self._variables.shape
 
     @property
     def n_variables(self) -> int:
         """The number of variables, those outside the mask included."""
-        return self._unary.n
+        return self._variables.n
 
     @property
     def n_labels(self) -> int:
         """The number of labels; the largest, if it differs by variable."""
-        return self._unary.n_labels
+        return self._variables.n_labels
 
     @property
     def label_counts(self) -> Array:
         """The number of labels of each variable."""
-        counts = self._unary.counts
+        counts = None if self._is_chunked else self._unary.counts
         return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
 
     def add(self, potential: Potential | LabelSetCost, on: Any = None, weights: ArrayLike = 1) -> Self:
@@ -79,15 +104,25 @@ class Model:
             )
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
+        if self._is_chunked or is_dask(weights) or is_dask(getattr(on, "_guide", None)):
+            chunked = self._as_chunked()
+            chunked.add(potential, on, weights)
+            self._variables, self._added = chunked, [t for t in self._added if isinstance(t, LabelSetCost)]
+            return self
         self._added.append(Term(potential, on, weights, self._unary))
         return self
 
     def energy(self, labels: ArrayLike) -> float:
         """The energy of a labelling, in float64; `inf` if it is forbidden."""
+        if self._is_chunked:
+            return sum(self.energy_by_term(labels).values())
         return self._energy(self._unary.flat_labels("labels", labels))
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
         """The energy split into `"unary"` and one entry for each call of `add`, in order."""
+        if isinstance(self._variables, Chunked):
+            tally = Tiling(self._variables).tally(self._variables.checked_labels("labels", labels))
+            return tally.by_term(self._variables, [t for t in self._added if isinstance(t, LabelSetCost)])
         names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
         costs = self._costs(self._unary.flat_labels("labels", labels))
         return {name: math.inf if bad else cost for name, (cost, bad) in zip(names, costs, strict=True)}
@@ -98,11 +133,7 @@ class Model:
 
     def _costs(self, labels: Array) -> list[tuple[float, int]]:
         """For each term, the sum of its finite costs and the number of its infinite ones."""
-        chosen = self._unary.chosen(labels)
-        forbidden = chosen == math.inf
-        chosen[forbidden] = 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            unary = float(chosen.sum()), int(np.count_nonzero(forbidden))
+        unary = self._unary.cost(labels)
         used = self._unary.used(labels) if len(self._added) > len(self._terms) else labels
         return [unary, *(t.cost(labels) if isinstance(t, Term) else t._cost(used) for t in self._added)]
 
@@ -144,6 +175,11 @@ class Model:
             f", {_title(term)}" + (f" on {term.count:,} cliques" if isinstance(term, Term) else "")
             for term in self._added
         )
+        if isinstance(self._variables, Chunked):
+            terms = (
+                "".join(f", {each[0].potential!r} in blocks" for each in self._variables.terms if each)
+                + terms
+            )
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
+from cliquecut._checks import finite_array, integer, is_dask, number, real_array, refuse_where
 from cliquecut._jit import Array
 from cliquecut.model._scopes import Placement, Scope, place_stencil
 
@@ -41,7 +41,7 @@ class Neighbors(Scope):
         self._spacing = None if spacing is None else finite_array("spacing", spacing)
         if self._spacing is not None:
             refuse_where("spacing", self._spacing, self._spacing <= 0, "a positive length")
-        self._guide = None if guide is None else real_array("guide", guide)
+        self._guide: Any = guide if guide is None or is_dask(guide) else real_array("guide", guide)
         self._sigma = None if sigma is None else number("sigma", sigma, minimum=1e-150)
         self._floor = number("floor", floor, minimum=0)
         if self._floor > 1:
@@ -58,7 +58,13 @@ class Neighbors(Scope):
         return [step for step in forward if np.count_nonzero(step) <= axes]
 
     def _place(self, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list[Placement]:
-        steps, given = self._steps(shape), finite_array("weights", weights)
+        mask = None if inside is None else inside.reshape(shape)
+        stencils = self._stencils(finite_array("weights", weights), shape, mask)
+        return [place_stencil(offsets, weight, shape) for offsets, weight in stencils]
+
+    def _stencils(self, given: Any, shape: tuple[int, ...], mask: Any) -> list[tuple[Array, Any]]:
+        """The offsets and weights of each direction. Dask arrays give Dask arrays."""
+        steps = self._steps(shape)
         if given.size != 1 and given.shape != shape:
             raise ValueError(
                 f"weights has shape {given.shape}; expected one number, or one a variable: {shape}. "
@@ -68,34 +74,31 @@ class Neighbors(Scope):
             raise ValueError(
                 f"spacing has shape {self._spacing.shape}; expected a length for each of {len(shape)} axes"
             )
-        placements = []
-        for step, factor in zip(steps, self._contrast_factors(steps, shape, inside), strict=True):
+        stencils = []
+        for step, factor in zip(steps, self._contrast_factors(steps, shape, mask), strict=True):
             weight = given.reshape(()) if given.size == 1 else np.add(*_ends(given, step)) / 2
             if self._spacing is not None:
                 weight = weight / np.linalg.norm(self._spacing * step)
-            placements.append(place_stencil(np.array([(0,) * len(shape), step]), weight * factor, shape))
-        return placements
+            stencils.append((np.array([(0,) * len(shape), step]), weight * factor))
+        return stencils
 
-    def _contrast_factors(
-        self, steps: list[tuple[int, ...]], shape: tuple[int, ...], inside: Array | None
-    ) -> list[Any]:
+    def _contrast_factors(self, steps: list[tuple[int, ...]], shape: tuple[int, ...], mask: Any) -> list[Any]:
         if self._guide is None:
             return [1.0] * len(steps)
         if self._guide.shape[: len(shape)] != shape or self._guide.ndim > len(shape) + 1:
             raise ValueError(f"guide has shape {self._guide.shape}; expected {shape}, with any channels last")
-        kept = np.ones(shape, bool) if inside is None else inside.reshape(shape)
         guide = self._guide if self._guide.ndim > len(shape) else self._guide[..., None]
-        refuse_where("guide", guide, ~np.isfinite(guide) & kept[..., None], "a finite number")
-        guide = guide if inside is None else np.where(kept[..., None], guide, 0)
-        squares, edges = [], 0
+        guide = guide if mask is None else np.where(mask[..., None], guide, 0)
+        if not is_dask(guide):
+            refuse_where("guide", guide, ~np.isfinite(guide), "a finite number")
+        squares, total, edges = [], 0.0, 0
         for step in steps:
-            difference, both = (
-                np.subtract(*_ends(guide, step), dtype=np.float64),
-                np.logical_and(*_ends(kept, step)),
-            )
-            squares.append(np.einsum("...c,...c", difference, difference) * both)
-            edges += int(np.count_nonzero(both))
-        variance = self._sigma**2 if self._sigma else sum(map(np.sum, squares)) / max(edges, 1) or 1.0
+            tails, heads = _ends(guide, step)
+            square = ((tails.astype(np.float64) - heads) ** 2).sum(axis=-1)
+            both = None if mask is None else np.logical_and(*_ends(mask, step))
+            squares.append(square if both is None else square * both)
+            total, edges = total + squares[-1].sum(), edges + (square.size if both is None else both.sum())
+        variance = self._sigma**2 if self._sigma else float(total / np.maximum(edges, 1)) or 1.0
         for index, square in enumerate(squares):
             squares[index] = self._floor + (1 - self._floor) * np.exp(square / (-2 * variance))
         return squares

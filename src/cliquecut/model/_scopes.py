@@ -101,12 +101,15 @@ def place(on: Any, weights: Any, shape: tuple[int, ...], inside: Array | None) -
     return [_place_listed(on, weights, math.prod(shape))]
 
 
-def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Placement:
-    """Clique c is the placement whose bounding box starts at variable c."""
+def placements_shape(offsets: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
     if offsets.shape[1] != len(shape):
         raise ValueError(f"the stencil has {offsets.shape[1]} axes, but the variables have shape {shape}")
-    offsets = offsets - offsets.min(axis=0)
-    room = tuple(max(0, n - reach) for n, reach in zip(shape, offsets.max(axis=0).tolist(), strict=True))
+    return tuple(max(0, n - reach) for n, reach in zip(shape, np.ptp(offsets, axis=0).tolist(), strict=True))
+
+
+def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Placement:
+    """Clique c is the placement whose bounding box starts at variable c."""
+    room, offsets = placements_shape(offsets, shape), offsets - offsets.min(axis=0)
     window = tuple(map(slice, room))
     present = np.zeros(shape, bool)
     present[window] = True

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import is_whole, real_array, refuse_where, whole_array
-from cliquecut._jit import Array, kernel
+from cliquecut._jit import Array, f64, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
+from cliquecut.model._cliques import add_exactly
 
 # Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
 _COPIED_ENTRIES = 2**20
@@ -75,11 +76,14 @@ class Unary:
 
     def chosen(self, labels: Array) -> Array:
         """The float64 cost of each variable's label."""
-        costs = np.empty(self.n)
-        _chosen(self.costs, labels, costs)
+        costs = np.take_along_axis(self._costs, labels[:, None], 1).ravel().astype(np.float64)
         if self.inside is not None:
             costs[~self.inside] = 0.0
         return costs
+
+    def cost(self, labels: Array) -> tuple[float, int]:
+        """The sum of the finite costs, and the number of infinite ones."""
+        return _total(self.costs, labels, np.empty(0, bool) if self.inside is None else self.inside)
 
     def used(self, labels: Array) -> Array:
         """A mask of the labels in use."""
@@ -151,6 +155,12 @@ def _cheapest(costs: Array, labels: Array) -> None:
 
 
 @kernel
-def _chosen(costs: Array, labels: Array, out: Array) -> None:
+def _total(costs: Array, labels: Array, inside: Array) -> tuple[float, int]:
+    total, lost, forbidden = 0.0, 0.0, 0
     for i in range(len(labels)):
-        out[i] = costs[i, labels[i]]
+        cost = f64(costs[i, labels[i]]) if not len(inside) or inside[i] else 0.0
+        if cost == math.inf:
+            forbidden += 1
+        else:
+            total, lost = add_exactly(total, lost, cost)
+    return total + lost, forbidden

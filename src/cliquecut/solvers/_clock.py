@@ -1,5 +1,6 @@
 """Solving time, which leaves out the time that Numba spends compiling."""
 
+import os
 import threading
 import time
 from typing import Any
@@ -35,4 +36,6 @@ class _CompilerWatch(event.Listener):  # type: ignore[misc]
 
 
 CLOCK = _CompilerWatch()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=CLOCK.__init__)  # type: ignore[misc]
 event.register("numba:compile", CLOCK)

@@ -1,7 +1,9 @@
 """Run control: the best labelling and bound so far, the clock and the callback."""
 
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +50,8 @@ class Run:
         self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
         self._proved = False
         self._parent: Run | None = None
+        self._pool: ThreadPoolExecutor | None = None
+        self._closed = threading.Event()
 
     def delegate(self, solver: "Solver", init: Array | None = None) -> None:
         """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
@@ -62,6 +66,7 @@ class Run:
             threads=self.threads,
         )
         child._parent, child._started, child.time_limit = self, self._started, self.time_limit
+        child._closed = self._closed
         child.__dict__.update(rng=self.rng, scale=self.scale)
         child.begin()
         solver._minimize(child)
@@ -92,14 +97,14 @@ class Run:
         """Start from `init`, its forbidden labels replaced, or else from each variable's cheapest label."""
         unary = self.model._unary
         labels = unary.cheapest() if self.init is None else self.init
-        forbidden = unary.chosen(labels) == math.inf
-        if forbidden.any():
-            labels = np.where(forbidden, unary.cheapest(), labels)
+        self._start_cost, stuck = self.model._cost(labels), False
+        if self._start_cost[1]:
+            labels = np.where(unary.chosen(labels) == math.inf, unary.cheapest(), labels)
+            self._start_cost, stuck = self.model._cost(labels), bool((unary.chosen(labels) == math.inf).any())
         self._labels = lambda: labels
-        self._start_cost = self.model._cost(labels)
         self.energy = math.inf if self._start_cost[1] else self._start_cost[0]
         self._start = labels, self.energy
-        if forbidden.any() and (unary.chosen(labels) == math.inf).any():
+        if stuck:
             self.raise_bound(math.inf)
         self._record()
         if unary.n_labels == 1 or self.model._is_separable():
@@ -148,7 +153,28 @@ class Run:
             return True
         return math.isfinite(self.energy - self.bound) and self.energy - self.bound <= self.tolerance()
 
+    def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+        """Call a function on the run's threads, of which this is one."""
+        if self._parent is not None:
+            return self._parent.map(function, *arguments)
+        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "cliquecut")
+        calls = list(zip(*arguments, strict=True))
+        futures = [self._pool.submit(function, *each) for each in calls[1:]]
+        results = {0: function(*calls[0])}
+        for index in range(len(futures), 0, -1):  # take over, from the far end, what no thread has begun
+            if futures[index - 1].cancel():
+                results[index] = function(*calls[index])
+        return [results[i] if i in results else futures[i - 1].result() for i in range(len(calls))]
+
+    def close(self) -> None:
+        """End the threads, so that none outlives the solve or is lost in a fork."""
+        self._closed.set()
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
     def check(self) -> None:
+        if self._closed.is_set():
+            raise Stop("stopped")
         if self.elapsed() >= self.time_limit:
             raise Stop("time_limit")
 

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import choice, integer, number
 from cliquecut.model._model import Model
 from cliquecut.solvers._progress import progress_bar
-from cliquecut.solvers._result import Result
+from cliquecut.solvers._result import Result, Status
 from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
+from cliquecut.solvers.blocks._blocks import BlockRun, Blocks
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers.moves._sospd import SoSPD
@@ -54,11 +55,12 @@ def solve(
         raise TypeError(f"model must be a Model, found {type(model).__name__}")
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, found {type(callback).__name__}")
-    solver = method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
-    run = Run(
+    solver = _solver_of(method)
+    if model._is_chunked and not isinstance(solver, Blocks):
+        solver = Blocks() if isinstance(solver, Auto) else Blocks(method=solver)
+    run = (BlockRun if isinstance(solver, Blocks) else Run)(
         model,
         solver._name,
-        init=None if init is None else model._unary.flat_labels("init", init),
         time_limit=math.inf
         if time_limit is None
         else number("time_limit", time_limit, minimum=0, finite=False),
@@ -66,19 +68,34 @@ def solve(
         threads=_usable_cores() if threads is None else integer("threads", threads, minimum=1),
         callback=callback,
     )
+    if isinstance(solver, Blocks) and isinstance(run, BlockRun):
+        run.configure(solver, _solver_of(solver.method), init)
+    elif init is not None:
+        run.init = model._unary.flat_labels("init", init)
     solver._check(model)
     with progress_bar(run) if progress else contextlib.nullcontext():
         try:
-            run.begin()
-            if not run.is_solved:
-                run.check()
-                solver._minimize(run)
-        except Stop as stop:
-            return run.result(stop.status)
+            return run.result(_minimize(solver, run))
         except KeyboardInterrupt as interrupt:
             interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
             raise
-        return run.result("time_limit" if run.elapsed() >= run.time_limit else "converged")
+
+
+def _solver_of(method: str | Solver) -> Solver:
+    return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
+
+
+def _minimize(solver: Solver, run: Run) -> Status:
+    try:
+        run.begin()
+        if not run.is_solved:
+            run.check()
+            solver._minimize(run)
+    except Stop as stop:
+        return stop.status
+    finally:
+        run.close()
+    return "time_limit" if run.elapsed() >= run.time_limit else "converged"
 
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:

@@ -4,13 +4,14 @@ import contextlib
 import math
 from dataclasses import dataclass
 
+from cliquecut._limits import TooLarge
 from cliquecut.model._model import Model
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._annealing import anneal
 from cliquecut.solvers.auto._neighbourhoods import Neighbourhoods
-from cliquecut.solvers.factors._build import TooLarge, clique_factors, relaxed_factors
+from cliquecut.solvers.factors._build import clique_factors, relaxed_factors
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.moves._engine import Engine
@@ -176,6 +177,4 @@ class _Plan:
                 if self._note("exact"):
                     search_label_sets(run, self._effort(0.9))
         if self._timed and run.bound == -math.inf and self._note("trws"):
-            raise_by_messages(
-                run, Messages(relaxed_factors(self._model).build(), run.check), 1000, 0.01, run.offer
-            )
+            raise_by_messages(run, Messages(relaxed_factors(self._model).build(), run), 1000, 0.01, run.offer)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPORT, check_limit
+from cliquecut._memory import spare_bytes
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
@@ -21,15 +22,8 @@ _MOVES = "'expansion', 'fusion' and 'sospd' take it"
 IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
 
 
-class TooLarge(ValueError):
-    """A model has no explicit form within the limits."""
-
-
 def refuse_past(what: str, size: float, limit: float, remedy: str = _MOVES) -> None:
-    try:
-        check_limit(what, size, limit, remedy)
-    except ValueError as error:
-        raise TooLarge(*error.args) from None
+    check_limit(what, size, limit, remedy)
 
 
 def clique_factors(model: Model) -> Builder:
@@ -39,6 +33,8 @@ def clique_factors(model: Model) -> Builder:
     refuse_past(
         "entries of unaries and messages", (model.n_variables + seats) * model.n_labels, MAX_MESSAGE_ENTRIES
     )
+    needed = 24 * model.n_variables * model.n_labels + seats * (8 * model.n_labels + 110)
+    spare_bytes(needed, 0, "message passing", _MOVES)
     builder, counts = Builder(), model._unary.allowed_extents().clip(1)
     builder.add_variables(model._unary.dense(), counts)
     for term in model._terms:

@@ -6,12 +6,13 @@ their least costs is then a lower bound, which no tree-reweighted sweep lowers.
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._graph import DENSE, Graph, starts
 from cliquecut.solvers.messages._marginals import REACH, Held
 from cliquecut.solvers.messages._sweeps import (
@@ -30,6 +31,7 @@ from cliquecut.solvers.messages._sweeps import (
 )
 
 _STEP = 2**25  # table entries between checks of the clock
+_LEAST_WORK = 2**22  # for a thread
 _EPSILON = 1e-15
 
 
@@ -43,9 +45,9 @@ class Slack(NamedTuple):
 
 
 class Messages:
-    def __init__(self, graph: Graph, check: Callable[[], None], damping: float | None = None) -> None:
+    def __init__(self, graph: Graph, run: Run, damping: float | None = None) -> None:
         """With `damping` this is belief propagation, which gives no bound. On a forest both are exact."""
-        self.graph, self._check = graph, check
+        self.graph, self._run, self._check = graph, run, run.check
         counts, factor = graph.counts(), graph.factor_of_seats()
         at, most = starts(counts[graph.variable]), int(counts.max())
         widest = int(np.diff(graph.first).max(initial=1))
@@ -57,25 +59,25 @@ class Messages:
         self.is_forest = (
             peel(graph, self.seats, np.diff(graph.first), np.zeros(graph.n, np.int64), order) == graph.n
         )
-        order = order if self.is_forest else np.arange(graph.n, dtype=np.int32)
+        work = np.where(graph.kind[factor] == DENSE, graph.entries()[factor], 16 * counts[graph.variable])
+        work = np.bincount(graph.variable, work + 32, graph.n) + 32
+        slabs = [order] if self.is_forest else _dissected(graph, work, run.threads)
         self._damping = 0.0 if self.is_forest or damping is None else damping
         self._rule = PROPAGATING if self.is_forest or damping is not None else TREE_REWEIGHTED
         self.state = State(
             graph.unary.copy(), held, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
         )
         if graph.n_factors:
-            rank = np.argsort(order)[graph.variable]
+            rank = np.argsort(np.concatenate(slabs))[graph.variable]
             first, last = (
                 extreme.reduceat(rank, graph.first[:-1])[factor] for extreme in (np.minimum, np.maximum)
             )
             flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[seat]
-        work = (
-            np.where(graph.kind[factor] == DENSE, graph.entries()[factor], 16 * counts[graph.variable]) + 32
-        )
-        self.work = float(work.sum()) + 32 * graph.n
-        done = np.bincount(graph.variable, work, graph.n)[order].cumsum() // _STEP
-        self._forward = np.split(order, np.flatnonzero(np.diff(done)) + 1)
-        self._backward = [np.ascontiguousarray(part[::-1]) for part in reversed(self._forward)]
+        # Each slab, and the seam last, in steps between which the clock is checked.
+        self._steps = [
+            np.split(slab, np.flatnonzero(np.diff(work[slab].cumsum() // _STEP)) + 1) for slab in slabs
+        ]
+        self._forward = [step for steps in self._steps for step in steps]
 
     def without(self, dead: Array) -> Self:
         """A copy in which the labels with these indices are forbidden."""
@@ -86,13 +88,23 @@ class Messages:
         return other
 
     def _sweep(self, ahead: int, rule: int) -> float:
-        total = self.graph.constant
-        for part in self._forward if ahead == LATER else self._backward:
-            self._check()
-            total += sweep(self.graph, self.seats, self.state, part, ahead, rule, self._damping)
-            if total == math.inf:
-                break
-        return total
+        def visit(steps: list[Array]) -> float:
+            held = self.state.held._replace(
+                counter=self.state.held.counter.copy(), hull=self.state.held.hull.copy()
+            )
+            state, total = self.state._replace(held=held, rows=np.empty_like(self.state.rows)), 0.0
+            for step in steps if ahead == LATER else _backwards(steps):
+                self._check()
+                total += sweep(self.graph, self.seats, state, step, ahead, rule, self._damping)
+                if total == math.inf:
+                    break
+            return total
+
+        *slabs, seam = self._steps
+        total = self.graph.constant + (visit(seam) if ahead == EARLIER else 0.0)
+        if slabs and total < math.inf:
+            total += sum(self._run.map(visit, slabs))
+        return total + visit(seam) if ahead == LATER and total < math.inf else total
 
     def iterate(self) -> float:
         """One sweep each way, and the bound before rounding errors; inf if no labelling is allowed."""
@@ -102,7 +114,7 @@ class Messages:
     def labels(self) -> Array:
         """A labelling read from the last iteration."""
         labels = np.full(self.graph.n, -1, np.int32)
-        for part in self._backward if self.is_forest else self._forward:
+        for part in _backwards(self._forward) if self.is_forest else self._forward:
             self._check()
             choose(self.graph, self.seats, self.state, part, EARLIER if self.is_forest else LATER, labels)
         return labels
@@ -142,3 +154,23 @@ class Messages:
 
     def add_support(self, factors: Array, support: Array) -> None:
         floors(self.graph, self.state, factors, np.empty(len(factors)), support)
+
+
+def _backwards(steps: list[Array]) -> Iterator[Array]:
+    return (step[::-1].copy() for step in reversed(steps))
+
+
+def _dissected(graph: Graph, work: Array, threads: int) -> list[Array]:
+    """Slabs of variables that share no factor, and last the seam between them. Slabs can run at once."""
+    variables, count = np.arange(graph.n, dtype=np.int32), int(min(threads, work.sum() // _LEAST_WORK))
+    if count > 1:
+        slab = ((work.cumsum() - work) * (count / work.sum())).astype(np.int32)
+        seated = slab[graph.variable]
+        lowest = np.minimum.reduceat(seated, graph.first[:-1])[graph.factor_of_seats()]
+        slab[graph.variable[seated > lowest]] = count
+        if work[slab == count].sum() < work.sum() / 4:
+            return np.split(
+                variables[np.argsort(slab, kind="stable")],
+                np.bincount(slab, minlength=count + 1).cumsum()[:-1],
+            )
+    return [variables]

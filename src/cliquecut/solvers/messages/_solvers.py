@@ -82,7 +82,7 @@ class TRWS(Solver):
 
     def _minimize(self, run: Run) -> None:
         graph = capped(relaxed_factors(run.model).build(), run)
-        raise_by_messages(run, Messages(graph, run.check), self.iterations, 0.01, Fuser(run))
+        raise_by_messages(run, Messages(graph, run), self.iterations, 0.01, Fuser(run))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class BP(Solver):
 
     def _minimize(self, run: Run) -> None:
         graph = capped(relaxed_factors(run.model).build(), run)
-        messages, quiet = Messages(graph, run.check, float(self.damping)), 0
+        messages, quiet = Messages(graph, run, float(self.damping)), 0
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0, run.offer)
             return

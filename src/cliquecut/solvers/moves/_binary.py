@@ -1,5 +1,9 @@
 """One move as a binary problem: build its network where needed, and cut it."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from cliquecut._jit import Array
@@ -9,21 +13,17 @@ from cliquecut.flow._network import NO_FLOWS, SOURCE, new_network, save_flows
 from cliquecut.flow._roof import new_repulsions, solve_roof
 from cliquecut.flow._search import new_search
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.moves._change import add_clique_change, add_steps, add_unary_change
-from cliquecut.solvers.moves._corners import Bounding, new_bounding, new_corners
+from cliquecut.solvers.moves._change import add_clique_change, add_steps, add_unary_change, combined
 from cliquecut.solvers.moves._group_moves import add_group_hubs
 from cliquecut.solvers.moves._label_set_moves import add_label_set_hubs
 from cliquecut.solvers.moves._layout import Layout
 from cliquecut.solvers.moves._quanta import PEAK_GAIN, Quanta
 from cliquecut.solvers.moves._region import Region
-from cliquecut.solvers.moves._variables import Move, Variables, commit, join_chunks, open_chunks, read_cut
+from cliquecut.solvers.moves._slabs import Slabs, slab_edges
+from cliquecut.solvers.moves._variables import Move, Variables, commit, join_chunks, read_cut
+from cliquecut.solvers.moves._worker import Task, Worker
 from cliquecut.solvers.moves._writers import (
-    Source,
     Target,
-    write_edges,
-    write_singles,
-    write_stars,
-    write_tables,
 )
 
 
@@ -42,34 +42,29 @@ class BinaryProblem:
         )
         self.singles = np.empty(0, np.int64)  # see write_tables
         self._network = new_network(layout.topology, layout.n_nodes, layout.n_edges)
-        self._cut = Cut(self._network, new_search(layout.n_nodes), layout.tables, run.check)
         self._region = Region(layout)
-        self._sources = [
-            Source(
-                part.cliques,
-                part.first_edge,
-                part.stride,
-                part.first_hub,
-                new_corners(part.cliques),
-                self.variables,
-            )
-            for part in layout.parts
-        ]
         self._repulsions = new_repulsions(layout.n_edges if roof and layout.tables is None else 0)
+        edges = None if len(self._repulsions.rows) else slab_edges(layout, self._region, run.threads)
+        search = new_search(layout.n_nodes + (0 if edges is None else len(edges)))
+        self._cut = Cut(self._network, search, layout.tables, run.check)
+        new_worker = functools.partial(Worker, layout, self.variables, bound=bound, guaranteed=guaranteed)
+        self._worker = new_worker(self._cut)
+        self._slabs = (
+            None if edges is None else Slabs(run, layout, self._region, edges, self._cut, new_worker)
+        )
         self.label_set_cost = run.model._label_set_cost()
         self.leaves_supply = False  # whether the last cut had a gain before any hubs joined
-        self._bound, self._guaranteed = bound, guaranteed
-        self._boundings: dict[tuple[int, bool], Bounding] = {}
 
     def solve(
         self, move: Move, wanted: Array | None, flows: Array, quanta: Quanta, *, clamp_gains: bool
     ) -> bool:
         """Cut the move on the flagged chunks, or all. With `flows`, it spreads as far as it must.
 
-        Returns False, with no cut made, if a gain is too large for the quanta and may not be clamped.
+        Returns False, with no cut to read, if a gain is too large for the quanta and may not be clamped.
         """
         layout, region, cut, rings = self._layout, self._region, self._cut, 1
         target = Target(self._network.capacity, self._network.excess, flows, self._repulsions)
+        task = Task(move, self._unary, self._held, target, self.singles)
         region.clear()
         cut.clear()
         quanta.notes.fill(0)
@@ -77,17 +72,15 @@ class BinaryProblem:
         while True:
             if wanted is not None and np.count_nonzero(wanted) > 0.8 * len(wanted):
                 wanted = None
-            opened, written, inside = region.extend(wanted)
-            open_chunks(self.variables, opened, move, self._unary, self._held, quanta, target.excess)
-            for index, part in enumerate(layout.parts):
-                for ids in region.select(part, written, self.variables.role):
-                    self._write(index, ids, quanta, target, move.beta >= 0)
-                    self._run.check()
+            opened, written, inside = lists = region.extend(wanted)
+            if rings == 1 and self._slabs is not None and self._slabs.is_worthwhile(inside):
+                opened, written, inside = self._slabs.cut(task, self.variables, lists, quanta)
+            self._worker.build(task, opened, written, quanta)
+            join_chunks(self.variables, inside, cut.search)
+            cut.solve()
             if quanta.notes[PEAK_GAIN] and not clamp_gains:
                 self.save(NO_FLOWS)
                 return False
-            join_chunks(self.variables, inside, cut.search)
-            cut.solve()
             wanted = np.zeros(layout.n_chunks, bool)
             if region.is_whole or not len(flows) or not cut.mark_frontier(wanted, layout.shift):
                 break
@@ -131,23 +124,43 @@ class BinaryProblem:
 
     def save(self, flows: Array) -> bool:
         """Keep the flow of the last cut. False if it could not be kept exactly."""
-        return save_flows(self._network.capacity, self._layout.edge_starts, self._region.written, flows)
+        capacity, starts = self._network.capacity, self._layout.edge_starts
+        return all(
+            self._each(lambda _, chunks: save_flows(capacity, starts, chunks, flows), self._region.written)
+        )
+
+    def _each(self, function: Callable[[Worker, Array], Any], chunks: Array) -> list[Any]:
+        """Apply a function to some chunks, in shares on several threads if they are many."""
+        if self._slabs is not None and self._slabs.is_worthwhile(chunks[::4]):
+            return self._slabs.each(function, chunks)
+        return [function(self._worker, chunks)]
 
     def outcome(self) -> tuple[Array, Array, Array] | None:
         """The last cut's change of energy, the chunks that it changes, and those that share a clique with
         a change; None if it changes nothing.
         """
         changed = np.zeros(self._layout.n_chunks, bool)
-        if not read_cut(self.variables, self._region.opened, self._network.side, changed):
+        side = self._network.side
+        if not any(
+            self._each(lambda _, chunks: read_cut(self.variables, chunks, side, changed), self._region.opened)
+        ):
             return None
         return self._priced(changed)
 
     def _priced(self, changed: Array) -> tuple[Array, Array, Array]:
-        change, touched, chunks = np.zeros(4), changed.copy(), self._region.owners(changed)
-        add_unary_change(self.variables, changed, self._unary, change)
-        for part, source in zip(self._layout.parts, self._sources, strict=True):
-            for ids in self._region.select(part, chunks, self.variables.role):
-                add_clique_change(part.cliques, ids, self.variables, source.corners.batch, change, touched)
+        touched = changed.copy()
+
+        def price(worker: Worker, chunks: Array) -> Array:
+            change = np.zeros(4)
+            add_unary_change(self.variables, chunks, changed, self._unary, change)
+            for part, source in zip(self._layout.parts, worker.sources, strict=True):
+                for ids in worker.select(part, chunks):
+                    add_clique_change(
+                        part.cliques, ids, self.variables, source.corners.batch, change, touched
+                    )
+            return change
+
+        change = functools.reduce(combined, self._each(price, self._region.owners(changed)))
         before, after = self.variables.label, self.variables.other
         for groups in self._layout.groups:
             add_steps(change, groups.costs(after) - groups.costs(before))
@@ -163,22 +176,3 @@ class BinaryProblem:
 
     def accept(self, changed: Array) -> None:
         commit(self.variables, changed, self._unary, self._held)
-
-    def _write(self, index: int, ids: Array, quanta: Quanta, target: Target, swapping: bool) -> None:
-        source, part, tables = self._sources[index], self._layout.parts[index], self._layout.tables
-        if part.form == "edge":
-            write_edges(source, ids, quanta, target, swapping)
-        elif part.form == "single":
-            write_singles(source, ids, quanta, target.excess)
-        elif part.form == "star":
-            write_stars(source, ids, quanta, self._bounding(index, swapping), target, self._cut.search)
-        elif tables is not None:
-            bounding = self._bounding(index, swapping)
-            write_tables(source, ids, quanta, bounding, target.excess, tables, part.tables, self.singles)
-
-    def _bounding(self, index: int, swapping: bool) -> Bounding:
-        if (index, swapping) not in self._boundings:
-            # In a swap the current labelling is a mixed entry, which only the pairwise bound can keep.
-            options = ("pairwise", False) if swapping else (self._bound, self._guaranteed)
-            self._boundings[index, swapping] = new_bounding(self._sources[index].corners, *options)
-        return self._boundings[index, swapping]

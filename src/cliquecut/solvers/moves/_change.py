@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from cliquecut._jit import Array, f64, helper, kernel, u32
 from cliquecut.model._cliques import Batch, Cliques, load, price_labelling
 from cliquecut.solvers.moves._variables import FIXED, Variables, span
@@ -24,9 +26,11 @@ def _count(
 
 
 @kernel
-def add_unary_change(variables: Variables, changed: Array, unary: Array, change: Array) -> None:
+def add_unary_change(
+    variables: Variables, chunks: Array, changed: Array, unary: Array, change: Array
+) -> None:
     sums = change[0], change[1], change[2], change[3]
-    for chunk in range(len(changed)):
+    for chunk in chunks:
         if changed[chunk]:
             first, end = span(variables, chunk)
             for u in range(first, end):
@@ -54,6 +58,10 @@ def add_clique_change(
             for u in batch.members[j, : len(some)]:
                 touched[u32(u >> variables.shift)] = True
     change[0], change[1], change[2], change[3] = sums
+
+
+def combined(first: Array, second: Array) -> Array:
+    return np.append((first + second)[:LARGEST_RISE], max(first[LARGEST_RISE], second[LARGEST_RISE]))
 
 
 def add_steps(change: Array, steps: Array, forbidden: int = 0) -> None:

@@ -1,21 +1,25 @@
 """The move engine: it offers every variable a second label, and keeps the best mixture that a cut finds."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut._memory import spare_bytes
 from cliquecut.flow._network import NO_FLOWS
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.moves._binary import BinaryProblem
 from cliquecut.solvers.moves._change import FORBIDDEN, LARGEST_RISE, MAGNITUDE, TOTAL, add_steps, is_gain
-from cliquecut.solvers.moves._layout import Layout
+from cliquecut.solvers.moves._layout import Layout, estimated_bytes
 from cliquecut.solvers.moves._quanta import VIOLATION, Quanta, coarser, fine_quanta
 from cliquecut.solvers.moves._variables import Move, keep_holders
 
-_FLOW_BUDGET = 2**30  # bytes
+# Bytes for kept flows: this many, or 8 for each variable and each label past the second if that is more.
+_FLOW_BUDGET = 2**27
+_WAY_OUT = "give the unaries as a Dask array, to solve block by block"
 _ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 
 
@@ -37,6 +41,9 @@ class Engine:
         roof: bool = False,
     ) -> None:
         self.run = run
+        n, n_labels = run.model.n_variables, run.model.n_labels
+        budget: float = max(_FLOW_BUDGET, 8 * n * (n_labels - 2))
+        budget = spare_bytes(estimated_bytes(run.model, all_tables, roof), budget, "each move", _WAY_OUT)
         self.layout = layout = Layout(run.model, all_tables=all_tables)
         self.problem = BinaryProblem(run, layout, bound, guaranteed=guaranteed, roof=roof)
         self.on_cut: Callable[[float], None] | None = None
@@ -49,8 +56,8 @@ class Engine:
 
         keeps_flows = layout.n_chunks > 1 and layout.tables is None and run.model.n_labels > 2 and not roof
         self._quanta = fine_quanta(run.scale, layout.load(), stores_flows=keeps_flows)
-        rows = min(run.model.n_labels, _FLOW_BUDGET // max(1, 4 * layout.n_edges)) if keeps_flows else 0
-        self._room = np.empty((rows, layout.n_edges), np.int32)  # one block, so that it gets huge pages
+        rows = min(run.model.n_labels, int(budget) // max(1, 4 * layout.n_edges)) if keeps_flows else 0
+        self._room = np.zeros((rows, layout.n_edges), np.int32)  # one block, so that it gets huge pages
         self._flows: dict[object, Array] = {}
         self._certified: set[object] = set()
         self._version = 0
@@ -131,7 +138,6 @@ class Engine:
             return NO_FLOWS
         if owner not in self._flows and len(self._flows) < len(self._room):
             self._flows[owner] = self._room[len(self._flows)]
-            self._flows[owner].fill(0)
         return self._flows.get(owner, NO_FLOWS)
 
     def _attempt(self, move: Move, wanted: Array | None, flows: Array, quanta: Quanta) -> bool:
@@ -185,6 +191,8 @@ class Engine:
         if self.on_change is not None:
             self.on_change()
         if not self._wanders:
-            self.run.offer(lambda: self.labels, self.energy)
+            self.run.offer(
+                functools.partial(self.layout.to_variables, self.problem.variables.label), self.energy
+            )
         elif self.energy <= self.run.energy:
             self.run.offer(self.labels.copy(), self.energy)

@@ -124,6 +124,21 @@ class Layout:
         return groups
 
 
+def estimated_bytes(model: Model, all_tables: bool, roof: bool) -> int:
+    """What a network for the model takes at its peak, without kept flows."""
+    parts, total = model._parts(tables=all_tables), 56 * model.n_variables
+    is_grid = all(part.is_stencil and part.size != 3 for part in parts)
+    for part in parts:
+        if all_tables or part.size > 3:
+            each = (8 << part.size) + 30 * part.size
+        else:
+            each = (0, 17 if is_grid else 80, 220)[part.size - 1] * (6 if roof else 1)
+        total += each * len(part.present)
+    if model._groups() or model._label_set_cost():
+        total *= 2
+    return total + sum(200 * len(groups.members) for groups in model._groups())
+
+
 def _local_order(parts: list[Cliques], n: int) -> Array | None:
     """Variables in an order that keeps neighbours close in memory, unless they are close already."""
     if not parts or any(part.is_stencil for part in parts):

@@ -31,9 +31,6 @@ class Region:
         self._lists = np.empty((3, layout.n_chunks), np.uint32)
         self._sizes = [0, 0, 0]
         self._everything = np.arange(layout.n_chunks, dtype=np.uint32)
-        most = max((len(part.cliques.present) for part in layout.parts), default=0)
-        self._ids = np.empty(min(most, _SELECTION) + 1, np.uint32)
-        self._flags = np.empty(len(self._ids), np.uint8)
 
     @property
     def is_whole(self) -> bool:
@@ -74,13 +71,26 @@ class Region:
             return self._everything
         return _spread(chunks, self._owners).nonzero()[0].astype(np.uint32)
 
-    def select(self, part: Part, chunks: Array, role: Array) -> Iterator[Array]:
+    def seams(self, edges: Array) -> tuple[Array, Array]:
+        """For slabs of chunks: those whose cliques reach another slab, and those that such cliques are on."""
+        slab = np.arange(len(edges) - 1).repeat(np.diff(edges))
+        crossing = slab[np.maximum.reduceat(self._reached.chunks, self._reached.start[:-1])] != slab
+        return crossing, _spread(crossing, self._reached)
+
+
+class Selector:
+    def __init__(self, layout: Layout, role: Array) -> None:
+        most = max((len(part.cliques.present) for part in layout.parts), default=0)
+        self._role, self._ids = role, np.empty(min(most, _SELECTION) + 1, np.uint32)
+        self._flags = np.empty(len(self._ids), np.uint8)
+
+    def __call__(self, part: Part, chunks: Array) -> Iterator[Array]:
         """Those cliques of the chunks that have a member with a role, a bounded amount of work at a time."""
         room = max(2, min(len(self._ids), 16 * _SELECTION >> part.cliques.size))
         ids, position, resume = self._ids[:room], 0, 0
         while position < len(chunks):
             count, position, resume = _select(
-                part.cliques, part.starts, chunks, position, resume, role, self._flags, ids
+                part.cliques, part.starts, chunks, position, resume, self._role, self._flags, ids
             )
             if count:
                 yield ids[:count]

@@ -40,7 +40,7 @@ class PresenceSearch:
     def search(self) -> None:
         run, nothing = self._run, np.zeros(self._run.model.n_labels, bool)
         stack, closed, proved = (
-            [_Node(Messages(self._graph, run.check), nothing, ~nothing, -math.inf, None)],
+            [_Node(Messages(self._graph, run), nothing, ~nothing, -math.inf, None)],
             math.inf,
             True,
         )

@@ -43,7 +43,7 @@ class Search:
 
     @property
     def messages(self) -> Messages:
-        self._messages = self._messages or Messages(self.graph, self._run.check)
+        self._messages = self._messages or Messages(self.graph, self._run)
         return self._messages
 
     def _offer(self, labels: Array) -> None:
@@ -72,7 +72,7 @@ class Search:
         unary[: graph.offset[n]] = math.inf
         unary[graph.offset[:n] + labels] = 0.0
         part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary)
-        return part.lift(Messages(part.graph, self._run.check).best())
+        return part.lift(Messages(part.graph, self._run).best())
 
     def close(self, effort: Effort) -> None:
         run = self._run

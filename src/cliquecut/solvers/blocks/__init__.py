@@ -1,0 +1,1 @@
+"""Solving a model of Dask arrays block by block. Private."""

@@ -1,0 +1,104 @@
+"""One cut on several threads.
+
+The chunks are split into slabs. Each thread builds and cuts a slab, less the seams where cliques reach
+into another. The main worker then takes over all their flows and search trees, and adds the seams. The
+smallest minimum cut is unique, so the labels do not depend on the number of threads.
+"""
+
+import itertools
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.flow._cut import Cut
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.moves._layout import Layout
+from cliquecut.solvers.moves._quanta import Quanta
+from cliquecut.solvers.moves._region import Region
+from cliquecut.solvers.moves._variables import Variables, join_chunks
+from cliquecut.solvers.moves._worker import Task, Worker
+
+# Less work than this, in nodes, costs more to hand to a thread than to do.
+_LEAST_NODES = 2**13
+_MOST_SEAM = 0.25  # of the chunks
+
+
+def slab_edges(layout: Layout, region: Region, threads: int) -> Array | None:
+    """The first chunk of each slab, and the end; None if one thread is best."""
+    count = min(threads, layout.n_nodes // (2 * _LEAST_NODES), layout.n_chunks)
+    while count > 1:
+        edges = np.linspace(0, layout.n_chunks, count + 1).astype(np.int64)
+        if region.seams(edges)[1].mean() <= _MOST_SEAM:
+            return edges
+        count = count * 3 // 4
+    return None
+
+
+class Slabs:
+    def __init__(
+        self,
+        run: Run,
+        layout: Layout,
+        region: Region,
+        edges: Array,
+        main: Cut,
+        new_worker: Callable[[Cut], Worker],
+    ) -> None:
+        self._run, self._layout, self._region, self._edges, self._main = run, layout, region, edges, main
+        self._workers = [new_worker(main) for _ in edges[1:]]
+        self._effort = np.ones(layout.n_chunks)  # what each chunk is expected to cost, on any scale
+
+    def _balance(self, inside: Array) -> None:
+        """Move the edges so that the slabs' expected times are equal, and give each worker its lists."""
+        layout, expected = self._layout, self._effort[inside].cumsum()
+        shares = np.arange(1, len(self._workers)) / len(self._workers)
+        self._edges[1:-1] = inside[np.searchsorted(expected, expected[-1] * shares)]
+        variables = np.minimum(self._edges << layout.shift, self._run.model.n_variables)
+        nodes = variables + sum(part.starts[self._edges] for part in layout.parts if part.form == "star")
+        for worker, cut in zip(self._workers, self._main.split(np.diff(nodes).tolist()), strict=True):
+            worker.cut = cut
+
+    def _learn(self, shares: list[Array], seconds: list[float]) -> None:
+        """The next move is likely to be hard where this one was."""
+        self._effort **= 0.9
+        for chunks, time_taken in zip(shares, seconds, strict=True):
+            self._effort[chunks] *= (time_taken / np.mean(seconds)) ** 0.7
+        self._effort /= self._effort.mean()
+
+    def is_worthwhile(self, chunks: Array) -> bool:
+        return len(chunks) * self._layout.n_nodes >= 2 * _LEAST_NODES * self._layout.n_chunks
+
+    def shares(self, chunks: Array) -> list[Array]:
+        """Sorted chunks by slab."""
+        ends = np.searchsorted(chunks, self._edges).tolist()
+        return [chunks[start:end] for start, end in itertools.pairwise(ends)]
+
+    def cut(self, task: Task, variables: Variables, lists: list[Array], quanta: Quanta) -> list[Array]:
+        """Do what can be done apart, and return the chunks left to open, to write and to join."""
+        opened, written, inside = lists
+        self._balance(inside)
+        crossing, seam = self._region.seams(self._edges)
+        crossing, seam = crossing[written], seam[inside]
+        own = [quanta._replace(notes=np.zeros(2)) for _ in self._workers]
+        frontier = np.zeros(self._layout.n_chunks, bool)
+
+        def work(worker: Worker, opened: Array, written: Array, inside: Array, quanta: Quanta) -> float:
+            start = time.perf_counter()
+            worker.build(task, opened, written, quanta)
+            join_chunks(variables, inside, worker.cut.search)
+            worker.cut.solve()
+            worker.cut.mark_frontier(frontier, self._layout.shift)
+            return time.perf_counter() - start
+
+        seconds = self._run.map(
+            work, self._workers, *map(self.shares, (opened, written[~crossing], inside[~seam])), own
+        )
+        self._learn(self.shares(inside), seconds)
+        self._main.absorb([worker.cut for worker in self._workers])
+        quanta.notes[:] = np.max([each.notes for each in own], axis=0)
+        return [opened[:0], written[crossing], inside[seam]]
+
+    def each(self, function: Callable[[Worker, Array], object], chunks: Array) -> list[object]:
+        return self._run.map(function, self._workers, self.shares(np.sort(chunks)))
