@@ -1,19 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/.package
 	$(BIN)/cliquecut demo -o demo.png
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --quiet
 
 benchmark: .venv/.peers
 	$(BIN)/python -m benchmarks $(SUITES)
@@ -24,6 +27,6 @@ benchmark: .venv/.peers
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.test .venv/.lint .venv/.peers: .venv/.%: .venv/.package
+.venv/.test .venv/.lint .venv/.docs .venv/.peers: .venv/.%: .venv/.package
 	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

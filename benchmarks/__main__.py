@@ -4,7 +4,18 @@ import sys
 
 from benchmarks.problem_set import MISSING, load_problems
 
-SUITES = ("higher_order", "pairwise", "cooccurrence", "segmentation", "bounds", "files")
+SUITES = (
+    "higher_order",
+    "pairwise",
+    "cooccurrence",
+    "segmentation",
+    "bounds",
+    "files",
+    "large",
+    "scaling",
+    "outgrown",
+    "stereo",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")

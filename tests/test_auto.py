@@ -68,7 +68,7 @@ def test_independent_components_are_solved_apart():
 
 def test_a_time_limit_is_used_to_improve():
     rng = np.random.default_rng(0)
-    model = cc.Model(rng.random((40, 40, 4))).add(cc.Table(rng.random((4, 4)) * 3), cc.Neighbors(8))
+    model = cc.Model(rng.random((40, 40, 4))).add(cc.Tables(rng.random((3120, 4, 4)) * 3), cc.Neighbors(4))
     timed = cc.solve(model, time_limit=3)
     assert timed.energy < cc.solve(model, "expansion").energy
     assert timed.lower_bound > -np.inf

@@ -1,6 +1,7 @@
 """Every Python snippet of the manual runs; those of one page share their variables."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,11 @@ def test_snippets(page, tmp_path, monkeypatch):
     for snippet in SNIPPET.findall(page.read_text("utf-8")):
         exec(compile(snippet, page.name, "exec"), variables)
     assert len(variables) > 2
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
+def test_examples(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    runpy.run_path(script)
+    assert (tmp_path / f"{script.stem}.png").exists()

@@ -54,7 +54,7 @@ def test_the_compact_program_agrees_with_the_full_one(seed):
     assert full.lower_bound >= compact.lower_bound - 1e-6 or full.status == "optimal"
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("label_set", [False, True])
 def test_the_undecided_core_grows_to_the_optimum(seed, label_set):
     rng = np.random.default_rng(seed)

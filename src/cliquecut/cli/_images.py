@@ -43,18 +43,18 @@ def stereo(
     right: Annotated[Path, typer.Argument(help="The right image.")],
     max_disparity: Annotated[int, typer.Option(metavar="N", help="The largest disparity, in pixels.")],
     output: Annotated[
-        Path, output_option("Float disparities (.npy, .tif), or a colour picture (.png, .jpg).")
+        Path, output_option("Float disparities (.npy, .pfm, .tif), or a colour picture (.png, .jpg).")
     ],
     time_limit: TimeLimit = None,
     as_json: Json = False,
 ) -> None:
     """Find the disparity of each pixel of the left image, under a curvature prior."""
-    check_output(output, (".npy", *PICTURES), (left, right))
+    check_output(output, (".npy", ".pfm", *PICTURES), (left, right))
     job = new_job(time_limit)
     with surviving_interrupt(job):
         run_stereo(job, read_image(left), read_image(right), max_disparity)
     assert job.output is not None
-    as_numbers = output.suffix.lower() in (".npy", *TIFF)
+    as_numbers = output.suffix.lower() in (".npy", ".pfm", *TIFF)
     with replacing(output) as draft:
         write_image(draft, job.output if as_numbers else disparity_picture(job.output, max_disparity))
     report_job(job, as_json, output=output)

@@ -76,6 +76,7 @@ def check_holds(path: Path, image: Array) -> None:
 def write_image(path: Path, image: Array) -> None:
     import imagecodecs
     import imageio.v3 as iio
+    from PIL import Image
 
     suffix = path.suffix.lower()
     if suffix == ".npy":
@@ -83,6 +84,8 @@ def write_image(path: Path, image: Array) -> None:
             np.save(file, image)
     elif suffix == ".png":
         path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(image)))
+    elif suffix == ".pfm":
+        Image.fromarray(image).save(path, "PPM")
     elif suffix in TIFF:
         iio.imwrite(path, image, plugin="tifffile")
     else:

@@ -7,9 +7,17 @@ import cliquecut as cc
 from cliquecut._checks import integer
 from cliquecut._limits import check_limit
 from cliquecut.vision._job import MAX_COSTS, Array, Job, byte_range, colours, image_array
-from cliquecut.vision._matching import matching_cost
+from cliquecut.vision._matching import interpolated, matching_cost, refuse_swapped, seen_from_right
+from cliquecut.vision._occlusion import consistent, filled_from_behind
+from cliquecut.vision._planes import planar_proposals
 
 _ROW, _COLUMN = ((0, 0), (0, 1), (0, 2)), ((0, 0), (1, 0), (2, 0))
+# Weights, against matching costs that run from 0 to 100.
+_SMOOTHNESS, _CAP = 30, 3
+_BENDING, _BEND_CAP = 30, 1.5
+_OCCLUDED = 2
+# Smoothing falls to this share across differences of colour well above the contrast, in grey levels.
+_EDGE_FLOOR, _CONTRAST = 0.25, 10
 
 
 def stereo(
@@ -20,7 +28,7 @@ def stereo(
     time_limit: float | None = None,
     progress: bool = False,
 ) -> Array:
-    """The float32 disparity d of each pixel: `left[y, x]` shows what `right[y, x - d]` does.
+    """Each pixel's float32 disparity d, to a quarter pixel: `left[y, x]` shows what `right[y, x - d]` does.
 
     Args:
         left: a rectified image, grey or colour.
@@ -33,10 +41,47 @@ def stereo(
 
 
 def run_stereo(job: Job, left: ArrayLike, right: ArrayLike, max_disparity: int) -> Array:
-    model = cc.Model(matching_cost(*checked_pair(left, right, max_disparity), max_disparity))
-    for offsets in (_COLUMN, _ROW):
-        model.add(cc.Curvature(cap=4, max_step=10), cc.Stencil(offsets), weights=10)
-    return job.finish(job.solve(model, "sospd").astype(np.float32))
+    """Match each view by expansions, find occlusions where they disagree, then fuse planes into the left."""
+    left, right = checked_pair(left, right, max_disparity)
+    refuse_swapped(left, right, max_disparity)
+    cost = matching_cost(left, right, max_disparity)
+    disparity = _first_order(job, cost, left, 0.3)
+    if not job.interrupted:
+        reliable = consistent(disparity, _first_order(job, seen_from_right(cost), right, 0.4))
+    if not job.interrupted:
+        filled = filled_from_behind(disparity, reliable)
+        # Nothing matches an occluded pixel; it leans to the surface behind.
+        leaning = np.minimum(np.abs(np.arange(max_disparity + 1) - filled[~reliable, None]), 4)
+        cost[~reliable] = _OCCLUDED * leaning
+        disparity = _second_order(job, cost, left, filled, reliable)
+    return job.finish(disparity.astype(np.float32))
+
+
+def _first_order(job: Job, cost: Array, image: Array, share: float) -> Array:
+    edges = cc.Neighbors(4, guide=image, sigma=_CONTRAST * np.sqrt(image.shape[2]), floor=_EDGE_FLOOR)
+    return job.solve(
+        cc.Model(cost).add(cc.TruncatedLinear(_CAP), edges, _SMOOTHNESS), "expansion", share=share
+    )
+
+
+def _second_order(job: Job, cost: Array, image: Array, start: Array, reliable: Array) -> Array:
+    steps = next((steps for steps in (4, 2) if steps * cost.size <= MAX_COSTS // 2), 1)
+    model = cc.Model(interpolated(cost, steps))
+    for axis, offsets in enumerate((_COLUMN, _ROW)):
+        contrast = (np.diff(image, axis=axis) ** 2).mean(axis=2)
+        contrast = (
+            np.maximum(contrast[:-1], contrast[1:])
+            if axis == 0
+            else np.maximum(contrast[:, :-1], contrast[:, 1:])
+        )
+        weights = (
+            _BENDING / steps**2 * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * np.exp(-contrast / (2 * _CONTRAST**2)))
+        )
+        model.add(cc.Curvature(cap=_BEND_CAP * steps**2, max_step=2 * steps), cc.Stencil(offsets), weights)
+    proposals = (
+        np.rint(steps * p).clip(0, model.n_labels - 1) for p in planar_proposals(image, start, reliable)
+    )
+    return job.solve(model, cc.SoSPD(proposals=proposals), init=steps * start) / steps
 
 
 def checked_pair(left: ArrayLike, right: ArrayLike, max_disparity: int) -> tuple[Array, Array]:

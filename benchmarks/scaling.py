@@ -1,0 +1,44 @@
+"""Time and memory at 1, 10 and 100 times the size, on two threads."""
+
+import dataclasses
+
+import numpy as np
+
+import cliquecut as cc
+from benchmarks.measure import header, peak_growth, row, timed
+
+
+def _tiled(problem, repeats):
+    return dataclasses.replace(problem, unary=np.tile(problem.unary, (*repeats, 1)))
+
+
+def run(problems):
+    header("method", "variables", "seconds", "µs each", "peak MB", "bytes each")
+    cube = problems.volume(100)
+    cube = dataclasses.replace(cube, unary=cube.unary.astype(np.uint8))
+    curved = problems.teddy_curvature()
+    cases = (
+        ("expansion", cube, [(1, 1, 1), (5, 2, 1), (5, 5, 4)]),
+        (
+            "sospd",
+            dataclasses.replace(curved, unary=curved.unary[50:150, 60:160]),
+            [(1, 1), (5, 2), (10, 10)],
+        ),
+        (cc.TRWS(iterations=5), problems.volume(40), [(1, 1, 1), (5, 2, 1), (5, 5, 4)]),
+    )
+    for method, problem, sizes in cases:
+        cc.solve(problem.model(), method)
+        for repeats in sizes:
+            large = _tiled(problem, repeats)
+            growth, (seconds, result) = peak_growth(
+                lambda p=large, m=method: timed(lambda: cc.solve(p.model(), m), 1)
+            )
+            n = result.labels.size
+            row(
+                result.method,
+                f"{n:,}",
+                f"{seconds:.1f}",
+                f"{seconds / n * 1e6:.1f}",
+                round(growth / 1e6),
+                round(growth / n),
+            )
