@@ -30,5 +30,6 @@ def run(problems):
         solver = cc.Blocks(store=Path(folder, "labels"))
         result = cc.solve(potts(unary), solver)
         print(
-            f"\n{unary.nbytes / 1e9:.1f} GB on two workers of {LIMIT / 1e9} GB: {result.status} after {len(result.history) - 2} rounds"
+            f"\n{unary.nbytes / 1e9:.1f} GB on two workers of {LIMIT / 1e9} GB: "
+            f"{result.status} after {len(result.history) - 2} rounds"
         )

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,8 +7,10 @@ from PIL import Image
 from skimage import data
 
 import cliquecut as cc
+from benchmarks.stereo import pairs
 from cliquecut import vision
 from cliquecut.cli import main
+from cliquecut.vision._demo import motorcycle, percent_wrong
 from cliquecut.vision._images import read_image, write_image
 
 
@@ -49,6 +52,10 @@ def test_stereo_command(pair, capsys):
     assert disparity.dtype == np.float32
     assert (np.abs(disparity - 3) < 0.5).mean() > 0.9
     assert (vision.stereo(Image.open("left.png"), Image.open("right.png"), 8) == disparity).all()
+    assert main([*pair, "-o", "d.pfm"]) == 0
+    magic, size, scale, floats = Path("d.pfm").read_bytes().split(b"\n", 3)
+    assert (magic, size, float(scale)) == (b"Pf", b"80 48", -1)
+    assert (np.frombuffer(floats, "<f4").reshape(48, 80)[::-1] == disparity).all()
     assert main([*pair, "-o", "d.png"]) == 0
     assert Image.open("d.png").size == (80, 48)
 
@@ -127,5 +134,35 @@ def test_ctrl_c_writes_the_best_result(pair, monkeypatch, capsys):
 def test_the_demo(tmp_path, capsys):
     assert main(["demo", "-o", str(tmp_path / "demo.png"), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
-    assert summary["error_percent"] < min(13, summary["best_match_error_percent"] / 2)
+    assert summary["error_percent"] < min(8, summary["best_match_error_percent"] / 2)
     assert Image.open(tmp_path / "demo.png").width > 1000
+
+
+def test_a_swapped_pair_is_refused():
+    left, right, _ = motorcycle()
+    with pytest.raises(ValueError, match="swapped"):
+        vision.stereo(right, left, 32)
+
+
+@pytest.mark.parametrize("shape", [(1, 9), (2, 3), (7, 9, 4)])
+def test_tiny_and_blank_pairs(shape):
+    assert vision.stereo(np.zeros(shape), np.zeros(shape), 2).shape == shape[:2]
+
+
+def test_stereo_beats_the_semi_global_matcher(problems):
+    for (_, *pair, truth), theirs in zip(pairs(problems), (5.5, 2.7, 17.5), strict=False):
+        assert percent_wrong(vision.stereo(*pair), truth) < theirs
+
+
+def test_images_as_people_save_them(tmp_path):
+    picture = Image.fromarray(data.astronaut()[:40, :60]).quantize(16)
+    pixels = np.asarray(picture.convert("RGB"))
+    for name in ("palette.png", "palette.gif", "palette.tif"):
+        picture.save(tmp_path / name)
+        assert (read_image(tmp_path / name)[..., :3] == pixels).all()
+    picture.convert("RGB").save(tmp_path / "lzw.TIF", compression="tiff_lzw")
+    assert (read_image(tmp_path / "lzw.TIF") == pixels).all()
+    exif = Image.Exif()
+    exif[274] = 6  # to be turned a quarter clockwise
+    picture.convert("RGB").rotate(90, expand=True).save(tmp_path / "turned é.jpg", exif=exif, quality=98)
+    assert psnr(read_image(tmp_path / "turned é.jpg"), pixels) > 30

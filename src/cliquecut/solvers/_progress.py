@@ -23,7 +23,9 @@ def progress_bar(run: Run) -> Iterator[None]:
         row.add_row(run.method, ProgressBar(total, run.elapsed(), width=20), Text(_describe(run)))
         return row
 
-    with Live(console=Console(stderr=True), get_renderable=render, redirect_stdout=False):
+    # A notebook redraws one line as a terminal does; rich's own way there would need widgets.
+    console = Console(stderr=True, force_jupyter=False, force_terminal=Console().is_jupyter or None)
+    with Live(console=console, get_renderable=render, redirect_stdout=False):
         yield
 
 

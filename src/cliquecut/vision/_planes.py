@@ -42,5 +42,5 @@ def _fitted(segments: Array, disparity: Array, reliable: Array) -> Array:
         normal = np.array([[np.bincount(ids, weights * a * b, count) for a in basis] for b in basis]).T
         right = np.array([np.bincount(ids, weights * a * values, count) for a in basis]).T
         planes = np.linalg.solve(normal + np.diag([1e-9, 10, 10]), right[..., None])[..., 0]
-        fitted = sum(planes[ids, k] * axis for k, axis in enumerate(basis))
+        fitted = np.einsum("ik,ki->i", planes[ids], basis)
     return np.asarray(fitted).reshape(segments.shape)

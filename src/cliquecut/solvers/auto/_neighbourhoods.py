@@ -67,7 +67,10 @@ class Neighbourhoods:
         rank = np.argsort(np.lexsort((keys, owner))) - first[owner]
         kept = rank <= np.where(np.isin(variables, free), offered, 0)[owner]
         part = restrict(graph, factors, variables, np.where(kept, unary, math.inf))
-        smaller, order = part.graph._replace(constant=0.0), elimination_order(part.graph, _BUDGET)
+        smaller, order = (
+            part.graph._replace(constant=0.0),
+            elimination_order(part.graph, _BUDGET, self._run.check),
+        )
         if order is None:
             return None
         found, current = eliminate(smaller, order, self._run.check), part.project(labels)

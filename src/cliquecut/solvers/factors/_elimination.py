@@ -13,7 +13,7 @@ from cliquecut.solvers.factors._graph import Graph
 _OVERHEAD = 2000  # of eliminating one variable, in table entries
 
 
-def elimination_order(graph: Graph, budget: float) -> list[int] | None:
+def elimination_order(graph: Graph, budget: float, check: Callable[[], None]) -> list[int] | None:
     """An order whose tables have at most `budget` entries in all, if the greedy rule finds one."""
     if graph.n * _OVERHEAD + graph.n_factors * _OVERHEAD / 4 > budget:
         return None
@@ -45,6 +45,7 @@ def elimination_order(graph: Graph, budget: float) -> list[int] | None:
         if size > budget:
             return None
         budget -= size
+        check()
         order.append(i)
         for j in neighbours[i]:
             neighbours[j] |= neighbours[i]

@@ -14,7 +14,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._elimination import eliminate, elimination_order
-from cliquecut.solvers.factors._graph import Graph
+from cliquecut.solvers.factors._graph import Graph, starts
 from cliquecut.solvers.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
@@ -29,7 +29,7 @@ def solve_graph(
     report: Callable[[Outcome], None] = lambda _: None,
 ) -> Outcome:
     """By elimination if the graph is narrow enough, else by HiGHS if it is small enough."""
-    order = elimination_order(graph, effort.elimination)
+    order = elimination_order(graph, effort.elimination, run.check)
     if order is not None:
         labels = eliminate(graph, order, run.check)
         return Outcome(labels, graph.energy(labels), True)
@@ -103,12 +103,21 @@ class Core:
             self._best, self._energy = labels.copy(), energy
             self.offer(self._best)
 
+    def _entries(self, factors: Array, variables: Array, unary: Array) -> float:
+        """The size of some factors' tables over the labels where `unary` is finite."""
+        graph = self._graph.with_factors(factors)
+        counts = np.zeros(graph.n)
+        counts[variables] = np.add.reduceat(
+            unary < math.inf, starts(graph.counts()[variables])[:-1], dtype=int
+        )
+        return float(np.multiply.reduceat(counts[graph.variable], graph.first[:-1]).sum())
+
     def _solve(self, chosen: Array, labels: Array) -> bool:
         """Set `labels` to the optimum of each connected part. False if one could not be solved."""
         graph, slack, held = self._graph, self._slack, self._messages.state.held
-        support, starts = slack.unary.copy(), (self._best.copy(), labels.copy())
+        support, known = slack.unary.copy(), (self._best.copy(), labels.copy())
         self._messages.add_support(chosen, support)
-        slacks, bound, complete = [self._slacks(start) for start in starts], slack.bound - slack.error, True
+        slacks, bound, complete = [self._slacks(start) for start in known], slack.bound - slack.error, True
         for factors, variables in components(graph, chosen):
             key = factors.tobytes()
             if key not in self._solved:
@@ -116,6 +125,11 @@ class Core:
                 indices, floor = labels_of(graph, variables), math.fsum(slack.floor[factors])
                 room = min(costs) * (1 + 1e-9) + slack.error + 1e-9 * self.run.scale.typical
                 unary = np.where(support[indices] <= room, slack.unary[indices], math.inf)
+                if self._entries(factors, variables, unary) > max(
+                    self.effort.program, self.effort.elimination / 4
+                ):
+                    complete = False
+                    continue
                 part = restrict(graph, factors, variables, unary, (held.costs, held.at))
                 part = part._replace(graph=part.graph._replace(constant=part.graph.constant - floor))
 
@@ -126,7 +140,7 @@ class Core:
                         if len(part.variables) > graph.n / 8:
                             self._keep(labels)
 
-                start = part.project(starts[int(np.argmin(costs))])
+                start = part.project(known[int(np.argmin(costs))])
                 outcome = solve_graph(part.graph, self.run, self.effort, start, report)
                 self._solved[key] = (
                     outcome if outcome.labels is None else outcome._replace(labels=part.lift(outcome.labels))

@@ -17,6 +17,7 @@ from cliquecut.solvers.programs._program import Program
 # HiGHS's tolerances are absolute, about 1e-7. Costs are scaled so that a typical one is _TYPICAL, and
 # lowered to _LARGEST, which keeps every bound valid.
 _TYPICAL, _LARGEST = 1e2, 1e11
+_TRUSTED = 1e8  # an optimum above this is too coarse to tell typical costs apart
 _POLL = 0.02
 
 
@@ -159,5 +160,5 @@ def solve_integer(
     if status not in ("kOptimal", "kTimeLimit", "kSolutionLimit", "kInterrupt"):
         return Outcome(None, -math.inf, False)
     labels = program.labels(np.array(solution.col_value)) if info.primal_solution_status == 2 else None
-    exact = labels is not None and float(costs @ program.solution(labels)) < _LARGEST
+    exact = labels is not None and float(costs @ program.solution(labels)) <= _TRUSTED
     return Outcome(labels, lowered(info.mip_dual_bound), status == "kOptimal" and exact)
