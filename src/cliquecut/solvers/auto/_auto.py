@@ -152,7 +152,7 @@ class _Plan:
     def _close_gap(self) -> None:
         run, search = self._run, self.search
         if self._note("trws"):
-            search.pass_messages(2000 if self._timed else 100, 0.05, self._after(0.9))
+            search.pass_messages(2000 if self._timed else 100, 0.05, self._after(0.93))
         if not run.is_solved and search.eliminate(self._effort(1).elimination):
             self._ran.append("elimination")
             run.method = "+".join(self._ran)

@@ -18,7 +18,7 @@ ROUND = 5  # iterations between labellings
 
 
 class Fuser:
-    """Offers each rounding to the run, and fuses every third with the best labelling."""
+    """Offers each rounding to the run, and fuses it with the best labelling."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._calls = run, 0
@@ -28,7 +28,7 @@ class Fuser:
         run, best = self._run, self._run.labels.copy()
         run.offer(labels)
         self._calls += 1
-        if not run.is_solved and self._calls % 3 == 2:
+        if not run.is_solved and self._calls > 1:
             self._engine = self._engine or Engine(run, roof=True)
             other = best if run.labels is labels else labels
             self._engine.impose(run.labels)
