@@ -160,3 +160,10 @@ def test_function_that_cannot_be_compiled_says_why(f, message):
 def test_faults_inside_a_function_are_raised(f, error):
     with pytest.raises(error):
         cc.solve(cc.Model(GRID).add(cc.Function(f), ROW))
+
+
+def test_tables_and_data_may_keep_the_axes_of_a_stencil():
+    tables, labels = np.random.default_rng(0).random((2, 4, 3, 3)), GRID[..., 0] % 3
+    expected = cc.Model(GRID).add(cc.Tables(tables.reshape(8, 3, 3)), ROW).energy(labels)
+    for potential in (cc.Tables(tables), cc.Function(lambda x, table: table[x[0], x[1]], tables)):
+        assert cc.Model(GRID).add(potential, ROW).energy(labels) == expected

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -89,8 +90,9 @@ def integer(name: str, value: Any, *, minimum: int) -> int:
 
 
 def choice(name: str, value: Any, options: Iterable[str]) -> str:
-    """One of `options`, whatever its letter case and whether typed with '-', ' ' or '_'."""
-    key = value.lower().replace("-", "_").replace(" ", "_") if isinstance(value, str) else None
-    if key is None or key not in options:
-        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(map(repr, options))}")
-    return key
+    """One of `options`, whatever its letter case, hyphens, spaces and underscores."""
+    known = {option.replace("_", ""): option for option in options}
+    key = re.sub("[-_ ]", "", value.lower()) if isinstance(value, str) else ""
+    if key not in known:
+        raise ValueError(f"{name} is {value!r}; expected one of {', '.join(map(repr, known.values()))}")
+    return known[key]

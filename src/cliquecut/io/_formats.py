@@ -9,7 +9,7 @@ from cliquecut.io._evidence import observe
 from cliquecut.io._opengm import read_opengm, write_opengm
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai
-from cliquecut.model._model import Model
+from cliquecut.model._model import Model, check_model
 
 _HDF5 = (".h5", ".hdf5")
 PathLike = str | os.PathLike[str]
@@ -48,8 +48,7 @@ def write(model: Model, path: PathLike) -> None:
 
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a Model, found {type(model).__name__}")
+    check_model(model)
     path = Path(path)
     if path.suffix.lower() not in _HDF5 and _suffix(path) not in (".uai", ".lg"):
         raise ValueError(

@@ -98,10 +98,12 @@ class Model:
             potential._size(self.n_labels)
             self._added.append(potential)
             return self
-        if not isinstance(potential, Potential):
+        if not isinstance(potential, Potential) or type(potential) is Potential:
             raise TypeError(
                 f"potential must be such as Potts(), Table(costs) or Function(f), found {_name(potential)}"
             )
+        if isinstance(on, type):
+            raise TypeError(f"on must be such as Neighbors(4) or an array of scopes, found {_name(on)}")
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
         if self._is_chunked or is_dask(weights) or is_dask(getattr(on, "_guide", None)):
@@ -181,6 +183,11 @@ class Model:
                 + terms
             )
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
+
+
+def check_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a Model, found {_name(model)}")
 
 
 def _title(term: Term | LabelSetCost) -> str:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT, check_limit
-from cliquecut.model._model import Model
+from cliquecut.model._model import Model, check_model
 from cliquecut.model.potentials._tables import Table, Tables
 
 
@@ -43,6 +43,7 @@ def pairwise_form(model: Model, *, exact: bool = False) -> PairwiseForm:
     monotone closure: the same energy, if C is monotone. In the `exact` form a variable Y for each label
     of S must also point at a variable that has it, so any C is kept.
     """
+    check_model(model)
     cost, n, n_labels = model._label_set_cost(), model.n_variables, model.n_labels
     if cost is None:
         raise ValueError("model has no label-set cost to replace")

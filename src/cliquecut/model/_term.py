@@ -35,6 +35,7 @@ class Term:
         placements = place(on, weights, unary.shape, unary.inside)
         self.count = sum(placement.count for placement in placements)
         size = len(placements[0].members)
+        self.potential = potential = potential._for(size, self.count) if size else potential
         if potential._is_agreement and (size > _LARGEST_TABLE or not potential._has_costs):
             each = [placement.groups(unary.inside) for placement in placements]
             sizes, members, factors = map(np.concatenate, zip(*each, strict=True))

@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import choice, integer, number
-from cliquecut.model._model import Model
+from cliquecut.model._model import Model, check_model
 from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result, Status
 from cliquecut.solvers._run import Run, Stop
@@ -51,8 +51,7 @@ def solve(
     Raises:
         KeyboardInterrupt: on Ctrl-C, with the best result so far as its attribute `result`.
     """
-    if not isinstance(model, Model):
-        raise TypeError(f"model must be a Model, found {type(model).__name__}")
+    check_model(model)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, found {type(callback).__name__}")
     solver = _solver_of(method)
@@ -82,6 +81,8 @@ def solve(
 
 
 def _solver_of(method: str | Solver) -> Solver:
+    if isinstance(method, type) or type(method) is Solver:
+        raise TypeError(f"method must be a name, or a solver such as Expansion(), found {method!r}")
     return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
 
 
@@ -100,6 +101,7 @@ def _minimize(solver: Solver, run: Run) -> Status:
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:
     """Combine two labellings, variable by variable, into one that is at least as good as either."""
+    check_model(model)
     flat = model._unary.flat_labels("first", first), model._unary.flat_labels("second", second)
     better, worse = sorted(flat, key=model._energy)
     return solve(model, Fusion(proposals=[worse]), init=better)

@@ -40,6 +40,10 @@ class Potential:
     def _address(self, size: int) -> int:
         return address_of(type(self)._costs, COST_ARGUMENTS)
 
+    def _for(self, size: int, count: int) -> "Potential":
+        """Itself, or a copy that reads several leading axes of its data as the `count` cliques."""
+        return self
+
     def _check(self, size: int, count: int) -> None:
         """Raise unless this potential can price `count` cliques of `size` members."""
         if self._size not in (None, size):

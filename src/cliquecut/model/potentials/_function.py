@@ -27,7 +27,8 @@ class Function(Potential):
 
     Args:
         f: the cost.
-        data: a number or an array for each clique, along the first axis; `f` gets it as float64.
+        data: a number or an array for each clique, along the first axis or the axes of a stencil's
+            placements; `f` gets it as float64.
     """
 
     _whole_for_whole_params = False
@@ -46,6 +47,13 @@ class Function(Potential):
             self._data = array.reshape(len(array), math.prod(array.shape[1:]))
         self._arguments = function.__name__
         self._batches: dict[int, Any] = {}
+
+    def _for(self, size: int, count: int) -> Potential:
+        shape = () if self._data is None else (len(self._data), *(self._data_shape or ()))
+        axes = next((k for k in range(1, len(shape) + 1) if math.prod(shape[:k]) == count), 1)
+        if self._data is None or axes == 1:
+            return self
+        return Function(self._function, self._data.reshape(count, *shape[axes:]))
 
     def _check(self, size: int, count: int) -> None:
         super()._check(size, count)

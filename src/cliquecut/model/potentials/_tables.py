@@ -73,7 +73,7 @@ class Tables(Potential):
 
     Args:
         costs: an array (cliques, labels, ..., labels), or a list of tables, whose shapes may differ.
-            A stencil's placements count in C order.
+            For a stencil, the cliques may keep the axes of its placements.
     """
 
     _costs = _tables
@@ -108,6 +108,17 @@ class Tables(Potential):
         self._size, self._params = shapes.shape[1], entries
         self._data = np.column_stack([origins, shapes]).astype(np.float64)
         self._arguments = f"{len(shapes)} tables"
+
+    def _for(self, size: int, count: int) -> Potential:
+        shapes = self._extents().astype(np.int64)
+        if not len(shapes) or shapes.shape[1] <= size or (shapes != shapes[0]).any():
+            return self
+        shape = shapes[0, -size:].tolist()
+        return (
+            Tables(self._params.reshape(count, *shape))
+            if len(self._params) == count * math.prod(shape)
+            else self
+        )
 
     def _extents(self) -> Array:
         return self._data[:, 1:]

@@ -66,8 +66,10 @@ def _improve(
     """Solve for the variables of `moving`. The others form a wall, and change only if not `allowed`."""
     from cliquecut.solvers._solve import solve
 
-    unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
     inside = block.inside()
+    if not inside.any():
+        return labels
+    unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
     labels = np.where(inside, labels, 0).astype(np.int32)
     if not allowed.all():
         restricted = np.where(allowed, unary, math.inf)

@@ -22,9 +22,7 @@ from cliquecut.solvers.moves._region import Region
 from cliquecut.solvers.moves._slabs import Slabs, slab_edges
 from cliquecut.solvers.moves._variables import Move, Variables, commit, join_chunks, read_cut
 from cliquecut.solvers.moves._worker import Task, Worker
-from cliquecut.solvers.moves._writers import (
-    Target,
-)
+from cliquecut.solvers.moves._writers import Target
 
 
 class BinaryProblem:
