@@ -51,18 +51,18 @@ def _threads(problems):
         def job(threads, problem=problem, method=method):
             return cc.solve(problem.model(), method, threads=threads)
 
-        runs = [[timed(lambda t=threads: job(t), 1) for threads in (1, 2)] for _ in range(4)]
+        runs = [[timed(lambda t=threads: job(t), 1) for threads in (1, 2)] for _ in range(3)]
         (one, first), (two, second) = (min(each, key=lambda run: run[0]) for each in zip(*runs, strict=True))
         serial = _serial_share(lambda: job(2))
         figures = f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}×", f"{second.energy / first.energy - 1:+.2%}"
         row(name, second.method, *figures, f"{serial:.0%}", f"{1 / (serial + (1 - serial) / 64):.1f}×")
 
 
-def local_cluster(**options):
+def local_cluster(workers=2, **options):
     from distributed import LocalCluster
 
     return LocalCluster(
-        n_workers=2,
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,

@@ -25,7 +25,7 @@ print(time.perf_counter() - start)
 def compare(name, method, ours, theirs, energy):
     seconds, labels = timed(ours)
     peer_seconds, peer_labels = timed(theirs, 1)
-    if peer_seconds < 5:
+    if peer_seconds < 3:
         peer_seconds = min(peer_seconds, timed(theirs, 2)[0])
     reached, speed_up = energy(labels), peer_seconds / seconds
     change = f"{reached / energy(peer_labels) - 1:+.2%}"

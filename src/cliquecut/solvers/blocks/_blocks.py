@@ -95,9 +95,12 @@ class BlockRun(Run):
                 improved(self._tiling, labels, self._rounds, allowed, self._solver, left, self._seed)
             )
             self._rounds += 1
-        tally = self._tiling.tally(labels)
-        if tally.energy(self.model._label_set_cost()) < before or before == math.inf:
-            self._accept(labels, tally)
+        if (
+            labels != self._current.rechunk(labels.chunks, method="tasks")
+        ).any():  # spares reading the unaries
+            tally = self._tiling.tally(labels)
+            if tally.energy(self.model._label_set_cost()) < before or before == math.inf:
+                self._accept(labels, tally)
         self.step()
         return before - self.energy if self.energy < before else 0.0
 
