@@ -74,7 +74,7 @@ def by_popularity(engine: Engine) -> list[int]:
 
 def wander(engine: Engine, until: float) -> None:
     """Fuse ever new proposals, until the clock says so or a hundred in a row are of no use."""
-    streams = itertools.cycle([_jumps(engine), _jumps(engine), _jumps(engine), _smoothed(engine)])
+    streams = itertools.cycle([_jumps(engine), _descents(engine), _smoothed(engine)])
     labellings = (
         next(stream) for stream in itertools.takewhile(lambda _: engine.run.elapsed() < until, streams)
     )
@@ -89,12 +89,24 @@ def _jumps(engine: Engine) -> Iterator[Array]:
         yield np.clip(engine.labels + np.int32(step), 0, last)
 
 
+def _descents(engine: Engine) -> Iterator[Array]:
+    """Steps of about one label against the gradient."""
+    model, gradient = engine.run.model, Gradient(engine.run.model)
+    while True:
+        slope = gradient(engine.labels)
+        step = np.rint(slope / (np.abs(slope).mean() or 1.0) * engine.run.rng.uniform(0.3, 2))
+        yield np.clip(engine.labels - step, 0, model.n_labels - 1).astype(np.int32)
+
+
 def _smoothed(engine: Engine) -> Iterator[Array]:
+    """Part of the way towards a blurred labelling, or away from it."""
     from scipy.ndimage import gaussian_filter
 
+    model, rng = engine.run.model, engine.run.rng
     while True:
-        labels = engine.labels.reshape(engine.run.model.shape).astype(np.float32)
-        yield np.rint(gaussian_filter(labels, engine.run.rng.uniform(0.4, 2))).astype(np.int32).ravel()
+        labels = engine.labels.reshape(model.shape).astype(np.float32)
+        labels += (gaussian_filter(labels, rng.uniform(0.4, 2)) - labels) * rng.uniform(-1, 1)
+        yield np.rint(labels).clip(0, model.n_labels - 1).astype(np.int32).ravel()
 
 
 def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable[int] | None = None) -> None:
