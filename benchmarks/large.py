@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -35,6 +36,7 @@ def _threads(problems):
         "1 thread",
         "2 threads",
         "speed-up",
+        "two solves at once",
         "energy change",
         "serial share",
         "limit on 64",
@@ -53,8 +55,16 @@ def _threads(problems):
 
         runs = [[timed(lambda t=threads: job(t), 1) for threads in (1, 2)] for _ in range(3)]
         (one, first), (two, second) = (min(each, key=lambda run: run[0]) for each in zip(*runs, strict=True))
+        with ThreadPoolExecutor(2) as pool:
+            both, _ = timed(lambda pool=pool: list(pool.map(job, (1, 1))))
         serial = _serial_share(lambda: job(2))
-        figures = f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}×", f"{second.energy / first.energy - 1:+.2%}"
+        figures = (
+            f"{one:.2f}",
+            f"{two:.2f}",
+            f"{one / two:.2f}×",
+            f"{2 * one / both:.2f}×",
+            f"{second.energy / first.energy - 1:+.2%}",
+        )
         row(name, second.method, *figures, f"{serial:.0%}", f"{1 / (serial + (1 - serial) / 64):.1f}×")
 
 

@@ -18,7 +18,7 @@ from cliquecut.solvers.moves._quanta import VIOLATION, Quanta, coarser, fine_qua
 from cliquecut.solvers.moves._variables import Move, keep_holders
 
 # Bytes for kept flows: this many, or 8 for each variable and each label past the second if that is more.
-_FLOW_BUDGET = 2**27
+_FLOW_BUDGET = 90 * 10**6
 _WAY_OUT = "give the unaries as a Dask array, to solve block by block"
 _ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 

@@ -6,7 +6,6 @@ smallest minimum cut is unique, so the labels do not depend on the number of thr
 """
 
 import itertools
-import time
 from collections.abc import Callable
 
 import numpy as np
@@ -48,24 +47,15 @@ class Slabs:
     ) -> None:
         self._run, self._layout, self._region, self._edges, self._main = run, layout, region, edges, main
         self._workers = [new_worker(main) for _ in edges[1:]]
-        self._effort = np.ones(layout.n_chunks)  # what each chunk is expected to cost, on any scale
 
     def _balance(self, inside: Array) -> None:
-        """Move the edges so that the slabs' expected times are equal, and give each worker its lists."""
-        layout, expected = self._layout, self._effort[inside].cumsum()
-        shares = np.arange(1, len(self._workers)) / len(self._workers)
-        self._edges[1:-1] = inside[np.searchsorted(expected, expected[-1] * shares)]
+        """Give each slab an equal share of the chunks, and each worker its lists."""
+        layout, count = self._layout, len(self._workers)
+        self._edges[1:-1] = inside[np.arange(1, count) * len(inside) // count]
         variables = np.minimum(self._edges << layout.shift, self._run.model.n_variables)
         nodes = variables + sum(part.starts[self._edges] for part in layout.parts if part.form == "star")
         for worker, cut in zip(self._workers, self._main.split(np.diff(nodes).tolist()), strict=True):
             worker.cut = cut
-
-    def _learn(self, shares: list[Array], seconds: list[float]) -> None:
-        """The next move is likely to be hard where this one was."""
-        self._effort **= 0.9
-        for chunks, time_taken in zip(shares, seconds, strict=True):
-            self._effort[chunks] *= (time_taken / np.mean(seconds)) ** 0.7
-        self._effort /= self._effort.mean()
 
     def is_worthwhile(self, chunks: Array) -> bool:
         return len(chunks) * self._layout.n_nodes >= 2 * _LEAST_NODES * self._layout.n_chunks
@@ -84,18 +74,15 @@ class Slabs:
         own = [quanta._replace(notes=np.zeros(2)) for _ in self._workers]
         frontier = np.zeros(self._layout.n_chunks, bool)
 
-        def work(worker: Worker, opened: Array, written: Array, inside: Array, quanta: Quanta) -> float:
-            start = time.perf_counter()
+        def work(worker: Worker, opened: Array, written: Array, inside: Array, quanta: Quanta) -> None:
             worker.build(task, opened, written, quanta)
             join_chunks(variables, inside, worker.cut.search)
             worker.cut.solve()
             worker.cut.mark_frontier(frontier, self._layout.shift)
-            return time.perf_counter() - start
 
-        seconds = self._run.map(
+        self._run.map(
             work, self._workers, *map(self.shares, (opened, written[~crossing], inside[~seam])), own
         )
-        self._learn(self.shares(inside), seconds)
         self._main.absorb([worker.cut for worker in self._workers])
         quanta.notes[:] = np.max([each.notes for each in own], axis=0)
         return [opened[:0], written[crossing], inside[seam]]
