@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 import tempfile
 from pathlib import Path
 
@@ -17,14 +18,15 @@ PRECISION = 3e-4  # of the listed optima
 
 
 def _toulbar2(path, model):
-    """It runs on a copy under the header MARKOV, since it would renormalise the tables of a BAYES file."""
+    """It gets a copy without comments, and under the header MARKOV, lest it renormalise the tables."""
     text = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
     allowed = np.isfinite(model._unary.dense())
     evidence = {int(i): int(allowed[i].argmax()) for i in np.flatnonzero(allowed.sum(axis=1) == 1)}
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, path.name.removesuffix(".xz"))
-        copy.write_bytes(text.replace(b"BAYES", b"MARKOV", 1))
-        seconds, (labels, proved) = in_new_process(_timed_toulbar2, copy, evidence)
+        copy.write_bytes(re.sub(rb"#.*", b"", text).replace(b"BAYES", b"MARKOV", 1))
+        seconds, labels = in_new_process(_timed_toulbar2, copy, evidence)
+    proved = seconds < LIMIT  # it stops early only when its search is complete
     return f"{np.inf if labels is None else model.energy(labels):.4f}{'*' * proved}", f"{seconds:.1f}"
 
 

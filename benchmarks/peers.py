@@ -34,7 +34,7 @@ def bkgco(problem, costs, method="expansion", label_cost=None):
 
 
 def toulbar2(path, evidence, seconds):
-    """Labels, or None, and whether they are proved optimal. `path` is plain UAI or LG text."""
+    """Labels, or None, with its default options. `path` is plain UAI or LG text."""
     import pytoulbar2
 
     network = pytoulbar2.CFN(resolution=7, verbose=-1)
@@ -42,4 +42,4 @@ def toulbar2(path, evidence, seconds):
     for variable, label in evidence.items():
         network.Assign(variable, label)
     solved = network.Solve(timeLimit=seconds)
-    return None if solved is None else solved[0], network.Limit is None
+    return None if solved is None else solved[0]

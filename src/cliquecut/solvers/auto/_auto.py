@@ -21,7 +21,8 @@ from cliquecut.solvers.moves._sospd import SoSPD
 from cliquecut.solvers.programs._highs import Effort
 from cliquecut.solvers.programs._search import Search, search_label_sets
 
-_SMALL = 20  # variables up to which the optimum is proved even without a time limit
+# Up to this many variables, or this many labellings, the optimum is proved even without a time limit.
+_FEW_VARIABLES, _FEW_LABELLINGS = 12, 2**32
 _MEDIUM = 2**21  # work of one sweep up to which a bound is sought without a time limit
 _WORK_PER_SECOND = 2**26  # a tenth, roughly, of what message passing gets through
 _PROGRAM_PER_SECOND = 2**17  # entries
@@ -77,7 +78,8 @@ class _Plan:
         self._run, self._model = run, run.model
         self._work = _sweep_work(run.model)
         self._ran: list[str] = []
-        self._timed, self._small = math.isfinite(run.time_limit), run.model.n_variables <= _SMALL
+        self._timed, n = math.isfinite(run.time_limit), run.model.n_variables
+        self._small = n <= _FEW_VARIABLES or n * math.log2(run.model.n_labels) <= math.log2(_FEW_LABELLINGS)
         self._search: Search | None = None
 
     def _note(self, name: str) -> bool:
@@ -109,7 +111,7 @@ class _Plan:
         self._moves()
         with contextlib.suppress(TooLarge):
             if not self._run.is_solved and self._is_affordable():
-                self._close_gap() if plain else self._close_gap_of_label_sets()
+                (self._close_gap if plain else self._close_gap_of_label_sets)()
         if self._timed and self._note("fusion"):
             wander(Engine(self._run, roof=True), self._after(1))
 
@@ -127,12 +129,12 @@ class _Plan:
                 self.search.pass_messages(1, 0.0)
 
     def _moves(self) -> None:
-        if _has_many_ordered_labels(self._model):
-            if self._note("sospd"):
-                self._run.delegate(SoSPD(proposals="gradient"))
-        elif self._note("cut" if self._model.n_labels == 2 else "expansion"):
-            higher = any(part.size > 2 for part in self._model._parts())
-            self._run.delegate(SoSPD() if higher and self._model._label_set_cost() is None else Expansion())
+        model = self._model
+        solver: Solver = Expansion()
+        if any(part.size > 2 for part in model._parts()) and model._label_set_cost() is None:
+            solver = SoSPD(proposals="gradient" if _has_many_ordered_labels(model) else "expansion")
+        if self._note("cut" if model.n_labels == 2 else solver._name):
+            self._run.delegate(solver)
 
     def _effort(self, share: float) -> Effort:
         if self._timed:

@@ -30,7 +30,8 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
     run.delegate(Expansion())
     counts, entries = graph.counts(), graph.entries()
     lowest = np.minimum.reduceat(graph.unary, graph.offset[:-1])
-    if entries.sum() <= _MOST_ENTRIES:
+    apart = huge_factors and entries.sum() <= _MOST_ENTRIES
+    if apart:
         graph = _with_own_tables(graph)
         sizes = graph.entries().astype(np.int64)
         values = graph.values[ranges(graph.origin, sizes)]
@@ -38,7 +39,7 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
         floors = np.minimum.reduceat(values, origin) if len(values) else values
     else:
         # Shared tables stay as they are; their least entry still bounds what each can cost.
-        extremes = graph.values.min(), graph.values.max(where=graph.values < math.inf, initial=-math.inf)
+        extremes = graph.values.min(initial=math.inf), _largest(graph.values)
         floors = np.minimum(graph.weight * extremes[0], graph.weight * extremes[1])
     if math.inf in (run.energy, lowest.max(), floors.max(initial=0)):
         return graph
@@ -53,7 +54,7 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
         return np.where(costs < math.inf, np.minimum(costs, room), costs)
 
     graph = graph._replace(unary=cap(graph.unary - lowest.repeat(counts)))
-    if entries.sum() > _MOST_ENTRIES:
+    if not apart:
         return graph._replace(constant=math.fsum([graph.constant, *lowest]))
     return graph._replace(values=cap(values - floors.repeat(sizes)), origin=origin, constant=base)
 
