@@ -37,7 +37,7 @@ def saved(path, data):
             "m.uai",
             "# a title\r" + UAI.replace("MARKOV", "Bayes # net").replace(" ", "\t").replace("\n", "\r"),
         ),
-        ("m.uai.gz", gzip.compress(UAI.encode())),
+        ("m.uai.gz", gzip.compress(UAI.encode(), mtime=0)),
         ("m.uai.XZ", lzma.compress(UAI.encode())),
     ],
 )
@@ -218,7 +218,7 @@ def test_fuzzing(tmp_path):
         attempt(saved(tmp_path / "m.uai", " ".join(words)))
     for data, name in (
         (UAI.encode(), "m.uai"),
-        (gzip.compress(UAI.encode()), "m.uai.gz"),
+        (gzip.compress(UAI.encode(), mtime=0), "m.uai.gz"),
         (lzma.compress(UAI.encode()), "m.uai.xz"),
     ):
         for size in range(len(data)):
