@@ -24,9 +24,9 @@ def no_elimination(monkeypatch):
     monkeypatch.setattr("cliquecut.solvers.factors._elimination._OVERHEAD", np.inf)
 
 
-def badly_scaled(seed):
+def badly_scaled(seed, share=0.15):
     case, rng = random_case(seed), np.random.default_rng(seed)
-    case.unary[rng.random(case.unary.shape) < 0.15] = rng.choice([1e9, -1e9, 1e30])
+    case.unary[rng.random(case.unary.shape) < share] = rng.choice([1e9, -1e9, 1e30])
     return case
 
 
@@ -37,6 +37,14 @@ def test_no_false_claim_on_thousands_of_models(block):
         check(case, ["trws", "lp", "bp", cc.Exact(formulation="full")][seed % 4])
         status = check(case, "exact").status
         assert status in ("optimal", "infeasible") or seed % 3 == 0
+
+
+def test_no_false_claim_when_most_costs_are_huge():
+    for seed in range(150):
+        case = badly_scaled(seed, share=0.7)
+        result = check(case, ["exact", "trws", cc.Exact(formulation="full")][seed % 3])
+        if result.status == "optimal":
+            assert result.energy == pytest.approx(case.optimum(), rel=1e-13, abs=1e-7)
 
 
 def test_exact_search_through_highs(no_elimination):

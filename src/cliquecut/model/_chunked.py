@@ -79,7 +79,7 @@ class Chunked:
 
         room = placements_shape(offsets, self.shape)
         potential._check(len(offsets), math.prod(room))
-        if np.size(weights) == 1 or not math.prod(room):
+        if math.prod(np.shape(weights)) == 1 or not math.prod(room):
             weights = float(np.sum(weights))
         elif weights.shape == room:
             weights = da.pad(da.asarray(weights), [(0, n - m) for n, m in zip(self.shape, room, strict=True)])

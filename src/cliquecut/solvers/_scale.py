@@ -1,4 +1,4 @@
-"""How large a model's cost differences are, judged from a sample. Everything here scales with the costs."""
+"""How large a model's cost differences are, judged from a sample."""
 
 import math
 from typing import NamedTuple
@@ -12,12 +12,21 @@ from cliquecut.model._model import Model
 _SAMPLE = 256
 _DRAWS = np.random.default_rng(0).random((17, _SAMPLE))
 _FINEST_DIVISOR = 2.0**-16
+# Huge costs that stand for constraints may outnumber the others. Ratios alone cannot tell that case from
+# ordinary costs among negligible ones, so sizes decide.
+_NEGLIGIBLE, _HUGE, _JUMP = 1e-3, 1e5, 1e4
+_FINE = 1e3
 
 
 class Scale(NamedTuple):
     typical: float  # the median difference in the term where that is least
     strongest: float  # ... and in the clique term where it is greatest
     unit: float  # divides all sampled differences, if anything does
+
+    @property
+    def fine(self) -> float:
+        """A size of cost that a proof must heed, whatever the sample shows."""
+        return min(self.typical, _FINE)
 
     def quantum(self, finest: float) -> float:
         """A step just above `finest` in which multiples of `unit` are exact."""
@@ -28,7 +37,7 @@ class Scale(NamedTuple):
         return 1e-3 * self.tolerance(energy) if energy < math.inf else 0.0
 
     def tolerance(self, energy: float) -> float:
-        return min(1e-9 * abs(energy), 1e-4 * self.typical) + 1e-9 * self.typical + 4e-14 * abs(energy)
+        return min(1e-9 * abs(energy), 1e-4 * self.fine) + 1e-9 * self.fine + 4e-14 * abs(energy)
 
 
 def measure_scale(model: Model) -> Scale:
@@ -48,31 +57,33 @@ def measure_scale(model: Model) -> Scale:
         ids = np.repeat(ids[::4], 4)
         samples.append(_sample_costs(model, part, ids, x))
     samples += [np.outer(groups.weights[:_SAMPLE], (0, 1, 0, 1)).ravel() for groups in model._groups()]
+    terms = [_steps(sample, 4 if index else n_labels) for index, sample in enumerate(samples)]
+    strongest = max((float(steps[len(steps) // 2]) for steps in terms[1:] if len(steps)), default=0.0)
+    typical = min(map(_ordinary, terms))
     label_set_cost = model._label_set_cost()
-    if label_set_cost is not None and not any(
-        np.ptp(sample[np.isfinite(sample)]) for sample in samples if np.isfinite(sample).any()
-    ):
-        samples.append(
-            np.array(
-                [
-                    label_set_cost._value(_DRAWS[1, np.arange(n_labels) * k % _SAMPLE] < k / 16)
-                    for k in range(1, 17)
-                ]
-            )
-        )
-    medians, unit = [], 0.0
-    for index, sample in enumerate(samples):
-        steps = np.empty(len(sample))
-        steps = np.sort(steps[: _spreads(sample, 4 if index else n_labels, steps)])
-        medians.append(float(steps[len(steps) // 2]) if len(steps) else 0.0)
-        samples[index] = steps
-    typical = min((median for median in medians if median), default=1.0)
-    for steps in samples:
+    if label_set_cost is not None and typical >= _HUGE:  # paid once, it sets the scale only as a last resort
+        sets = [_DRAWS[1, np.arange(n_labels) * k % _SAMPLE] < k / 16 for k in range(1, 17)]
+        terms.append(_steps(np.array([label_set_cost._value(used) for used in sets], np.float64), 4))
+        typical = min(typical, _ordinary(terms[-1]))
+    typical, unit = typical if typical < math.inf else 1.0, 0.0
+    for steps in terms:
         unit = _common_divisor(steps, unit, typical)
     divides = unit > _FINEST_DIVISOR * typical
-    return Scale(
-        typical, max([typical, *medians[1:]]), typical / round(typical / unit) if divides else typical
-    )
+    return Scale(typical, max(typical, strongest), typical / round(typical / unit) if divides else typical)
+
+
+def _steps(costs: Array, width: int) -> Array:
+    steps = np.empty(len(costs))
+    return np.sort(steps[: _spreads(costs, width, steps)])
+
+
+def _ordinary(steps: Array) -> float:
+    """The median of sorted differences; if that is huge, of those below the first jump."""
+    if len(steps) and steps[len(steps) // 2] >= _HUGE:
+        steps = steps[steps >= _NEGLIGIBLE]
+        jumps = np.flatnonzero(steps[1:] / _JUMP > steps[:-1])
+        steps = steps[: jumps[0] + 1] if len(jumps) else steps
+    return float(steps[len(steps) // 2]) if len(steps) else math.inf
 
 
 def _sample_costs(model: Model, part: Cliques, ids: Array, x: Array) -> Array:

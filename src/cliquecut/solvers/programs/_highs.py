@@ -123,7 +123,9 @@ def solve_integer(
     program: Program, run: Run, start: Array | None, report: Callable[[Outcome], None], effort: Effort
 ) -> Outcome:
     """Branch and bound within the effort. `report` gets each improvement on the way."""
-    unit = run.scale.typical / _TYPICAL
+    # Large costs may hide small ones that the sample missed, so they get the finest unit that is trusted.
+    room = min(program.room, float(program.costs.sum()))
+    unit = min(run.scale.typical / _TYPICAL, max(run.scale.fine / _TYPICAL, 10 * room / _TRUSTED))
     highs, costs = _load(program, unit, min(effort.until, run.time_limit) - run.elapsed(), integral=True)
     if effort.nodes is not None:
         highs.setOptionValue("mip_max_nodes", effort.nodes)

@@ -29,6 +29,7 @@ class Program(NamedTuple):
     graph: Graph
     costs: Array  # non-negative
     constant: float
+    room: float  # for `costs · z` below the cutoff
     column_upper: Array
     matrix: Any
     lower: Array
@@ -131,7 +132,9 @@ def build_program(graph: Graph, ties: Presence | None = None, cutoff: float = ma
         [np.where(usable[:n_labels], costs[:n_labels], 0.0), costs[n_labels:][kept], weights]
     )
     column_upper = np.concatenate([usable[:n_labels], np.ones(len(kept)), weights <= cutoff - constant])
-    return Program(graph, costs, constant, column_upper, matrix, lower, upper, kept, differences)
+    return Program(
+        graph, costs, constant, cutoff - constant, column_upper, matrix, lower, upper, kept, differences
+    )
 
 
 def _tie_presence(graph: Graph, ties: Presence, blocks: list[tuple[Array, Array, int]], row: int) -> int:
