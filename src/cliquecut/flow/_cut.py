@@ -67,7 +67,7 @@ class Cut:
             lists = (each[start : start + size + 1] for each in (search.nodes, search.queue, search.spare))
             own = search._replace(**dict(zip(("nodes", "queue", "spare"), lists, strict=True)))
             cuts.append(
-                Cut(self.network, own._replace(counters=np.zeros(16, np.int64)), self.tables, self.check)
+                Cut(self.network, own._replace(counters=np.zeros(64, np.int64)), self.tables, self.check)
             )
             start += size + 1
         return cuts

@@ -77,7 +77,7 @@ class BinaryProblem:
             join_chunks(self.variables, inside, cut.search)
             cut.solve()
             if quanta.notes[PEAK_GAIN] and not clamp_gains:
-                self.save(NO_FLOWS)
+                self._save(region.written, NO_FLOWS)
                 return False
             wanted = np.zeros(layout.n_chunks, bool)
             if region.is_whole or not len(flows) or not cut.mark_frontier(wanted, layout.shift):
@@ -86,7 +86,7 @@ class BinaryProblem:
         if self.has_hubs:
             cut = self._with_hubs(move, quanta)
             if quanta.notes[PEAK_GAIN] and not clamp_gains:
-                self.save(NO_FLOWS)
+                self._save(region.written, NO_FLOWS)
                 return False
             cut.solve()
         if self._repulsions.size[0]:
@@ -120,30 +120,29 @@ class BinaryProblem:
         changed[np.flatnonzero(variables.role) >> self._layout.shift] = True
         return self._priced(changed) if changed.any() else None
 
-    def save(self, flows: Array) -> bool:
-        """Keep the flow of the last cut. False if it could not be kept exactly."""
-        capacity, starts = self._network.capacity, self._layout.edge_starts
-        return all(
-            self._each(lambda _, chunks: save_flows(capacity, starts, chunks, flows), self._region.written)
-        )
+    def _save(self, chunks: Array, flows: Array) -> bool:
+        return save_flows(self._network.capacity, self._layout.edge_starts, chunks, flows)
 
-    def _each(self, function: Callable[[Worker, Array], Any], chunks: Array) -> list[Any]:
-        """Apply a function to some chunks, in shares on several threads if they are many."""
-        if self._slabs is not None and self._slabs.is_worthwhile(chunks[::4]):
-            return self._slabs.each(function, chunks)
-        return [function(self._worker, chunks)]
+    def _each(self, function: Callable[..., Any], *chunks: Array) -> list[Any]:
+        """Call a function with a worker and lists of chunks, shared among threads if they are many."""
+        if self._slabs is not None and self._slabs.is_worthwhile(chunks[0][::4]):
+            return self._slabs.each(function, *chunks)
+        return [function(self._worker, *chunks)]
 
-    def outcome(self) -> tuple[Array, Array, Array] | None:
-        """The last cut's change of energy, the chunks that it changes, and those that share a clique with
-        a change; None if it changes nothing.
+    def finish(self, flows: Array | None) -> tuple[bool, tuple[Array, Array, Array] | None]:
+        """Keep the last cut's flow, if there is room, and tell whether that was exact. Then its outcome.
+
+        The outcome is the change of energy, the chunks that change, and those that share a clique with
+        a change; None if nothing changes.
         """
         changed = np.zeros(self._layout.n_chunks, bool)
-        side = self._network.side
-        if not any(
-            self._each(lambda _, chunks: read_cut(self.variables, chunks, side, changed), self._region.opened)
-        ):
-            return None
-        return self._priced(changed)
+
+        def read(_: Worker, opened: Array, written: Array) -> bool:
+            read_cut(self.variables, opened, self._network.side, changed)
+            return flows is not None and self._save(written, flows)
+
+        kept = all(self._each(read, self._region.opened, self._region.written))
+        return kept, self._priced(changed) if changed.any() else None
 
     def _priced(self, changed: Array) -> tuple[Array, Array, Array]:
         touched = changed.copy()

@@ -147,11 +147,10 @@ class Engine:
             self._attempt(move, None, NO_FLOWS, coarser(quanta))
             slack = self.slack
             self.problem.solve(move, None, flows, quanta, clamp_gains=True)
-        exact = len(self._room) > 0 and self.problem.save(flows) and len(flows) > 0
-        exact = exact and not (self.problem.has_hubs and self.problem.leaves_supply)
         if self.on_cut is not None:
             self.on_cut(1 / quanta.per_cost)
-        outcome = self.problem.outcome()
+        kept, outcome = self.problem.finish(flows if len(self._room) else None)
+        exact = kept and len(flows) > 0 and not (self.problem.has_hubs and self.problem.leaves_supply)
         rise = 0.0 if outcome is None else outcome[0][LARGEST_RISE]
         if (
             quanta.notes[VIOLATION] > _ROUNDING

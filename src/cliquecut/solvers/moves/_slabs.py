@@ -6,6 +6,7 @@ smallest minimum cut is unique, so the labels do not depend on the number of thr
 """
 
 import itertools
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -22,6 +23,8 @@ from cliquecut.solvers.moves._worker import Task, Worker
 # Less work than this, in nodes, costs more to hand to a thread than to do.
 _LEAST_NODES = 2**13
 _MOST_SEAM = 0.25  # of the chunks
+_LEARNING, _MOST_SKEW = 0.25, 3.0
+_APART = 32  # entries between what two threads write, so that they share no cache line
 
 
 def slab_edges(layout: Layout, region: Region, threads: int) -> Array | None:
@@ -47,15 +50,24 @@ class Slabs:
     ) -> None:
         self._run, self._layout, self._region, self._edges, self._main = run, layout, region, edges, main
         self._workers = [new_worker(main) for _ in edges[1:]]
+        self._effort = np.ones(layout.n_chunks)  # for each chunk, as recent moves suggest
 
     def _balance(self, inside: Array) -> None:
-        """Give each slab an equal share of the chunks, and each worker its lists."""
+        """Give each slab an equal share of the expected effort, and each worker its lists."""
         layout, count = self._layout, len(self._workers)
-        self._edges[1:-1] = inside[np.arange(1, count) * len(inside) // count]
+        effort = self._effort[inside].cumsum()
+        self._edges[1:-1] = inside[effort.searchsorted(np.arange(1, count) * (effort[-1] / count))]
         variables = np.minimum(self._edges << layout.shift, self._run.model.n_variables)
         nodes = variables + sum(part.starts[self._edges] for part in layout.parts if part.form == "star")
         for worker, cut in zip(self._workers, self._main.split(np.diff(nodes).tolist()), strict=True):
             worker.cut = cut
+
+    def _learn(self, shares: list[Array], seconds: list[float]) -> None:
+        """Raise the expected effort of the chunks that took longer than the others."""
+        mean = sum(seconds) / len(seconds)
+        for chunks, taken in zip(shares, seconds, strict=True):
+            factor = (taken / mean) ** _LEARNING if mean else 1.0
+            self._effort[chunks] = np.clip(self._effort[chunks] * factor, 1 / _MOST_SKEW, _MOST_SKEW)
 
     def is_worthwhile(self, chunks: Array) -> bool:
         return len(chunks) * self._layout.n_nodes >= 2 * _LEAST_NODES * self._layout.n_chunks
@@ -71,21 +83,22 @@ class Slabs:
         self._balance(inside)
         crossing, seam = self._region.seams(self._edges)
         crossing, seam = crossing[written], seam[inside]
-        own = [quanta._replace(notes=np.zeros(2)) for _ in self._workers]
+        own = [quanta._replace(notes=notes[:2]) for notes in np.zeros((len(self._workers), _APART))]
         frontier = np.zeros(self._layout.n_chunks, bool)
 
-        def work(worker: Worker, opened: Array, written: Array, inside: Array, quanta: Quanta) -> None:
+        def work(worker: Worker, opened: Array, written: Array, inside: Array, quanta: Quanta) -> float:
+            start = time.perf_counter()
             worker.build(task, opened, written, quanta)
             join_chunks(variables, inside, worker.cut.search)
             worker.cut.solve()
             worker.cut.mark_frontier(frontier, self._layout.shift)
+            return time.perf_counter() - start
 
-        self._run.map(
-            work, self._workers, *map(self.shares, (opened, written[~crossing], inside[~seam])), own
-        )
+        shares = [self.shares(chunks) for chunks in (opened, written[~crossing], inside[~seam])]
+        self._learn(shares[-1], self._run.map(work, self._workers, *shares, own))
         self._main.absorb([worker.cut for worker in self._workers])
         quanta.notes[:] = np.max([each.notes for each in own], axis=0)
         return [opened[:0], written[crossing], inside[seam]]
 
-    def each(self, function: Callable[[Worker, Array], object], chunks: Array) -> list[object]:
-        return self._run.map(function, self._workers, self.shares(np.sort(chunks)))
+    def each(self, function: Callable[..., object], *chunks: Array) -> list[object]:
+        return self._run.map(function, self._workers, *(self.shares(np.sort(each)) for each in chunks))

@@ -82,9 +82,8 @@ def join_chunks(variables: Variables, chunks: Array, search: Search) -> None:
 
 
 @kernel
-def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -> int:
-    """Fix the variables that keep their label, flag the chunks of the others, and count those."""
-    total = 0
+def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -> None:
+    """Fix the variables that keep their label, and flag the chunks of the others."""
     for chunk in chunks:
         first, end = span(variables, chunk)
         label, other = variables.label[first:end], variables.other[first:end]
@@ -96,8 +95,6 @@ def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -
             role[t], other[t] = moves, other[t] if moves else label[t]
             count += moves
         changed[chunk] = count > 0
-        total += count
-    return total
 
 
 @kernel
