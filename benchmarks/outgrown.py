@@ -1,4 +1,4 @@
-"""A volume whose unaries are four times the worker's memory. A mask keeps 2 of its 35 million voxels."""
+"""A volume whose unaries are four times the worker's memory."""
 
 import tempfile
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import cliquecut as cc
-from benchmarks.large import local_cluster
+from benchmarks.large import local_cluster, potts
 
 LIMIT = 560e6  # bytes
 
@@ -27,10 +27,8 @@ def run(problems):
         for start in range(0, 240, 48):
             stored[start : start + 48] = np.tile(tile, (1, 8, 8, 1))
         unary = da.from_zarr(stored)
-        solver = cc.Blocks(store=Path(folder, "labels"))
-        mask = da.pad(da.ones((48, 192, 192), dtype=bool), ((96, 96), (96, 96), (96, 96)))
-        result = cc.solve(cc.Model(unary, mask).add(cc.Potts(), cc.Neighbors(6), 12), solver)
+        result = cc.solve(potts(unary), cc.Blocks(store=Path(folder, "labels")))
         print(
             f"\n{unary.nbytes / 1e9:.1f} GB on one worker of {LIMIT / 1e9} GB: "
-            f"{result.status} after {len(result.history) - 2} gaining rounds"
+            f"{result.status} in {result.time:.0f} s"
         )
