@@ -53,10 +53,13 @@ def _threads(problems):
         def job(threads, problem=problem, method=method):
             return cc.solve(problem.model(), method, threads=threads)
 
-        runs = [[timed(lambda t=threads: job(t), 1) for threads in (1, 2)] for _ in range(3)]
-        (one, first), (two, second) = (min(each, key=lambda run: run[0]) for each in zip(*runs, strict=True))
+        # Taken in turns and often, since what a virtual machine's second core gives varies by the second.
         with ThreadPoolExecutor(2) as pool:
-            both, _ = timed(lambda pool=pool: list(pool.map(job, (1, 1))))
+            ways = (lambda: job(1), lambda: job(2), lambda: list(pool.map(job, (1, 1))))
+            runs = [[timed(way, 1) for way in ways] for _ in range(9)]
+        (one, first), (two, second), (both, _) = (
+            min(each, key=lambda run: run[0]) for each in zip(*runs, strict=True)
+        )
         serial = _serial_share(lambda: job(2))
         figures = (
             f"{one:.2f}",
