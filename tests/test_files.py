@@ -58,6 +58,13 @@ def test_evidence_in_both_layouts(tmp_path, text):
         assert cc.solve(cc.read(path, evidence)).energy == pytest.approx(ENERGIES[1, 2])
 
 
+def test_no_evidence_is_a_zero_and_not_an_empty_file(tmp_path):
+    path = saved(tmp_path / "m.uai", UAI)
+    assert cc.solve(cc.read(path, saved(tmp_path / "m.evid", "0"))).energy == cc.solve(cc.read(path)).energy
+    with pytest.raises(ValueError, match=r"m\.evid is empty"):
+        cc.read(path, saved(tmp_path / "m.evid", "\n"))
+
+
 @pytest.mark.parametrize("text", ["1 3 0", "1 0 2", "2 0 1", "2 1 0 0 1 0 1 1", "2 0 0 0 1", "x"])
 def test_bad_evidence(tmp_path, text):
     with pytest.raises(ValueError, match=r"m\.evid, line 1"):

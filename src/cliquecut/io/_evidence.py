@@ -35,9 +35,9 @@ def _read(path: Path, counts: Array) -> tuple[Array, Array]:
     """The count and its pairs, which the older layout leads with the number of samples: an even total."""
     numbers = Numbers(path)
     size = len(numbers.values)
-    start = int(size % 2 == 0)
     if not size:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
+        raise ValueError(f"{path} is empty; expected the number of observations, which is 0 for none")
+    start = int(size % 2 == 0)
     if start and numbers.values[0] != 1:
         raise numbers.fault(0, "a count followed by that many pairs, or 1 sample of that form")
     if numbers.values[start] != size // 2 - start:
