@@ -1,4 +1,5 @@
 import os
+import signal
 
 # Kernels run with bounds checks in the tests, unless NUMBA_BOUNDSCHECK=0 is set.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
@@ -10,6 +11,12 @@ from benchmarks.problem_set import MISSING, load_problems
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ctrl_c_interrupts():
+    """A shell's background job starts with SIGINT ignored, and Python then leaves it so."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
