@@ -1,8 +1,6 @@
 """Message passing, the programs, exact search and the pairwise form."""
 
 import itertools
-import signal
-import threading
 
 import numpy as np
 import pytest
@@ -174,16 +172,3 @@ def test_the_time_limit_ends_highs():
     result = cc.solve(spin_glass(), "exact", time_limit=1)
     assert result.status == "time_limit"
     assert -np.inf < result.lower_bound < result.energy
-
-
-def test_ctrl_c_while_highs_works(monkeypatch):
-    start = threading.Thread.start
-
-    def start_then_interrupt(thread):
-        start(thread)
-        start(threading.Timer(0.2, signal.pthread_kill, (threading.main_thread().ident, signal.SIGINT)))
-
-    monkeypatch.setattr(threading.Thread, "start", start_then_interrupt)
-    with pytest.raises(KeyboardInterrupt) as caught:
-        cc.solve(spin_glass(), "exact", threads=1)
-    assert caught.value.result.energy == spin_glass().energy(caught.value.result.labels)

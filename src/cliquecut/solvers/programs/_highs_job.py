@@ -1,0 +1,99 @@
+"""One call of HiGHS, and the loop of the child process that makes such calls.
+
+The child runs this module's code alone, so it imports nothing of cliquecut, and messages are plain data.
+"""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+# `model`: the arguments of `passModel`. `options`. `start`: a solution or None. `deadline`: `time.monotonic`.
+Job = dict[str, Any]
+# ("ready", None), ("progress", (solution or None, bound)), ("answer", fields) or ("error", exception)
+Message = tuple[str, Any]
+
+_BOUND_INTERVAL = 0.05  # seconds between messages that only raise the bound
+
+
+def work(job: Job, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
+    """Solve, and send every improving solution. The last message is the answer or an error.
+
+    HiGHS keeps one scheduler for each thread that calls it, and refuses another thread count for it
+    later. So call this on a new thread, which also leaves a user's own HiGHS alone.
+    """
+    try:
+        send(("answer", _solve(job, send, stop)))
+    except Exception as error:
+        send(("error", error))
+
+
+def _solve(job: Job, send: Callable[[Message], None], stop: threading.Event | None) -> dict[str, Any]:
+    import highspy
+
+    highs: Any = highspy.Highs()
+    for name, value in {"output_flag": False, **job["options"]}.items():
+        if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+            raise RuntimeError(f"HiGHS refused the option {name}={value!r}")
+    if highs.passModel(*job["model"]) == highspy.HighsStatus.kError:
+        raise RuntimeError("HiGHS refused the program")
+    if job["start"] is not None:
+        highs.setSolution(len(job["start"]), np.arange(len(job["start"]), dtype=np.int32), job["start"])
+    bound, sent_at = 0.0, 0.0
+
+    def on_solution(event: Any) -> None:
+        send(("progress", (np.array(event.data_out.mip_solution), bound)))
+
+    def on_node(event: Any) -> None:
+        nonlocal bound, sent_at
+        if event.data_out.mip_dual_bound > bound and time.monotonic() > sent_at + _BOUND_INTERVAL:
+            bound, sent_at = event.data_out.mip_dual_bound, time.monotonic()
+            send(("progress", (None, bound)))
+
+    highs.cbMipImprovingSolution.subscribe(on_solution)
+    highs.cbMipInterrupt.subscribe(on_node)
+    if stop is not None:
+        for callback in (highs.cbSimplexInterrupt, highs.cbIpmInterrupt, highs.cbMipInterrupt):
+            callback.subscribe(lambda event: event.interrupt() if stop.is_set() else None)
+    highs.setOptionValue("time_limit", max(job["deadline"] - time.monotonic(), 1e-3))
+    try:
+        highs.run()
+    finally:
+        highspy.Highs.resetGlobalScheduler(True)  # ends this thread's helpers
+    solution, info = highs.getSolution(), highs.getInfo()
+    return {
+        "status": highs.getModelStatus().name,
+        "values": np.array(solution.col_value) if solution.value_valid else None,
+        "duals": np.array(solution.row_dual) if solution.dual_valid else None,
+        "is_feasible": info.primal_solution_status == 2,
+        "bound": info.mip_dual_bound,
+    }
+
+
+def _serve() -> None:
+    """Work on the jobs from stdin. That closes when the parent ends, however it does."""
+    import highspy  # noqa: F401  # on Windows, loading a library waits for a pending read of stdin
+
+    channel, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    os.dup2(2, 1)  # so that nothing printed gets among the messages
+
+    def send(message: Message) -> None:
+        with lock:
+            pickle.dump(message, channel, pickle.HIGHEST_PROTOCOL)
+            channel.flush()
+
+    try:
+        send(("ready", None))
+        while True:
+            threading.Thread(target=work, args=(pickle.load(sys.stdin.buffer), send)).start()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()
