@@ -1,4 +1,4 @@
-"""A label-set cost as pair costs on extra variables (section 2 of the co-occurrence supplement)."""
+"""A label-set cost as pair costs on extra variables (sections 2 and 3 of the co-occurrence supplement)."""
 
 import copy
 import math
@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT, check_limit
+from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT
+from cliquecut.model._compact_form import CompactForm
 from cliquecut.model._model import Model, check_model
+from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.model.potentials._tables import Table, Tables
 
 
@@ -19,10 +21,11 @@ class PairwiseForm:
 
     Attributes:
         model: flat. The original variables come first, then Z, whose label is a bit mask over
-            `label_set`, then in the exact form one Y for each of those labels.
+            `label_set`, then in the exact form one Y for each of those labels. In the compact form
+            they are followed by a binary presence for each label of `label_set`, then by helper variables.
         original: the model that it was made from.
         label_set: the labels that the cost depends on.
-        penalty: λ, the cost of each disagreement between Z and the labels in use.
+        penalty: λ, the cost of each disagreement between the extra variables and the labels in use.
     """
 
     model: Model
@@ -42,37 +45,58 @@ def pairwise_form(model: Model, *, exact: bool = False) -> PairwiseForm:
     In the relaxed form S must hold every label in use, so the least energy over Z is that under C's
     monotone closure: the same energy, if C is monotone. In the `exact` form a variable Y for each label
     of S must also point at a variable that has it, so any C is kept.
+
+    Where C depends on over 16 labels, or Z would make the model too large, the form is compact: a binary
+    variable for each label tells whether S holds it, and the least energies are the same. Its size is
+    polynomial for `LabelCosts`, `SubsetCost`, `Cooccurrence`, functions of few labels, and their sums.
     """
     check_model(model)
     cost, n, n_labels = model._label_set_cost(), model.n_variables, model.n_labels
     if cost is None:
         raise ValueError("model has no label-set cost to replace")
-    remedy = "the solvers take label-set costs directly"
     support = cost._support()
     size = n_labels if support is None else len(support)
-    check_limit("labels that the cost depends on", size, MAX_SUPPORT, remedy)
-    width = max(2**size, n_labels, (n + 1) * exact)
-    check_limit(
-        "entries of the form",
-        (n + 1 + size) * width * (1 + exact * size * n_labels),
-        MAX_FACTOR_ENTRIES,
-        remedy,
+    if size <= MAX_SUPPORT:
+        width = max(2**size, n_labels, (n + 1) * exact)
+        if (n + 1 + size) * width * (1 + exact * size * n_labels) <= MAX_FACTOR_ENTRIES:
+            return _full_form(model, cost, exact=exact)
+    compact = CompactForm(model, cost, np.flatnonzero(_inside(model)), exact=exact)
+    form = _extended(model, compact.rows)
+    compact.add_pairs_to(form)
+    return PairwiseForm(
+        model=form, original=model, label_set=tuple(compact.labels.tolist()), penalty=compact.penalty
     )
-    labels, values = cost._table(n_labels)
-    penalty = math.inf if values.max() == math.inf else 2 * float(np.ptp(values)) or 1.0
-    inside = np.ones(n, bool) if model._unary.inside is None else model._unary.inside
-    variables, rows = np.flatnonzero(inside), model._unary.dense()
-    pointers = [np.append(np.where(inside, 0.0, math.inf), 0.0)] * (size * exact)
-    counts = model.label_counts.ravel()
-    unary = [*(row[:count] for row, count in zip(rows, counts, strict=True)), values, *pointers]
+
+
+def _inside(model: Model) -> Array:
+    return np.ones(model.n_variables, bool) if model._unary.inside is None else model._unary.inside
+
+
+def _extended(model: Model, extra: list[Array]) -> Model:
+    """The model, flat and without its label-set costs, with a new variable for each row of `extra`."""
+    inside, counts = _inside(model), model.label_counts.ravel()
+    unary = [*(row[:count] for row, count in zip(model._unary.dense(), counts, strict=True)), *extra]
     form = Model(
-        unary, mask=None if inside.all() else np.pad(inside, (0, len(unary) - n), constant_values=True)
+        unary or np.zeros((0, model.n_labels)),
+        mask=None if inside.all() else np.pad(inside, (0, len(extra)), constant_values=True),
     )
     for term in model._terms:
         form._added.append(copy.copy(term))
         if term.groups is not None:
-            gamma = np.pad(term.groups.gamma, ((0, 0), (0, form.n_labels - n_labels)), constant_values=1)
+            padding = ((0, 0), (0, form.n_labels - model.n_labels))
+            gamma = np.pad(term.groups.gamma, padding, constant_values=1)
             form._terms[-1].groups = term.groups._replace(gamma=gamma)
+    return form
+
+
+def _full_form(model: Model, cost: LabelSetCost, *, exact: bool) -> PairwiseForm:
+    """Equation (20), with T1 of (15) and (16); if `exact`, (13), with T2 of (17) to (19) too."""
+    n, n_labels, inside = model.n_variables, model.n_labels, _inside(model)
+    labels, values = cost._table(n_labels)
+    size, variables = len(labels), np.flatnonzero(inside)
+    penalty = math.inf if values.max() == math.inf else 2 * float(np.ptp(values)) or 1.0
+    pointers = [np.append(np.where(inside, 0.0, math.inf), 0.0)] * (size * exact)
+    form = _extended(model, [values, *pointers])
     holds = np.arange(2**size) >> np.arange(size)[:, None] & 1 == 1  # (label, state of Z)
     missing = np.zeros((n_labels, 2**size))
     missing[labels] = np.where(holds, 0.0, penalty)
