@@ -80,6 +80,41 @@ def test_faults_in_costs_are_named(tmp_path, text, message):
         vision.read_cooccurrence(tmp_path / "c.csv", ["cow", "grass", "$ea"])
 
 
+@pytest.mark.parametrize("place", [0, 1])
+@pytest.mark.parametrize(
+    ("cells", "bad"),
+    [
+        ("n/a 0 1 0", "line 2: 'n/a'"),
+        ("1 0 2 0", "line 4: 2"),
+        ("0 1 2", "line 4: 2"),
+        ("1 11", "line 3: 11"),
+        ("1 ? n/a", "line 3: '?'"),
+        ("n/a n/a", "line 2: 'n/a'"),
+        ("y n y n", "line 2: 'y'"),
+        ("2 3 0 0 5 1", "line 2: 2"),
+    ],
+)
+def test_a_bad_cell_of_label_sets_is_named(tmp_path, capsys, cells, bad, place):
+    rows = [
+        [cell, other][:: 1 - 2 * place]
+        for cell, other in [("cow", "grass"), *((c, "1") for c in cells.split())]
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(map(",".join, rows)))
+    assert main(["learn", str(tmp_path / "s.csv"), "-o", str(tmp_path / "c.csv")]) == 1
+    assert f"{bad} under 'cow'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["photo a b c", "photo 0 1 2 3", "photo 17 4 9", "Image_ID 1 2", " 0 1", "photo a a b b", "photo a 7 b"],
+)
+def test_a_column_may_name_the_examples(tmp_path, column):
+    header, *names = column.split(" ")
+    (tmp_path / "s.csv").write_text(f"{header},cow,grass\n" + "".join(f"{name},1,0\n" for name in names))
+    assert main(["learn", str(tmp_path / "s.csv"), "-o", str(tmp_path / "c.csv")]) == 0
+    assert vision.read_cooccurrence(tmp_path / "c.csv")[1] == ["cow", "grass"]
+
+
 def test_names_stay_text_in_a_spreadsheet(tmp_path):
     names, cost = ["=1+1", "'@x", 'a, "é"'], cc.Cooccurrence(np.full((3, 3), np.inf), [1, -2, 0])
     vision.write_cooccurrence(tmp_path / "c.csv", cost, names)

@@ -20,6 +20,9 @@ _CORNER = "cost per pixel"
 _WORDS = {"true": 1.0, "yes": 1.0, "x": 1.0, "false": 0.0, "no": 0.0}
 # A spreadsheet would run these as formulas. An apostrophe before them keeps them text.
 _FORMULA = re.compile(r"^'*[=+\-@\t\r]")
+# What people type for an answer or for none: no sign of names, and not read as 0 or 1 either.
+_MARKS = {"", "y", "n", "t", "f", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "?", "-", "✓", "✗"}
+_ID_HEADER = re.compile(r"(image|img|file|example|sample|row|case)?[ _-]?(id|name|index|no|number)?", re.I)
 
 
 class _Table(NamedTuple):
@@ -77,6 +80,19 @@ def _name(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
+def _names_examples(header: str, cells: list[str]) -> bool:
+    """Whether a column of a table of label sets holds names, rather than a class with some bad cells."""
+    flags = [cell for cell in cells if _number(cell) in (0, 1)]
+    others = [cell for cell in cells if cell.lower() not in _MARKS and _number(cell) not in (0, 1)]
+    if not header or len(others) == len(cells) or 3 * len(set(others)) > 2 * len(cells):
+        return True
+    if not others or len(set(flags)) < len(flags):
+        return False
+    # A few rows, numbered from 0 or 1, look much like a class.
+    numbered = len(others) > 1 and all(cell.isdigit() for cell in cells) and len(set(cells)) == len(cells)
+    return numbered or bool(_ID_HEADER.fullmatch(header))
+
+
 def _read(path: Path, *, named_rows: bool) -> _Table:
     rows = _cells(path)
     # Titles and notes fill one cell, or at any rate fewer than the usual row.
@@ -94,9 +110,10 @@ def _read(path: Path, *, named_rows: bool) -> _Table:
         if any(row[len(header) :]):
             raise ValueError(f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}")
     worded = [j for j in kept if all(_number(row[j]) is None for _, row in body)]
+    if not named_rows:
+        naming = [j for j in (*worded, kept[0]) if _names_examples(header[j], [row[j] for _, row in body])]
+        worded, named_rows = naming, bool(naming)
     kept.sort(key=lambda j: j not in worded[:1])  # the rows' names need not come first
-    first = [_number(row[kept[0]]) for _, row in body]
-    named_rows |= bool(worded) or not header[kept[0]] or any(value is None or value > 1 for value in first)
     columns = kept[named_rows:]
     values = np.empty((len(body), len(columns)))
     for i, (line, row) in enumerate(body):
