@@ -3,6 +3,7 @@ import itertools
 import json
 import lzma
 import math
+import warnings
 
 import h5py
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from reference import GROUPS, SIZES, random_case
 
 import cliquecut as cc
+from cliquecut._limits import TooLarge
 from cliquecut.cli import main
 
 UAI = "MARKOV\n3\n2 3 2\n3\n1 0\n2 1 0\n0\n\n2\n0.5 2\n\n6\n1 2 3\n4 0 6e-1\n1\n4\n"
@@ -21,6 +23,7 @@ ENERGIES = {
     for a, e in enumerate(row)
 }
 reusing_tmp_path = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+infeasible_at_times = pytest.mark.filterwarnings("ignore:.*the model is infeasible")
 
 
 def saved(path, data):
@@ -37,6 +40,7 @@ def saved(path, data):
             "m.uai",
             "# a title\r" + UAI.replace("MARKOV", "Bayes # net").replace(" ", "\t").replace("\n", "\r"),
         ),
+        ("m.uai", "c a title\r\nc\n" + UAI.replace("\n\n", "\n  C 2 tables # 3\rc---\n") + "c 7"),
         ("m.uai.gz", gzip.compress(UAI.encode(), mtime=0)),
         ("m.uai.XZ", lzma.compress(UAI.encode())),
     ],
@@ -51,7 +55,9 @@ def test_lg_is_told_by_its_name(tmp_path):
     assert cc.read(saved(tmp_path / "m.UAI.LG", UAI)).energy([1, 1, 0]) == -(2 + 4 + 4)
 
 
-@pytest.mark.parametrize("text", ["2 1 2 0 1", "1\n2\n0 1\n1 2\n", "\ufeff2\r\n1 2\r\n0 1\r\n"])
+@pytest.mark.parametrize(
+    "text", ["2 1 2 0 1", "c 2 seen\n2 1 2 0 1", "1\n2\n0 1\n1 2\n", "\ufeff2\r\n1 2\r\n0 1\r\n"]
+)
 def test_evidence_in_both_layouts(tmp_path, text):
     path = saved(tmp_path / "m.uai", UAI)
     for evidence in (saved(tmp_path / "m.evid", text), {0: 1, 1: 2}):
@@ -79,6 +85,7 @@ def test_bad_evidence(tmp_path, text):
         (UAI.replace("0.5", "0,5"), "line 10: '0,5' is not a number"),
         (UAI.replace("0.5", "-1"), r"line 10.*\.lg"),
         (UAI.replace("0.5", "nan"), "line 10"),
+        ("c one\nc two\n" + UAI.replace("0.5", "cow"), "line 12: 'cow'"),
         (UAI.replace("2 1 0", "2 3 0"), "line 6: found 3; expected a variable below 3"),
         (UAI.replace("6\n1 2", "5\n2"), "line 12.*factor 1, which is 6"),
         (UAI[:-12], "ends early.*factor 1"),
@@ -102,6 +109,7 @@ def test_a_file_that_unpacks_past_the_limit(tmp_path, monkeypatch):
         cc.read(path)
 
 
+@infeasible_at_times
 @pytest.mark.parametrize("name", ["m.uai", "m.lg.gz", "m.uai.xz", "m.h5"])
 @reusing_tmp_path
 @given(seed=st.integers(0, 2**31))
@@ -138,14 +146,124 @@ def test_what_a_format_cannot_hold_is_named_and_nothing_is_written(tmp_path, nam
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_toulbar2_reads_our_files(tmp_path):
+@pytest.mark.parametrize("name", ["m.uai", "m.LG", "m.LG.gz"])
+def test_toulbar2_reads_our_files(tmp_path, name):
     pytoulbar2 = pytest.importorskip("pytoulbar2")
-    for seed in range(10):
-        case = random_case(seed, ["tables", "curvature"], hard=False)
-        cc.write(case.model(), tmp_path / "m.uai")
+    for seed in range(30):
+        case = random_case(seed, [*SIZES, *GROUPS], hard=seed % 2)
+        if seed % 3 == 0:
+            case.unary[..., 0] += 4e4 if name == "m.uai" else 10.0 ** (10 * seed)
+        if (optimum := case.optimum()) > 1e9:  # past what toulbar2's integers hold
+            continue
+        cc.write(case.model(), tmp_path / name)
         network = pytoulbar2.CFN(resolution=7, verbose=-1)
-        network.Read(str(tmp_path / "m.uai"))
-        assert case.energy(network.Solve()[0]) == pytest.approx(case.optimum(), abs=1e-4)
+        network.Read(str(tmp_path / name))
+        assert case.energy(network.Solve()[0]) == pytest.approx(optimum, abs=1e-4)
+
+
+def test_lg_keeps_huge_costs_apart_from_forbidden_ones(tmp_path):
+    costs = [np.inf, 1e30, 1e308, np.finfo(float).max, 0]
+    cc.write(cc.Model([costs]), tmp_path / "m.LG")
+    assert "inf" not in (tmp_path / "m.LG").read_text()
+    released = "MARKOV\n1\n5\n1\n1 0\n\n5\n-inf -1e+30 -1e+308 -1.7976931348623157e+308 0.0\n"
+    for path in (tmp_path / "m.LG", saved(tmp_path / "old.lg", released)):
+        assert [cc.read(path).energy([label]) for label in range(5)] == costs
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_opengm_headers_list_only_the_types_in_use(tmp_path, seed):
+    """OpenGM takes a listed type that it lacks for its own first type, and wants rising variables."""
+    cc.write(random_case(seed, [*SIZES, *GROUPS], terms=3).model(), tmp_path / "m.h5")
+    with h5py.File(tmp_path / "m.h5") as file:
+        header, factors = file["gm/header"][:].tolist(), file["gm/factors"][:].tolist()
+        assert [f"function-id-{kind}" for kind in header[5:-1:2]] == [n for n in file["gm"] if "-id-" in n]
+    used = set()
+    while factors:
+        function, position, size, *rest = factors
+        assert function < header[6 + 2 * position]
+        assert rest[:size] == sorted(set(rest[:size]))
+        used.add(position)
+        factors = rest[size:]
+    assert used == set(range(header[4]))
+
+
+def network_text(order, digits):
+    """Variable 2 depends on 0 and 1, and 1 on 0. Returns the file and the joint probabilities."""
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.dirichlet([5] * s[-1], s[:-1]).round(digits) for s in [(2,), (2, 3), (2, 3, 4)])
+    laid_out = {
+        "last-fastest": (a, b, c),
+        "first-fastest": (a, b.T, c.T),
+        "parents-reversed": (a, b, c.transpose(1, 0, 2)),
+    }
+    tables = "".join(f"{t.size} {' '.join(map(str, t.ravel()))}\n" for t in laid_out[order])
+    return "BAYES 3 2 3 4 3 1 0 2 0 1 3 0 1 2\n" + tables, np.einsum("a,ab,abc->abc", a, b, c)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("digits", [2, 16])
+@pytest.mark.parametrize("order", ["last-fastest", "first-fastest", "parents-reversed"])
+def test_every_table_order(tmp_path, order, digits):
+    text, joint = network_text(order, digits)
+    model = cc.read(saved(tmp_path / "m.uai", text), table_order=order)
+    assert [model.energy(x) for x in np.ndindex(joint.shape)] == pytest.approx(-np.log(joint).ravel())
+    wrong = "last-fastest" if order == "first-fastest" else "first-fastest"
+    with pytest.warns(UserWarning, match=f"sum to 1.*table_order='(?!{wrong})"):
+        cc.read(tmp_path / "m.uai", table_order=wrong)
+    cc.read(saved(tmp_path / "m.uai", text.replace("BAYES", "MARKOV")), table_order=wrong)
+
+
+def test_the_note_on_table_order_gives_a_flag_that_works(tmp_path, capsys):
+    text, joint = network_text("first-fastest", 16)
+    command = ["solve", str(saved(tmp_path / "m.uai", text)), "--json"]
+    assert main(command) == 0
+    (note,) = capsys.readouterr().err.splitlines()
+    assert main([*command, *note.split()[-2:]]) == 0
+    out, err = capsys.readouterr()
+    assert (json.loads(out)["energy"], err) == (pytest.approx(-np.log(joint.max())), "")
+    assert main([*command, "--table-order", "F"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "evidence", "cause"),
+    [
+        (UAI.replace("0.5 2", "0 0"), None, "factor 0, on variable 0,"),
+        (UAI.replace("1 2 3\n4 0 6e-1", "0 " * 6), None, r"factor 1, on variables \[1, 0\]"),
+        (UAI[:-2] + "0", None, "factor 2"),
+        ("MARKOV 2 2 2 2 1 1 1 1 2 0 1 2 1 0", {1: 0}, "variable 1 .*its factors"),
+        (UAI.replace("0.5", "0"), {0: 0}, "variable 0 .*the evidence"),
+        (UAI, {0: 0, 1: 2}, r"variables \[1, 0\].*the evidence"),
+        (UAI.replace("6e-1", "0"), {1: 2}, r"variables \[1, 0\].*the evidence"),
+    ],
+)
+def test_what_allows_nothing_is_named(tmp_path, text, evidence, cause):
+    with pytest.warns(UserWarning, match=f"infeasible.*{cause}"):
+        model = cc.read(saved(tmp_path / "m.uai", text), evidence)
+    assert cc.solve(model).status == "infeasible"
+
+
+@pytest.mark.parametrize(("kind", "indices", "size"), [(16000, [2, 2, 2], 4), (16006, [2, 2], 2)])
+def test_an_empty_opengm_function_is_named(tmp_path, capsys, kind, indices, size):
+    main(["solve", str(opengm(tmp_path / "m.h5", [2, 2], kind, indices, [np.inf] * size))])
+    out, err = capsys.readouterr()
+    assert "infeasible" in out
+    assert "factor 0, on variables [0, 1]" in err
+
+
+def test_a_limit_is_not_called_damage(tmp_path, monkeypatch):
+    def refused(path):
+        with pytest.raises(TooLarge, match=f"{path.name}.*over the limit") as caught:
+            cc.read(path)
+        assert "damaged" not in str(caught.value).replace(str(path), "")
+
+    refused(saved(tmp_path / "m.uai", "MARKOV 1 5000000000 0"))
+    refused(opengm(tmp_path / "m.h5", [2**27] * 2, 16006, [2**27] * 2, [0, 1]))
+    with h5py.File(opengm(tmp_path / "m.h5", [300] * 2, 16000, [2, 300, 300], []), "r+") as file:
+        del file["gm/function-id-16000/values"]
+        file.create_dataset("gm/function-id-16000/values", (90_000,), float)
+    refused(tmp_path / "m.h5")
+    monkeypatch.setattr("cliquecut.io._opengm.MAX_FILE_BYTES", 16)
+    refused(tmp_path / "m.h5")
 
 
 def opengm(path, counts, kind, indices, values, *, uses=1):
@@ -205,6 +323,7 @@ def test_opengm_tables_are_written_first_variable_fastest_and_shared(tmp_path):
         assert file["gm/factors"][-10:].tolist() == [3, 0, 2, 0, 1, 3, 0, 2, 0, 2]
 
 
+@infeasible_at_times
 def test_fuzzing(tmp_path):
     rng, outcomes = np.random.default_rng(0), []
 
@@ -215,7 +334,8 @@ def test_fuzzing(tmp_path):
             outcomes.append(False)
             assert path.name in str(error)
         else:
-            outcomes.append(not np.isnan(model.energy(np.zeros(model.shape))))
+            outcomes.append(True)
+            assert model.energy(np.zeros(model.shape)) > -np.inf  # which NaN is not
 
     odd = ["-1", "0", "1", "2", "7", "1.5", "1e300", "inf", "nan", "", "x", "\0", "4294967296", "1e18"]
     for _ in range(1500):
@@ -246,7 +366,8 @@ def test_fuzzing(tmp_path):
 def test_every_public_sample(problems):
     folder = problems.DATA / "uai"
     for name, known in json.loads((folder / "reference.json").read_text()).items():
-        model = cc.read(folder / name, known["evidence"] and folder / known["evidence"])
+        with warnings.catch_warnings(action="error"):
+            model = cc.read(folder / name, known["evidence"] and folder / known["evidence"])
         labels = next(value for value in known.values() if isinstance(value, list))
         assert model.energy(labels) == pytest.approx(known["best_energy"], abs=1e-6), name
     folder = problems.DATA / "opengm"

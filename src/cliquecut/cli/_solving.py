@@ -1,6 +1,7 @@
 """The command that solves a model file."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 import cliquecut as cc
 from cliquecut._files import replacing
 from cliquecut.cli._output import FIGURES, Json, TimeLimit, check_output, output_option, printable, report
+from cliquecut.io._table_order import STANDARD
 from cliquecut.io._uai import write_result
 from cliquecut.vision._images import write_image
 from cliquecut.vision._plots import history_figure
@@ -17,6 +19,10 @@ from cliquecut.vision._plots import history_figure
 def _evidence_beside(file: Path) -> Path | None:
     names = (file, file.with_suffix(""), file.with_suffix("").with_suffix(""))
     return next((path for name in names if (path := Path(f"{name}.evid")).is_file()), None)
+
+
+def _note(text: str) -> None:
+    print(f"cliquecut: note: {printable(text)}", file=sys.stderr)
 
 
 def solve(
@@ -38,13 +44,23 @@ def solve(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the method's random choices.")] = 0,
     as_json: Json = False,
+    table_order: Annotated[
+        str,
+        typer.Option(
+            metavar="ORDER",
+            help="last-fastest; for BAYES files, first-fastest (pgmpy) or parents-reversed (pyAgrum).",
+        ),
+    ] = STANDARD,
 ) -> None:
     """Find the lowest-energy labelling of a model file."""
     if output is not None:
         check_output(output, None, (file, evidence))
     if plot is not None:
         check_output(plot, FIGURES, (file, evidence, output))
-    model = cc.read(file, evidence)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        model = cc.read(file, evidence, table_order=table_order)
+    for note in notes:
+        _note(str(note.message))
     try:
         result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=sys.stderr.isatty())
     except KeyboardInterrupt as interrupt:
@@ -52,10 +68,7 @@ def solve(
             raise
         result = interrupt.result
     if evidence is None and (unused := _evidence_beside(file)):
-        print(
-            f"cliquecut: note: {printable(str(unused))} was not applied; pass it with --evidence",
-            file=sys.stderr,
-        )
+        _note(f"{unused} was not applied; pass it with --evidence")
     if output is not None and output.suffix.lower() == ".npy":
         with replacing(output) as draft:
             write_image(draft, result.labels)

@@ -12,7 +12,7 @@ from cliquecut.io._text import Numbers
 
 
 def observe(draft: Draft, evidence: Path | Mapping[int, int]) -> None:
-    """Forbid all other labels of each observed variable."""
+    """Check the evidence, and apply it."""
     if isinstance(evidence, Path):
         variables, labels = _read(evidence, draft.counts)
     else:
@@ -26,9 +26,7 @@ def observe(draft: Draft, evidence: Path | Mapping[int, int]) -> None:
                     f"evidence gives variable {i} the label {label}, which the model does not have"
                 )
         variables, labels = np.array(pairs, np.int64).reshape(-1, 2).T
-    kept = draft.unary[variables, labels]
-    draft.unary[variables] = np.inf
-    draft.unary[variables, labels] = kept
+    draft.observe(variables, labels)
 
 
 def _read(path: Path, counts: Array) -> tuple[Array, Array]:

@@ -1,12 +1,14 @@
 """Reading and writing a model, in the format that the file's name gives."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
 from cliquecut._files import replacing
 from cliquecut.io._evidence import observe
 from cliquecut.io._opengm import read_opengm, write_opengm
+from cliquecut.io._table_order import STANDARD, TABLE_ORDERS
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai
 from cliquecut.model._model import Model, check_model
@@ -20,7 +22,9 @@ def _suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
-def read(path: PathLike, evidence: PathLike | Mapping[int, int] | None = None) -> Model:
+def read(
+    path: PathLike, evidence: PathLike | Mapping[int, int] | None = None, *, table_order: str = STANDARD
+) -> Model:
     """Read a model, as a flat list of variables.
 
     Args:
@@ -28,25 +32,40 @@ def read(path: PathLike, evidence: PathLike | Mapping[int, int] | None = None) -
             logarithms; either followed by `.gz` or `.xz`; or OpenGM's `.h5` or `.hdf5`, whose values are
             added and minimised.
         evidence: a UAI evidence file, or a mapping from variables to their observed labels.
+        table_order: of a UAI or LG file. `"last-fastest"` is the format's own. For Bayesian networks,
+            pgmpy writes `"first-fastest"` and pyAgrum `"parents-reversed"`.
+
+    Warns:
+        UserWarning: if the rows of a `BAYES` file sum to 1 only in another order, or if a table or a
+            variable allows nothing.
     """
     path = Path(path)
+    if table_order not in TABLE_ORDERS:
+        raise ValueError(f"table_order is {table_order!r}; expected one of {', '.join(TABLE_ORDERS)}")
+    if table_order != STANDARD and _suffix(path) in _HDF5:
+        raise ValueError(f"table_order is {table_order!r}, but {path} is OpenGM's, which has only one order")
     if _suffix(path) not in (".uai", ".lg", *_HDF5):
         path.stat()
         raise ValueError(
             f"{path}: cannot tell the format; expected a name that ends in .uai, .lg, .h5 or .hdf5"
         )
-    draft = (
-        read_opengm(path) if _suffix(path) in _HDF5 else read_uai(path, logarithmic=_suffix(path) == ".lg")
-    )
+    if _suffix(path) in _HDF5:
+        draft = read_opengm(path)
+    else:
+        draft = read_uai(path, logarithmic=_suffix(path) == ".lg", order=table_order)
     if evidence is not None:
         observe(draft, evidence if isinstance(evidence, Mapping) else Path(evidence))
-    return draft.model()
+    model = draft.model()
+    for note in draft.notes():
+        warnings.warn(note, stacklevel=2)
+    return model
 
 
 def write(model: Model, path: PathLike) -> None:
     """Write a model in one of the formats of `read`, with its variables in flat C order.
 
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
+    For toulbar2, spell an LG file's suffix `.LG`.
     """
     check_model(model)
     path = Path(path)

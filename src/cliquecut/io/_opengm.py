@@ -10,7 +10,7 @@ from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FILE_BYTES, check_limit
 from cliquecut.io import _opengm_types as types
-from cliquecut.io._draft import Draft, by_length, records
+from cliquecut.io._draft import Draft, about, by_length, records
 from cliquecut.io._tabulate import (
     Block,
     by_rows,
@@ -25,6 +25,8 @@ from cliquecut.model._model import Model
 from cliquecut.model._term import Term
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+
+_MOST_PACKING = 2000  # gzip reaches about 1,000
 
 
 def read_opengm(path: Path) -> Draft:
@@ -41,11 +43,10 @@ def read_opengm(path: Path) -> Draft:
             if len(groups) != 1 and "gm" not in groups:
                 raise ValueError(f"expected one group with a header, or one named gm, but found {groups}")
             return _read_group(path, file["gm" if "gm" in groups else groups[0]])
-    except (ValueError, OSError, KeyError, RuntimeError, TypeError) as error:
-        cause = str(error).removeprefix(f"{path}: ")
-        raise ValueError(
-            f"{path}: {cause if isinstance(error, ValueError) else f'damaged, or not HDF5: {cause}'}"
-        ) from None
+    except ValueError as error:
+        raise about(path, error) from None
+    except (OSError, KeyError, RuntimeError, TypeError) as error:
+        raise ValueError(f"{path}: damaged, or not HDF5: {error}") from None
 
 
 def _member(group: Any, name: str) -> Any:
@@ -65,9 +66,14 @@ def _dataset(group: Any, name: str, *, whole: bool = True) -> Array:
         raise ValueError(
             f"{place} holds {dataset.dtype} of shape {dataset.shape}; expected a flat list of numbers"
         )
-    check_limit(f"bytes of {place}", 8 * dataset.size, MAX_FILE_BYTES, "is it damaged?")
-    if dataset.nbytes > 2000 * dataset.id.get_storage_size() + 2**16:
-        raise ValueError(f"{place} claims {dataset.size} numbers, more than the file holds")
+    check_limit(f"bytes of {place}", 8 * dataset.size, MAX_FILE_BYTES, "split the model")
+    stored = dataset.id.get_storage_size()
+    check_limit(
+        f"bytes of {place}, unpacked from {stored:,}",
+        dataset.nbytes,
+        _MOST_PACKING * stored + 2**16,
+        "store it without compression or fill values",
+    )
     numbers: Array = dataset[...].astype(np.int64 if whole else np.float64)
     refuse_where(
         place, numbers, ~(numbers > (-1 if whole else -np.inf)), "an index" if whole else "a number or inf"
@@ -98,8 +104,10 @@ def _read_group(path: Path, group: Any) -> Draft:
         )
         if count:
             functions, own = _functions(group, kind, count), np.flatnonzero(position == index)
+            empty = functions.forbid_everything()
             for rows, scopes in by_length(factors, places[own]):
                 _check_scopes(functions, which[own[rows]], scopes, own[rows], counts)
+                draft.note_empty_factors(own[rows], scopes, empty[which[own[rows]]])
                 types.add_factors(draft, functions, which[own[rows]], scopes)
     return draft
 
@@ -140,18 +148,13 @@ class _Writer:
     def __init__(self, counts: Array) -> None:
         self.counts = counts
         self._functions: dict[int, list[tuple[Array, Array]]] = defaultdict(list)
-        self._factors: list[Array] = []
+        self._factors: list[tuple[int, Array, Array]] = []  # a type, its functions' numbers, the scopes
 
     def add(self, kind: int, indices: Array, values: Array, scopes: Array, which: Array) -> None:
         """Functions, one a row, and the factors that use them."""
         before = sum(len(rows) for rows, _ in self._functions[kind])
         self._functions[kind].append((indices, values))
-        heads = [
-            which + before,
-            np.full(len(which), types.KNOWN.index(kind)),
-            np.full(len(which), scopes.shape[1]),
-        ]
-        self._factors.append(np.column_stack([*heads, scopes]))
+        self._factors.append((kind, which + before, scopes))
 
     def add_parametric(self, kind: int, scopes: Array, values: Array) -> None:
         """For symmetric functions, with a row of values for each factor. Equal ones are shared."""
@@ -206,13 +209,15 @@ class _Writer:
                 self.add_block(block)
 
     def datasets(self) -> dict[str, Array]:
-        listed = [
-            number
-            for kind in types.KNOWN
-            for number in (kind, sum(len(rows) for rows, _ in self._functions[kind]))
+        # Only types in use are listed: OpenGM takes a listed type that it lacks for its own first one.
+        kinds = sorted(self._functions)
+        listed = [n for kind in kinds for n in (kind, sum(len(rows) for rows, _ in self._functions[kind]))]
+        factors = [
+            np.column_stack([which, np.tile([kinds.index(kind), scopes.shape[1]], (len(which), 1)), scopes])
+            for kind, which, scopes in self._factors
         ]
-        header = [2, 0, len(self.counts), sum(map(len, self._factors)), len(types.KNOWN), *listed, 1]
-        whole = {"header": [np.array(header)], "numbers-of-states": [self.counts], "factors": self._factors}
+        header = [2, 0, len(self.counts), sum(map(len, factors)), len(kinds), *listed, 1]
+        whole = {"header": [np.array(header)], "numbers-of-states": [self.counts], "factors": factors}
         real = {}
         for kind, functions in self._functions.items():
             whole[f"function-id-{kind}/indices"] = [indices for indices, _ in functions]

@@ -20,6 +20,7 @@ EXPLICIT, SPARSE, ABSOLUTE, CAPPED_ABSOLUTE, SQUARED, CAPPED_SQUARED, POTTS, POT
 PARTITION, EXPERTS = 16011, 16033
 _PAIR_VALUES = {ABSOLUTE: 1, CAPPED_ABSOLUTE: 2, SQUARED: 1, CAPPED_SQUARED: 2, POTTS: 2}
 KNOWN = (EXPLICIT, SPARSE, *_PAIR_VALUES, POTTS_N, CONSTANT, PARTITION, EXPERTS)
+_OF_COSTS = (EXPLICIT, SPARSE, POTTS, POTTS_N, CONSTANT, PARTITION)
 _BELL = np.array([1, 1, 2, 5, 15, 52, 203, 877, 4140, 21147, 115975, 678570])
 _MOST_CAPS = 32  # each distinct cap is a term of its own; with more, the functions become tables
 
@@ -36,6 +37,11 @@ class Functions(NamedTuple):
 
     def shapes(self, which: Array, size: int) -> Array:
         return np.asarray(self.indices[self.shape_at[which, None] + np.arange(size) * (self.kind != EXPERTS)])
+
+    def forbid_everything(self) -> Array:
+        """For each function, whether its values are costs and all of them inf."""
+        finite = starts(self.values < np.inf)[self.origin]
+        return np.asarray((np.diff(finite) == 0) & (self.kind in _OF_COSTS))
 
 
 def decode(kind: int, count: int, indices: Array, values: Array) -> Functions:

@@ -61,7 +61,8 @@ def clique_blocks(name: str, part: Cliques, counts: Array) -> Iterator[Block]:
     for shape, places in by_rows(counts[scopes]):
         some, size = ids[places], math.prod(shape.tolist())
         if len(part.rows):
-            first = which = np.arange(len(some))
+            keys = np.column_stack([part.data[part.rows[some]], part.weights_of(some)])
+            _, first, which = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         else:
             _, first, which = np.unique(part.weights_of(some), return_index=True, return_inverse=True)
         check_limit(f"table entries of {name}", size * len(first), MAX_FACTOR_ENTRIES, "it cannot be written")
@@ -73,7 +74,10 @@ def clique_blocks(name: str, part: Cliques, counts: Array) -> Iterator[Block]:
             )
         # A table that is too short for forbidden labels is inf there, which a negative weight turns round.
         yield Block(
-            name, scopes[places], np.where(tables == -np.inf, np.inf, tables).reshape(-1, *shape), which
+            name,
+            scopes[places],
+            np.where(tables == -np.inf, np.inf, tables).reshape(-1, *shape),
+            which.ravel(),
         )
 
 

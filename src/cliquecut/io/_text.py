@@ -12,11 +12,12 @@ from typing import IO, Any
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_FILE_BYTES
+from cliquecut._limits import MAX_FILE_BYTES, TooLarge
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _FIRST_READ = 2**27
 _BLOCK = 2**22
+_C_LINE = re.compile(rb"(?<![^\r\n])[ \t]*[cC](?![a-zA-Z])[^\r\n]*")
 _NUMBER = re.compile(rb"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE)
 
 
@@ -33,26 +34,33 @@ def _contents(path: Path) -> bytes:
                 return data
             file.seek(MAX_FILE_BYTES)  # unpacks without keeping anything
             if file.read(1):
-                raise ValueError(
-                    f"{path} holds more than the limit of {MAX_FILE_BYTES // 2**20:,} MiB of text"
-                )
+                raise TooLarge(f"{path} holds more than the limit of {MAX_FILE_BYTES // 2**20:,} MiB of text")
             file.seek(0)
             return file.read(MAX_FILE_BYTES)
         except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
             raise ValueError(f"{path} cannot be unpacked: {error}") from None
 
 
+def _without_comments(text: bytes) -> bytes:
+    """Line ends are kept, so that faults have the right line."""
+    text = re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
+    return _C_LINE.sub(b"", text) if b"c" in text or b"C" in text else text
+
+
 class Numbers:
-    """The numbers of a file, after its first word if `word` is set. Text after # is a comment."""
+    """The numbers of a file, after its first `word` if `words` lists what that may be.
+
+    Text after #, and a line whose first word is c, are comments.
+    """
 
     def __init__(self, path: Path, words: tuple[str, ...] = ()) -> None:
-        text = _contents(path).removeprefix(codecs.BOM_UTF8)
-        self._path, self._text = path, re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
-        self._start = 0
+        self._path, self._text = path, _without_comments(_contents(path).removeprefix(codecs.BOM_UTF8))
+        self._start, self.word = 0, ""
         if words:
             first = re.match(rb"\s*(\S{0,40})", self._text)
             assert first is not None
-            if first[1].decode("latin-1").upper() not in words:
+            self.word = first[1].decode("latin-1").upper()
+            if self.word not in words:
                 found = f"starts with {first[1].decode('latin-1')!r}" if first[1] else "is empty"
                 raise ValueError(f"{path} {found}; expected the word {' or '.join(words)}, in ASCII or UTF-8")
             self._start = first.end()

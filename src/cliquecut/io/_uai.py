@@ -8,6 +8,7 @@ from cliquecut._files import replacing
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.io._draft import Draft, by_length, records
+from cliquecut.io._table_order import order_note, slowest_first
 from cliquecut.io._tabulate import Block, counts_of, refuse_label_sets, term_blocks, unary_blocks
 from cliquecut.io._text import Numbers, open_binary
 from cliquecut.model._model import Model
@@ -15,12 +16,14 @@ from cliquecut.solvers.factors._graph import ranges
 
 # exp(-cost) is a normal float64 only up to about this cost. A table with more is written several times.
 _LARGEST_COST, _MOST_COPIES = 690, 64
+# LG's logarithm of 0, since toulbar2 crashes on "-inf". It is finite for every parser, and no real cost.
+_LOG_ZERO = -1.2345e308
 
 
-def read_uai(path: Path, *, logarithmic: bool) -> Draft:
+def read_uai(path: Path, *, logarithmic: bool, order: str) -> Draft:
     numbers = Numbers(path, ("MARKOV", "BAYES"))
     values, n = numbers.values, numbers.count(0, "variables")
-    counts = numbers.integers(np.arange(1, n + 1), 1, 2**31, "a variable's number of labels")
+    counts = numbers.integers(np.arange(1, n + 1), 1, 2**53, "a variable's number of labels")
     m = numbers.count(n + 1, "factors")
     scopes, position = records(values, n + 2, m)
     numbers.integers(ranges(scopes + 1, values[scopes].astype(np.int64)), 0, n, f"a variable below {n}")
@@ -48,9 +51,17 @@ def read_uai(path: Path, *, logarithmic: bool) -> Draft:
         raise numbers.fault(int(valid.argmin()), expected)
     with np.errstate(divide="ignore"):
         costs = 0.0 - (values if logarithmic else np.log(values))
+    if logarithmic:
+        costs[values == _LOG_ZERO] = np.inf
+    costs[tables] = np.inf  # the lengths between the tables are no costs
+    empty = np.minimum.reduceat(costs, tables) == np.inf
     draft = Draft(path, counts)
     for which, members in groups:
-        draft.add_tables(members, costs, tables[which] + 1)
+        draft.note_empty_factors(which, members, empty[which])
+        draft.add_tables(slowest_first(members, order), costs, tables[which] + 1)
+    if numbers.word == "BAYES":
+        factors = [(members, tables[which] + 1) for which, members in groups]
+        draft.order_note = order_note(costs, factors, counts, order)
     return draft
 
 
@@ -58,11 +69,11 @@ def _entries(block: Block, *, logarithmic: bool) -> tuple[Array, Array]:
     """Each table's entries as a row, and how many times it is to be written."""
     costs = block.tables.reshape(len(block.tables), -1)
     if logarithmic:
-        return 0.0 - costs, np.ones(len(costs), np.int64)
+        return np.where(costs == np.inf, _LOG_ZERO, 0.0 - costs), np.ones(len(costs), np.int64)
     largest = np.abs(costs).max(axis=1, initial=1, where=np.isfinite(costs))
     if largest.max() > _LARGEST_COST * _MOST_COPIES:
         raise ValueError(
-            f"UAI cannot hold {block.name}: exp(-{largest.max():g}) is out of range; write .lg or .h5"
+            f"UAI cannot hold {block.name}: exp(-{largest.max():g}) is out of range; write .LG or .h5"
         )
     copies = np.ceil(largest / _LARGEST_COST).astype(np.int64)
     return np.exp(-costs / copies[:, None]), copies
