@@ -1,6 +1,5 @@
 import argparse
 import importlib
-import sys
 
 from benchmarks.problem_set import MISSING, load_problems
 
@@ -15,7 +14,9 @@ SUITES = (
     "scaling",
     "outgrown",
     "stereo",
+    "stopping",
 )
+GENERATED = {"stopping"}  # these need no problem set
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")
@@ -23,10 +24,10 @@ if __name__ == "__main__":
     suites = parser.parse_args().suites or SUITES
     if not set(suites) <= set(SUITES):
         parser.error(f"the suites are {', '.join(SUITES)}")
-    problems = load_problems()
-    if problems is None:
+    problems = None if set(suites) <= GENERATED else load_problems()
+    if problems is None and not set(suites) <= GENERATED:
         print(f"Skipped: {MISSING}")
-        sys.exit()
+        suites = [suite for suite in suites if suite in GENERATED]
     for suite in suites:
         module = importlib.import_module(f"benchmarks.{suite}")
         print(f"\n## {module.__doc__}")
