@@ -13,8 +13,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from reference import random_case
+from test_conformance import check
 
 import cliquecut as cc
+from cliquecut.model._cliques import Cliques
+from cliquecut.solvers.factors._build import clique_factors, relaxed_factors
+from cliquecut.solvers.factors._graph import Builder
+from cliquecut.solvers.factors._restrict import restrict
 from cliquecut.solvers.programs import _highs_hosts, _highs_job
 
 FULL = cc.Exact(formulation="full")
@@ -166,3 +172,79 @@ def test_the_child_dies_with_its_parent():
             return
     child.kill()
     pytest.fail("the child outlived its parent")
+
+
+class Enough(Exception):
+    pass
+
+
+def stop_after(count):
+    calls = itertools.count()
+
+    def count_down():
+        if next(calls) == count:
+            raise Enough
+
+    return count_down
+
+
+def test_tabulating_stops_part_way(monkeypatch):
+    priced, costs = [], Cliques.costs
+    monkeypatch.setattr(
+        Cliques, "costs", lambda self, ids, x: (priced.append(len(ids)), costs(self, ids, x))[1]
+    )
+    model = cc.Model(np.zeros((4, 100))).add(cc.FieldOfExperts(np.ones((1, 4)), [1]), [range(4)])
+    with pytest.raises(Enough):
+        clique_factors(model, stop_after(20)).build()
+    assert 0 < sum(priced) < 100**4 / 10
+
+
+def test_enumerating_label_sets_stops_part_way():
+    seen = []
+    model = cc.Model(np.zeros((3, 16))).add(cc.LabelSetFunction(lambda used: seen.append(used) or 0.0))
+    with pytest.raises(Enough):
+        relaxed_factors(model, stop_after(100)).build()
+    assert 0 < len(seen) < 200
+
+
+@pytest.mark.parametrize("method", ["lp", "exact", FULL])
+def test_a_limit_refuses_before_any_table_is_built(method, monkeypatch):
+    monkeypatch.setattr(Builder, "build", None)
+    model = cc.Model(np.zeros((5, 100))).add(cc.FieldOfExperts(np.ones((1, 4)), [1]), [range(4)])
+    if method != "lp":
+        model.add(cc.FieldOfExperts(np.ones((1, 5)), [1]), [range(5)])
+    with pytest.raises(ValueError, match="over the limit"):
+        cc.solve(model, method)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_size_of_steps_changes_no_result(seed, monkeypatch):
+    case = random_case(seed, ["tables"], shape=(2, 4), n_labels=3, terms=4)
+
+    def results():
+        found = [check(case, method) for method in ("exact", "trws", cc.SoSPD(guaranteed=True))]
+        return [(r.labels.tolist(), r.status, pytest.approx(r.lower_bound)) for r in found]
+
+    whole = results()
+    for module in ("factors._elimination", "factors._restrict", "messages._messages", "moves._guarantee"):
+        monkeypatch.setattr(f"cliquecut.solvers.{module}._STEP", 2)
+    monkeypatch.setattr("cliquecut._pace._FIRST", 1)
+    assert results() == whole
+
+
+def test_tables_are_gathered_alike_in_small_steps(monkeypatch):
+    monkeypatch.setattr("cliquecut.solvers.factors._restrict._STEP", 30)
+    model, rng = dense_model(6, 3), np.random.default_rng(0)
+    graph = clique_factors(model).build()
+    part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), graph.unary)
+    for labels in rng.integers(3, size=(20, 6), dtype=np.int32):
+        assert part.graph.energy(labels) == model.energy(labels)
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "trws", "lp"])
+def test_padding_of_ragged_tables_is_no_inf_under_a_negative_weight(method):
+    rng = np.random.default_rng(0)
+    small, large = rng.random((2, 2)), rng.random((3, 3))
+    model = cc.Model([[0, 1], [0, 1, 2]]).add(cc.Tables([small, large]), [(0, 0), (1, 1)], -5)
+    least = (np.arange(2) - 5 * small.diagonal()).min() + (np.arange(3) - 5 * large.diagonal()).min()
+    assert cc.solve(model, method).energy == pytest.approx(least)

@@ -10,6 +10,7 @@ import numpy as np
 from cliquecut._checks import integer, whole_array
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_ENUMERATED_LABELS, check_limit
+from cliquecut._pace import Check, no_check
 
 if TYPE_CHECKING:
     from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts
@@ -96,20 +97,28 @@ class LabelSetCost:
             raise ValueError(f"{self!r} names label {needed - 1}, but there are only {n_labels} labels")
         return n_labels
 
-    def _table(self, n_labels: int) -> tuple[Array, Array]:
+    def _table(self, n_labels: int, check: Check = no_check) -> tuple[Array, Array]:
         """The labels that it depends on, and its value on each subset of them, indexed by bit mask."""
         support = self._support()
         labels = np.arange(n_labels) if support is None else support
         remedy = "use a sum of costs that each depend on few labels, or second_order()"
         check_limit(f"labels to enumerate for {self!r}", len(labels), MAX_ENUMERATED_LABELS, remedy)
-        return labels, self._enumerate(labels, n_labels)
+        values = self._enumerate(labels, n_labels)
+        if values is None:
+            used, bits, values = (
+                np.zeros(n_labels, bool),
+                1 << np.arange(len(labels)),
+                np.empty(1 << len(labels)),
+            )
+            for subset in range(len(values)):
+                check()
+                used[labels] = subset & bits
+                values[subset] = self._value(used)
+        return labels, values
 
-    def _enumerate(self, labels: Array, n_labels: int) -> Array:
-        used, bits, values = np.zeros(n_labels, bool), 1 << np.arange(len(labels)), np.empty(1 << len(labels))
-        for subset in range(len(values)):
-            used[labels] = subset & bits
-            values[subset] = self._value(used)
-        return values
+    def _enumerate(self, labels: Array, n_labels: int) -> Array | None:
+        """The values for `_table`, if there is a quicker way than one subset at a time."""
+        return None
 
     def __call__(self, labels: Iterable[int]) -> float:
         listed = whole_array("labels", labels if isinstance(labels, np.ndarray) else list(labels)).ravel()
@@ -127,7 +136,10 @@ class LabelSetCost:
 
     def is_monotone(self, n_labels: int | None = None) -> bool:
         """Whether adding a label never lowers the cost."""
-        values = self._table(self._size(n_labels))[1]
+        return self._is_table_monotone(self._size(n_labels))
+
+    def _is_table_monotone(self, n_labels: int, check: Check = no_check) -> bool:
+        values = self._table(n_labels, check)[1]
         noise = 1e-14 * np.abs(values[np.isfinite(values)]).max(initial=0)
         return bool((_closed(values) >= values - noise).all())
 

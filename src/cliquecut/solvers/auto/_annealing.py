@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array, kernel
+from cliquecut._pace import by_work
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._graph import Graph, count_of
 from cliquecut.solvers.messages._sweeps import Seats
@@ -16,8 +17,27 @@ _FIRST_SWEEPS = 30
 def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) -> None:
     """Heat the labelling and cool it, again and again: to varied temperatures, and ever more slowly."""
     labels, scratch, factor = labels.copy(), np.empty(graph.counts().max()), graph.factor_of_seats()
-    batch = max(1, _STEP // int(graph.counts()[graph.variable].sum() + 8 * len(graph.unary)))
+    work = graph.counts() * (np.diff(seats.start) + 8)
+    batch = max(1, _STEP // int(work.sum()))
     spread = _typical_spread(graph, labels, run)
+
+    def sweep(temperatures: Array, draws: Array, entries: Array) -> None:
+        """A model too large for a batch of sweeps is swept in pieces."""
+        for first in range(0, len(temperatures), batch):
+            some = slice(first, first + batch)
+            for step in by_work(work, _STEP, run.check):
+                _gibbs(
+                    graph,
+                    seats,
+                    temperatures[some],
+                    draws[some],
+                    step.start,
+                    step.stop,
+                    labels,
+                    entries,
+                    scratch,
+                )
+
     sweeps = float(_FIRST_SWEEPS)
     while run.elapsed() < until and not run.is_solved:
         entries = graph.origin + np.bincount(
@@ -26,10 +46,10 @@ def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) ->
         temperatures = spread * 4 ** run.rng.uniform(-1, 1) * np.geomspace(1, 0.03, int(sweeps))
         for start in range(0, len(temperatures), batch):
             some = temperatures[start : start + batch] * (run.elapsed() < until)
-            _gibbs(graph, seats, some, run.rng.random((len(some), graph.n)), labels, entries, scratch)
+            sweep(some, run.rng.random((len(some), graph.n)), entries)
             if run.elapsed() >= until:
                 break
-        _gibbs(graph, seats, np.zeros(3), np.zeros((3, graph.n)), labels, entries, scratch)
+        sweep(np.zeros(3), np.zeros((3, graph.n)), entries)
         run.offer(labels[: run.model.n_variables].copy())
         run.step()
         sweeps *= 1 + min(1.0, 10 / batch)
@@ -54,13 +74,18 @@ def _gibbs(
     seats: Seats,
     temperatures: Array,
     draws: Array,
+    start: int,
+    stop: int,
     labels: Array,
     entries: Array,
     scratch: Array,
 ) -> None:
-    """A sweep at each temperature. `entries` is where each factor's current cost stands in its table."""
+    """Redraw the `labels` from `start` to `stop`, once at each temperature.
+
+    Keeps `entries` up to date: where each factor's current cost stands in its table.
+    """
     for t, temperature in enumerate(temperatures):
-        for i in range(len(labels)):
+        for i in range(start, stop):
             costs, held = scratch[: count_of(graph, i)], labels[i]
             for a in range(len(costs)):
                 costs[a] = graph.unary[graph.offset[i] + a]

@@ -7,7 +7,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._elimination import eliminate, elimination_order
-from cliquecut.solvers.factors._graph import Graph, ranges, starts
+from cliquecut.solvers.factors._graph import Graph, ranges, seats_by_variable, starts
 from cliquecut.solvers.factors._restrict import labels_of, restrict, seats_of
 
 _BUDGET = 2**21  # table entries for one neighbourhood
@@ -16,8 +16,8 @@ _BUDGET = 2**21  # table entries for one neighbourhood
 class Neighbourhoods:
     def __init__(self, run: Run, graph: Graph) -> None:
         self._run, self._graph = run, graph
-        self._factors = graph.factor_of_seats()[np.argsort(graph.variable, kind="stable")]
-        self._start = starts(np.bincount(graph.variable, minlength=graph.n))
+        self._start, seat = seats_by_variable(graph)
+        self._factors = graph.factor_of_seats()[seat]
         # For each number of other labels that a freed variable is offered, how many variables to free.
         self._sizes = {
             offered: 8.0 for offered in (1, 3, 10**9) if offered < graph.counts().max() - 1 or offered > 3
@@ -48,6 +48,7 @@ class Neighbourhoods:
         graph, rng = self._graph, self._run.rng
         patch = rng.integers(graph.n, size=1)
         while len(patch) < size:
+            self._run.check()
             around = np.setdiff1d(graph.variable[seats_of(graph, self._factors_of(patch))], patch)
             around = around if len(around) else rng.integers(graph.n, size=1)
             patch = np.union1d(
@@ -66,7 +67,7 @@ class Neighbourhoods:
         keys[first + labels[variables]] = -1
         rank = np.argsort(np.lexsort((keys, owner))) - first[owner]
         kept = rank <= np.where(np.isin(variables, free), offered, 0)[owner]
-        part = restrict(graph, factors, variables, np.where(kept, unary, math.inf))
+        part = restrict(graph, factors, variables, np.where(kept, unary, math.inf), check=self._run.check)
         smaller, order = (
             part.graph._replace(constant=0.0),
             elimination_order(part.graph, _BUDGET, self._run.check),

@@ -7,6 +7,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPORT, check_limit
 from cliquecut._memory import spare_bytes
+from cliquecut._pace import Check, no_check, paced
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
@@ -14,10 +15,9 @@ from cliquecut.model._term import Term
 from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, SubsetCost
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
-from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder
+from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, Deferred
 
 _KINDS = {Potts: POTTS, TruncatedLinear: LINEAR, TruncatedQuadratic: QUADRATIC}
-_STEP = 2**18
 _MOVES = "'expansion', 'fusion' and 'sospd' take it"
 IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
 
@@ -26,8 +26,8 @@ def refuse_past(what: str, size: float, limit: float, remedy: str = _MOVES) -> N
     check_limit(what, size, limit, remedy)
 
 
-def clique_factors(model: Model) -> Builder:
-    """Everything but the label-set cost."""
+def clique_factors(model: Model, check: Check = no_check) -> Builder:
+    """Everything but the label-set cost. Limits are checked here; tables are filled by `build`."""
     seats = sum(len(part.present) * part.size for part in model._parts())
     seats += sum(2 * len(groups.members) for groups in model._groups())
     refuse_past(
@@ -35,7 +35,7 @@ def clique_factors(model: Model) -> Builder:
     )
     needed = 24 * model.n_variables * model.n_labels + seats * (8 * model.n_labels + 110)
     spare_bytes(needed, 0, "message passing", _MOVES)
-    builder, counts = Builder(), model._unary.allowed_extents().clip(1)
+    builder, counts = Builder(check), model._unary.allowed_extents().clip(1)
     builder.add_variables(model._unary.dense(), counts)
     for term in model._terms:
         if term.groups is not None:
@@ -59,24 +59,42 @@ def _add_cliques(builder: Builder, term: Term, part: Cliques, counts: Array) -> 
     members, weights, lookup = part.members(ids), part.weights_of(ids), term.potential._lookup()
     rows = part.rows[ids] if len(part.rows) else np.zeros(1, np.int64)
     if lookup is not None and len(part.arguments) == part.size:
-        values, origins, shapes = lookup
-        builder.add_factors(members.T, values, shapes[rows], origins[rows], weights)
+        stored, origins, shapes = lookup
+        builder.add_factors(members.T, stored, shapes[rows], origins[rows], weights)
         return
+    builder.check()
     shape = counts[members].max(axis=1)
     size = math.prod(shape.tolist())
     refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
-    values, unweighted = np.empty(size * len(rows)), part._replace(weights=np.ones(1))
-    for start in range(0, len(values), _STEP):
-        clique, entry = np.divmod(np.arange(start, min(start + _STEP, len(values))), size)
-        values[start : start + _STEP] = unweighted.costs(
-            ids[clique], np.array(np.unravel_index(entry, shape))
-        )
-    if weights.min() < 0 and np.isinf(values.reshape(-1, size)[weights < 0 if len(rows) > 1 else 0]).any():
-        raise ValueError(f"{term.potential!r} is inf under a negative weight")
+
+    def fill(values: Array) -> None:
+        unweighted = part._replace(weights=np.ones(1))
+        for step in paced(len(values), builder.check):
+            clique, entry = np.divmod(np.arange(step.start, step.stop), size)
+            labels = np.array(np.unravel_index(entry, shape))
+            values[step] = unweighted.costs(ids[clique], labels)
+            if len(rows) > 1:  # tables are padded to one shape, with labels that their variables lack
+                values[step][(labels >= counts[members[:, clique]]).any(axis=0)] = 0.0
+        tables = values.reshape(len(rows), *shape)
+        if weights.min() < 0 and _reaches_inf(tables, weights < 0, counts[members].T):
+            raise ValueError(f"{term.potential!r} is inf under a negative weight")
+
+    values = Deferred(size * len(rows), fill)
     kind = _KINDS.get(type(term.potential), DENSE) if part.size == 2 else DENSE
     cap = part.params[0] if kind in (LINEAR, QUADRATIC) else 1.0
     kinds = np.where(weights > 0, kind, DENSE)
     builder.add_factors(members.T, values, shape, np.arange(len(rows)) * size, weights, kinds, cap)
+
+
+def _reaches_inf(tables: Array, chosen: Array, counts: Array) -> bool:
+    """Whether a chosen clique has labels that cost inf. There is a table for each clique, or one for all."""
+    if tables.max() < math.inf:
+        return False
+    if len(tables) > 1:
+        return bool(np.isinf(tables[chosen]).any())
+    return any(
+        tables[0][tuple(map(slice, box))].max() == math.inf for box in np.unique(counts[chosen], axis=0)
+    )
 
 
 def _as_groups(part: Cliques, n_labels: int) -> Groups:
@@ -89,27 +107,38 @@ def _as_groups(part: Cliques, n_labels: int) -> Groups:
 
 def _add_groups(builder: Builder, term: Term, groups: Groups, counts: Array) -> None:
     """A new variable names the label that the group agrees on, or none. Each dissenter pays its edge."""
-    for g in np.flatnonzero(groups.weights < 0).tolist():
-        _add_repulsive_group(builder, term, groups, g, counts)
+    repulsive = np.flatnonzero(groups.weights < 0).tolist()
+    for g in repulsive:
+        _add_repulsive_group(builder, term, groups, g, counts, len(repulsive))
     groups = groups.subset(groups.weights > 0)
     n_labels, sizes = groups.gamma.shape[1], groups.sizes
     refuse_past(f"table entries of {term.potential!r}", len(groups.gamma) * n_labels**2, MAX_FACTOR_ENTRIES)
     gamma = np.pad(groups.gamma, ((0, 0), (0, 1)), constant_values=1)
     leaders = builder.add_variables(groups.weights[:, None] * gamma)
-    tables = (1 - gamma)[:, None, :] * (1 - np.eye(n_labels, n_labels + 1))
-    origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(tables) > 1 else 0
+    shape = n_labels, n_labels + 1
+
+    def fill(values: Array) -> None:
+        rows = values.reshape(-1, n_labels + 1)
+        for step in paced(len(rows), builder.check):
+            table, label = np.divmod(np.arange(step.start, step.stop), n_labels)
+            rows[step] = 1 - gamma[table]
+            rows[step][np.arange(len(label)), label] = 0.0
+
+    tables = Deferred(len(gamma) * math.prod(shape), fill)
+    origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(gamma) > 1 else 0
     scopes = np.column_stack([groups.members, leaders.repeat(sizes)])
-    builder.add_factors(
-        scopes, tables, tables.shape[1:], origins, (groups.weights / groups.tolerance).repeat(sizes)
-    )
+    builder.add_factors(scopes, tables, shape, origins, (groups.weights / groups.tolerance).repeat(sizes))
 
 
-def _add_repulsive_group(builder: Builder, term: Term, groups: Groups, g: int, counts: Array) -> None:
+def _add_repulsive_group(
+    builder: Builder, term: Term, groups: Groups, g: int, counts: Array, among: int
+) -> None:
     """Under a negative weight the least over labels becomes a greatest, which only a table can state."""
     members = np.unique(groups.members[groups.start[g] : groups.start[g + 1]])
-    size = math.prod(counts[members].tolist()[:64]) * int(np.sum(groups.weights < 0))
-    refuse_past(f"table entries of {term.potential!r} under a negative weight", size, 2**24)
-    builder.add_factors(members[None], groups.table(g, counts), counts[members])
+    size = math.prod(counts[members].tolist()[:64])
+    refuse_past(f"table entries of {term.potential!r} under a negative weight", size * among, 2**24)
+    table = Deferred(size, lambda values: np.copyto(values, groups.table(g, counts).ravel()))
+    builder.add_factors(members[None], table, counts[members])
 
 
 def add_presence(builder: Builder, cost: LabelSetCost, n_labels: int, *, full: bool = False) -> Array:
@@ -130,15 +159,21 @@ def add_presence(builder: Builder, cost: LabelSetCost, n_labels: int, *, full: b
         elif isinstance(part, SubsetCost) and len(part._labels) > 1 and not full:
             _add_any(builder, presence[part._labels], part._amount)
         elif full or not isinstance(part, LabelCosts):
-            support = part._support()
-            size = n_labels if support is None else len(support)
-            refuse_past(f"labels that {part!r} depends on", size, MAX_SUPPORT)
-            labels, values = part._table(n_labels)
-            if len(labels):
-                builder.add_factors(presence[None, labels[::-1]], values, (2,) * len(labels))
-            else:
-                builder.constant += values[0]
+            _add_label_set_table(builder, part, presence)
     return presence
+
+
+def _add_label_set_table(builder: Builder, cost: LabelSetCost, presence: Array) -> None:
+    n_labels, support = len(presence), cost._support()
+    labels = np.arange(n_labels) if support is None else support
+    refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
+    if len(labels):
+        table = Deferred(
+            2 ** len(labels), lambda out: np.copyto(out, cost._table(n_labels, builder.check)[1])
+        )
+        builder.add_factors(presence[None, labels[::-1]], table, (2,) * len(labels))
+    else:
+        builder.constant += cost._table(n_labels)[1][0]
 
 
 def _add_any(builder: Builder, presence: Array, amount: float) -> None:
@@ -161,15 +196,16 @@ def add_implications(builder: Builder, model: Model, presence: Array) -> None:
     variables, labels = np.nonzero(
         allowed if model._unary.inside is None else allowed & model._unary.inside[:, None]
     )
+    builder.check()
     tables = IMPLIES[np.eye(n_labels, dtype=np.intp)]
     builder.add_factors(
         np.column_stack([variables, presence[labels]]), tables, (n_labels, 2), labels * 2 * n_labels
     )
 
 
-def relaxed_factors(model: Model) -> Builder:
+def relaxed_factors(model: Model, check: Check = no_check) -> Builder:
     """All terms. Its least energy is a lower bound, and is exact if the label-set cost is monotone."""
-    builder, cost = clique_factors(model), model._label_set_cost()
+    builder, cost = clique_factors(model, check), model._label_set_cost()
     if cost is not None:
         add_implications(builder, model, add_presence(builder, cost, model.n_labels))
     return builder

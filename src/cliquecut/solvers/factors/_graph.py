@@ -1,11 +1,13 @@
 """The factor graph: variables with their own numbers of labels, and factors that are weighted tables."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array, helper, kernel
+from cliquecut._pace import Check, no_check
 
 # A factor's kind. All have a table; the others also have a quicker way to pass messages.
 DENSE, POTTS, LINEAR, QUADRATIC = range(4)
@@ -90,22 +92,51 @@ def _factor_costs(graph: Graph, labels: Array, costs: Array) -> None:
         costs[f] = graph.weight[f] * graph.values[entry]
 
 
+def seats_by_variable(graph: Graph) -> tuple[Array, Array]:
+    """Where each variable's seats start, and all seats in order of their variables."""
+    start, seat = (
+        starts(np.bincount(graph.variable, minlength=graph.n)),
+        np.empty(len(graph.variable), np.int64),
+    )
+    _deal_seats(graph.variable, start.copy(), seat)
+    return start, seat
+
+
+@kernel
+def _deal_seats(variable: Array, free: Array, seat: Array) -> None:
+    """A counting sort: writes each seat into `seat` at its variable's `free` place, and advances that."""
+    for s, i in enumerate(variable):
+        seat[free[i]] = s
+        free[i] += 1
+
+
 def strides_of(shapes: Any) -> Array:
     """The C-order strides of each row of table shapes."""
     shapes = np.atleast_2d(shapes).astype(np.int64)
     return np.asarray(np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes)
 
 
+class Deferred(NamedTuple):
+    """Tables that are worked out only when the graph is built, so that a limit can refuse them first."""
+
+    size: int
+    fill: Callable[[Array], None]
+
+
 class Builder:
-    def __init__(self) -> None:
+    """Collects variables and factors. `check` is called often, here and by whoever adds them."""
+
+    def __init__(self, check: Check = no_check) -> None:
+        self.check = check
         self.n, self.constant, self._n_values = 0, 0.0, 0
         self._counts: list[Array] = []
         self._unary: list[Array] = []
-        self._values: list[Array] = []
+        self._values: list[Array | Deferred] = []
         self._factors: list[tuple[Array, ...]] = []
 
     def add_variables(self, costs: Array, counts: Array | None = None) -> Array:
         """A variable for each row of costs, or for its first `counts`. Returns their numbers."""
+        self.check()
         counts = np.full(len(costs), costs.shape[1]) if counts is None else counts
         self._counts.append(counts)
         self._unary.append(costs[np.arange(costs.shape[1]) < counts[:, None]])
@@ -115,7 +146,7 @@ class Builder:
     def add_factors(
         self,
         scopes: Array,
-        values: Array,
+        values: Array | Deferred,
         shapes: Any,
         origins: Any = 0,
         weights: Any = 1,
@@ -123,6 +154,7 @@ class Builder:
         cap: float = math.inf,
     ) -> None:
         """`scopes` is (factors, members); their tables of `shapes` start at `origins` in `values`."""
+        self.check()
         count, size = scopes.shape
         columns = np.empty((2, count), np.int64), np.empty((2, count)), np.empty((count, size), np.int64)
         columns[0][0], columns[0][1], columns[1][0], columns[1][1] = (
@@ -134,19 +166,30 @@ class Builder:
         columns[2][:] = strides_of(shapes)
         kinds = np.full(count, kind, np.uint8)
         self._factors.append((scopes.ravel(), columns[2].ravel(), *columns[0], *columns[1], kinds))
-        self._values.append(values.ravel())
+        self._values.append(values)
         self._n_values += values.size
 
     def build(self) -> Graph:
+        graph, start = self.outline()._replace(values=np.empty(self._n_values)), 0
+        for values in self._values:
+            self.check()
+            out, start = graph.values[start : start + values.size], start + values.size
+            if isinstance(values, Deferred):
+                values.fill(out)
+            else:
+                out[:] = values.ravel()
+        return graph
+
+    def outline(self) -> Graph:
+        """The graph without the values of its tables: enough to tell its size."""
+
+        def column(k: int, dtype: type) -> Array:
+            self.check()
+            pieces = [np.empty(0, dtype), *(factors[k] for factors in self._factors)]
+            return np.concatenate(pieces, dtype=dtype, casting="unsafe")
+
         dtypes = np.int32, np.int64, np.int64, np.int64, np.float64, np.float64, np.uint8
-        variable, stride, sizes, origin, weight, cap, kind = (
-            np.concatenate(
-                [np.empty(0, dtype), *(factors[k] for factors in self._factors)],
-                dtype=dtype,
-                casting="unsafe",
-            )
-            for k, dtype in enumerate(dtypes)
-        )
+        variable, stride, sizes, origin, weight, cap, kind = (column(*each) for each in enumerate(dtypes))
         return Graph(
             offset=starts(np.concatenate(self._counts)),
             unary=np.concatenate(self._unary, dtype=np.float64),
@@ -157,7 +200,7 @@ class Builder:
             weight=weight,
             kind=kind,
             cap=cap,
-            values=np.concatenate([np.empty(0), *self._values]),
+            values=np.empty(0),
             constant=float(self.constant),
         )
 

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, kernel
+from cliquecut._pace import Check, by_work, no_check
 from cliquecut.solvers.factors._graph import Graph, ranges, starts
 
+_STEP = 2**24  # table entries, times their members, between checks of the clock
 NO_SHIFT = np.empty(0), np.empty(0, np.int64)
 
 
@@ -35,7 +37,12 @@ def labels_of(graph: Graph, variables: Array) -> Array:
 
 
 def restrict(
-    graph: Graph, factors: Array, variables: Array, unary: Array, shift: tuple[Array, Array] = NO_SHIFT
+    graph: Graph,
+    factors: Array,
+    variables: Array,
+    unary: Array,
+    shift: tuple[Array, Array] = NO_SHIFT,
+    check: Check = no_check,
 ) -> Restricted:
     """The factors on sorted variables that include their own, with only the labels where `unary` is finite.
 
@@ -46,19 +53,26 @@ def restrict(
     kept = np.flatnonzero(unary < math.inf)
     owner = np.arange(len(variables)).repeat(whole)[kept]
     offset, labels = starts(np.bincount(owner, minlength=len(variables))), kept - starts(whole)[owner]
+    check()
     seats, sizes = seats_of(graph, factors), graph.first[factors + 1] - graph.first[factors]
+    check()
     local = np.searchsorted(variables, graph.variable[seats]).astype(np.int32)
+    check()
     counts, factor = np.diff(offset)[local], np.arange(len(factors)).repeat(sizes)
     entries = np.multiply.reduceat(counts, starts(sizes)[:-1]) if len(factors) else counts
     origin, stride = starts(entries), np.empty(len(seats), np.int64)
     values, unary = np.empty(origin[-1]), unary[kept]
-    _gather_tables(graph, factors, local, offset, labels, *shift, stride, values)
+    first = starts(sizes)
+    for step in by_work(entries * sizes, _STEP, check):
+        own, tables = slice(first[step.start], None), values[origin[step.start] :]
+        _gather_tables(graph, factors[step], local[own], offset, labels, *shift, stride[own], tables)
     # A factor with no choice left is a constant, and one with a single choice is a unary cost.
     choices = np.bincount(factor, counts > 1, len(factors)).astype(np.int64)
     lone = (counts > 1) & (choices[factor] == 1)
     np.add.at(
         unary, ranges(offset[local[lone]], counts[lone]), values[ranges(origin[factor[lone]], counts[lone])]
     )
+    check()
     left, staying = choices > 1, (counts > 1) & (choices[factor] > 1)
     size = int(left.sum())
     smaller = Graph(

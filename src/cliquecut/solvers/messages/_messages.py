@@ -12,8 +12,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut._pace import by_work
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._graph import DENSE, Graph, starts
+from cliquecut.solvers.factors._graph import DENSE, Graph, seats_by_variable, starts
 from cliquecut.solvers.messages._marginals import REACH, Held
 from cliquecut.solvers.messages._sweeps import (
     BALANCED,
@@ -52,27 +53,37 @@ class Messages:
         at, most = starts(counts[graph.variable]), int(counts.max())
         widest = int(np.diff(graph.first).max(initial=1))
         held = Held(np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.full((3, most + 2 * REACH), np.inf))
-        seat = np.argsort(graph.variable, kind="stable")
+        run.check()
+        start, seat = seats_by_variable(graph)
         flags = np.zeros(len(seat), np.uint8)
-        self.seats = Seats(starts(np.bincount(graph.variable, minlength=graph.n)), seat, factor[seat], flags)
+        self.seats = Seats(start, seat, factor[seat], flags)
+        run.check()
         order = np.empty(graph.n, np.int32)
         self.is_forest = (
             peel(graph, self.seats, np.diff(graph.first), np.zeros(graph.n, np.int64), order) == graph.n
         )
+        run.check()
         work = np.where(graph.kind[factor] == DENSE, graph.entries()[factor], 16 * counts[graph.variable])
+        run.check()
         work = np.bincount(graph.variable, work + 32, graph.n) + 32
         slabs = [order] if self.is_forest else _dissected(graph, work, run.threads)
+        run.check()
         self._damping = 0.0 if self.is_forest or damping is None else damping
         self._rule = PROPAGATING if self.is_forest or damping is not None else TREE_REWEIGHTED
         self.state = State(
             graph.unary.copy(), held, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
         )
         if graph.n_factors:
-            rank = np.argsort(np.concatenate(slabs))[graph.variable]
+            rank = np.empty(graph.n, np.int32)
+            rank[np.concatenate(slabs)] = np.arange(graph.n)
+            rank = rank[graph.variable]
+            run.check()
             first, last = (
                 extreme.reduceat(rank, graph.first[:-1])[factor] for extreme in (np.minimum, np.maximum)
             )
+            run.check()
             flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[seat]
+        run.check()
         # Each slab, and the seam last, in steps between which the clock is checked.
         self._steps = [
             np.split(slab, np.flatnonzero(np.diff(work[slab].cumsum() // _STEP)) + 1) for slab in slabs
@@ -134,12 +145,7 @@ class Messages:
         if math.inf in (other._sweep(LATER, BALANCED), other._sweep(EARLIER, BALANCED)):
             return other, Slack(math.inf, unary, floor, 0.0)
         error = _EPSILON * beliefs(graph, other.state, unary)
-        pieces = len(self._forward)
-        for factors, out in zip(
-            np.array_split(np.arange(len(floor)), pieces), np.array_split(floor, pieces), strict=True
-        ):
-            self._check()
-            floors(graph, other.state, factors, out, np.empty(0))
+        other._floors(np.arange(len(floor)), floor, np.empty(0))
         lowest = np.minimum.reduceat(unary, graph.offset[:-1])
         unary -= lowest.repeat(graph.counts())
         return other, Slack(graph.constant + math.fsum(lowest) + math.fsum(floor), unary, floor, error)
@@ -153,7 +159,12 @@ class Messages:
         )
 
     def add_support(self, factors: Array, support: Array) -> None:
-        floors(self.graph, self.state, factors, np.empty(len(factors)), support)
+        self._floors(factors, np.empty(len(factors)), support)
+
+    def _floors(self, factors: Array, out: Array, support: Array) -> None:
+        work = (self.graph.entries()[factors] + 32) * np.diff(self.graph.first)[factors]
+        for step in by_work(work, _STEP, self._check):
+            floors(self.graph, self.state, factors[step], out[step], support)
 
 
 def _backwards(steps: list[Array]) -> Iterator[Array]:

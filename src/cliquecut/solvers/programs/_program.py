@@ -12,8 +12,10 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
-from cliquecut.solvers.factors._build import refuse_past
-from cliquecut.solvers.factors._graph import POTTS, Graph, ranges, starts
+from cliquecut._pace import Check, no_check, paced
+from cliquecut.model._model import Model
+from cliquecut.solvers.factors._build import add_presence, clique_factors, refuse_past
+from cliquecut.solvers.factors._graph import POTTS, Builder, Graph, ranges, starts
 
 
 class Presence(NamedTuple):
@@ -56,6 +58,16 @@ class Program(NamedTuple):
         return chosen
 
 
+def tied_factors(model: Model, check: Check = no_check, *, full: bool) -> tuple[Builder, Presence | None]:
+    """All terms; the presence variables are tied to the labels by rows of the program, not by factors."""
+    builder, cost = clique_factors(model, check), model._label_set_cost()
+    if cost is None:
+        return builder, None
+    inside = model._unary.inside
+    counted = np.arange(model.n_variables) if inside is None else np.flatnonzero(inside)
+    return builder, Presence(counted, add_presence(builder, cost, model.n_labels, full=full))
+
+
 def program_size(graph: Graph) -> float:
     potts = 3 * graph.counts()[graph.variable[graph.first[:-1]]]
     return float(
@@ -83,49 +95,66 @@ def _dense_strides(graph: Graph) -> Array:
     return strides
 
 
-def build_program(graph: Graph, ties: Presence | None = None, cutoff: float = math.inf) -> Program | None:
+def build_program(
+    graph: Graph, ties: Presence | None = None, cutoff: float = math.inf, check: Check = no_check
+) -> Program | None:
     """Columns that no labelling of energy up to `cutoff` can use are left out. None if none is left."""
     from scipy.sparse import csc_array
 
     remedy = "'trws' gives a bound and 'auto' a good labelling"
     refuse_past("entries of the program", program_size(graph), MAX_PROGRAM_ENTRIES, remedy)
     graph, differences, weights = _without_potts(graph)
+    check()
     counts, sizes, entries = graph.counts(), np.diff(graph.first), graph.entries().astype(np.int64)
     factor = np.arange(graph.n_factors).repeat(entries)
     entry = np.arange(len(factor)) - starts(entries)[factor]
+    check()
     # One nonzero for each labelling of each factor and each of its seats.
     seat, column = ranges(graph.first[factor], sizes[factor]), np.arange(len(factor)).repeat(sizes[factor])
-    label = entry[column] // _dense_strides(graph)[seat] % counts[graph.variable[seat]]
+    label, strides = np.empty(len(seat), np.int64), _dense_strides(graph)
+    for step in paced(len(seat), check):
+        label[step] = entry[column[step]] // strides[seat[step]] % counts[graph.variable[seat[step]]]
+    check()
     source = graph.origin[factor] + np.bincount(column, graph.stride[seat] * label, len(factor)).astype(
         np.int64
     )
+    check()
     costs = np.concatenate([graph.unary, graph.weight[factor] * graph.values[source]])
+    check()
     groups = np.concatenate([counts, entries])
     lowest = np.minimum.reduceat(costs, starts(groups)[:-1])
     if lowest.max() == math.inf:
         return None
     costs -= lowest.repeat(groups)
-    constant, n_labels = math.fsum([graph.constant, *lowest]), len(graph.unary)
+    constant, n_labels = math.fsum([graph.constant, *lowest.tolist()]), len(graph.unary)
+    check()
     usable = (costs < math.inf) & (costs <= cutoff - constant)
     dead = ~usable[graph.offset[graph.variable[seat]] + label]
+    check()
     usable[n_labels:] &= np.bincount(column, dead, len(factor)) == 0
     kept, nonzero = np.flatnonzero(usable[n_labels:]), usable[n_labels:][column]
     seat_rows = graph.n + starts(counts[graph.variable])
+    check()
     blocks = [
         (np.arange(graph.n).repeat(counts), np.arange(n_labels), 1),
         (np.arange(graph.n, seat_rows[-1]), ranges(graph.offset[graph.variable], counts[graph.variable]), -1),
         ((seat_rows[seat] + label)[nonzero], n_labels - 1 + usable[n_labels:].cumsum()[column[nonzero]], 1),
     ]
+    check()
     equations = n_rows = int(seat_rows[-1])
     if ties is not None:
         n_rows = _tie_presence(graph, ties, blocks, equations)
+    check()
     each, known = np.arange(len(weights)), differences[1] >= 0
     blocks += [(n_rows + each, differences[0], 1), (n_rows + each[known], differences[1, known], -1)]
     blocks.append((n_rows + each, n_labels + len(kept) + each, -1))
     n_rows += len(weights)
+    check()
     rows, columns = (np.concatenate([block[k] for block in blocks]) for k in (0, 1))
     signs = np.concatenate([np.full(len(block[0]), block[2], np.float64) for block in blocks])
+    check()
     matrix = csc_array((signs, (rows, columns)), shape=(n_rows, n_labels + len(kept) + len(weights)))
+    check()
     upper = (np.arange(n_rows) < graph.n).astype(np.float64)
     lower = np.where(np.arange(n_rows) < equations, upper, -math.inf)
     costs = np.concatenate(

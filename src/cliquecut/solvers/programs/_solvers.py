@@ -10,8 +10,8 @@ from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.factors._build import clique_factors, refuse_past
 from cliquecut.solvers.moves._graph_cuts import Expansion
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
-from cliquecut.solvers.programs._program import build_program, program_size
-from cliquecut.solvers.programs._search import Search, search_label_sets, solve_whole, tied_graph
+from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
+from cliquecut.solvers.programs._search import Search, search_label_sets, solve_whole
 
 _FORMULATIONS = ("compact", "full")
 _QUICK_ELIMINATION = 2**21
@@ -37,12 +37,11 @@ class LP(_Programmed):
     _name = "lp"
 
     def _minimize(self, run: Run) -> None:
-        graph, ties = tied_graph(run.model, full=self.formulation == "full")
-        refuse_past(
-            "entries of the program", program_size(graph), MAX_PROGRAM_ENTRIES, "'trws' gives a like bound"
-        )
+        builder, ties = tied_factors(run.model, run.check, full=self.formulation == "full")
+        size = program_size(builder.outline())
+        refuse_past("entries of the program", size, MAX_PROGRAM_ENTRIES, "'trws' gives a like bound")
         run.delegate(Expansion())
-        program = build_program(graph, ties)
+        program = build_program(builder.build(), ties, check=run.check)
         outcome = Outcome(None, math.inf, True) if program is None else solve_relaxation(program, run)
         run.raise_bound(outcome.bound)
         if outcome.labels is not None:
@@ -71,7 +70,7 @@ class Exact(_Programmed):
         elif run.model._label_set_cost() is not None:
             search_label_sets(run, effort)
         else:
-            search = Search(run, clique_factors(run.model).build())
+            search = Search(run, clique_factors(run.model, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())
                 for stall in (0.05, 0.001):
