@@ -1,6 +1,7 @@
 """The blocks of a model of Dask arrays, and its energy as a sum over them."""
 
 import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,11 @@ from cliquecut.model._chunked import Chunked
 from cliquecut.model.label_sets._base import LabelSetCost
 
 Chunks = tuple[tuple[int, ...], ...]
+
+
+def origins(chunks: Chunks) -> Iterator[tuple[int, ...]]:
+    """The first corner of each block, in row-major order."""
+    return itertools.product(*(np.cumsum([0, *sizes[:-1]]).tolist() for sizes in chunks))
 
 
 class Tally(NamedTuple):
@@ -64,10 +70,9 @@ class Tiling:
         import dask
 
         arrays = [labels, self.model.unary, self.model.mask, *(term.weights for term in self._terms)]
-        origins = itertools.product(*(np.cumsum([0, *sizes[:-1]]).tolist() for sizes in chunks))
         terms = dask.delayed([(term.potential, term.offsets) for term in self._terms], traverse=False)
         pieces = zip(
-            origins,
+            origins(chunks),
             itertools.product(*chunks),
             *(self.split(a, chunks, overlap) for a in arrays),
             strict=False,
@@ -77,12 +82,11 @@ class Tiling:
             for origin, shape, own, *rest in pieces
         ]
 
-    def tally(self, labels: Any) -> Tally:
+    def tally(self, labels: Any, compute: Callable[..., Any] | None = None) -> Tally:
+        """`compute` takes the place of `dask.compute`."""
         import dask
 
         blocks = self.blocks(labels, self.chunks(), overlap=True)
-        costs, counts = zip(
-            *dask.compute(*(dask.delayed(tally)(block, own, shape) for block, own, _, shape in blocks)),
-            strict=True,
-        )
+        tallies = (dask.delayed(tally)(block, own, shape) for block, own, _, shape in blocks)
+        costs, counts = zip(*(compute or dask.compute)(*tallies), strict=True)
         return Tally(np.sum(costs, axis=0).tolist(), np.sum(counts, axis=0))

@@ -2,30 +2,36 @@
 
 import itertools
 import math
+import threading
 from typing import Any
 
 import numpy as np
 
+from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
 from cliquecut.model._block import Block
-from cliquecut.model._tiling import Chunks, Tiling
+from cliquecut.model._model import Model
+from cliquecut.model._tiling import Chunks, Tiling, origins
+from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.blocks._scheduler import POLL_SECONDS, Flag
 
 
-def first_labels(tiling: Tiling) -> Any:
+def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> Any:
+    """The given labels where the model allows them, and elsewhere the cheapest; -1 outside the mask.
+
+    If `strict`, a number that is no label of the model is an error.
+    """
     import dask
 
     chunks = tiling.chunks()
-    pieces = zip(
-        tiling.split(tiling.model.unary, chunks, False),
-        tiling.split(tiling.model.mask, chunks, False),
-        strict=False,
-    )
-    return _assembled([dask.delayed(_cheapest)(*piece) for piece in pieces], chunks)
+    arrays = (tiling.split(array, chunks, False) for array in (tiling.model.unary, tiling.model.mask, given))
+    pieces = zip(origins(chunks), *arrays, strict=False)
+    return _assembled([dask.delayed(_first)(*piece, strict) for piece in pieces], chunks)
 
 
 def improved(
-    tiling: Tiling, labels: Any, shift: int, allowed: Array, method: Solver, time_limit: float, seed: int
+    tiling: Tiling, labels: Any, shift: int, allowed: Array, method: Solver, stop: Flag, seed: int
 ) -> Any:
     """Each block keeps a wall as thick as a clique reaches, so no clique has two moving parts."""
     import dask
@@ -36,7 +42,7 @@ def improved(
             slice(reach * (start > 0), size - reach * (start + size < n))
             for start, size, reach, n in zip(origin, shape, tiling.reach, tiling.model.shape, strict=True)
         )
-        solved.append(dask.delayed(_improve)(block, own, moving, allowed, solver, time_limit, seed))
+        solved.append(dask.delayed(_improve)(block, own, moving, allowed, solver, stop, seed))
     return _assembled(solved, chunks)
 
 
@@ -49,9 +55,18 @@ def _assembled(blocks: list[Any], chunks: Chunks) -> Any:
     return da.block(grid.reshape([len(sizes) for sizes in chunks]).tolist())
 
 
-def _cheapest(unary: Array, mask: Array | None) -> Array:
-    labels = unary.argmin(axis=-1).astype(np.int32)
-    return labels if mask is None else np.where(mask, labels, np.int32(-1))
+def _first(
+    origin: tuple[int, ...], unary: Array, mask: Array | None, given: Array | None, strict: bool
+) -> Array:
+    labels = unary.argmin(axis=-1)
+    inside = np.ones(labels.shape, bool) if mask is None else mask.astype(bool)
+    if given is not None:
+        known = (given >= 0) & (given < unary.shape[-1])
+        if strict:
+            refuse_where(f"in the block that starts at {origin}: init", given, inside & ~known, "a label")
+        given = np.where(known, given.astype(np.intp), labels)
+        labels = np.where(np.take_along_axis(unary, given[..., None], -1)[..., 0] < math.inf, given, labels)
+    return np.where(inside, labels, -1).astype(np.int32)
 
 
 def _improve(
@@ -60,14 +75,12 @@ def _improve(
     moving: tuple[slice, ...],
     allowed: Array,
     method: Solver,
-    time_limit: float,
+    stop: Flag,
     seed: int,
 ) -> Array:
     """Solve for the variables of `moving`. The others form a wall, and change only if not `allowed`."""
-    from cliquecut.solvers._solve import solve
-
     inside = block.inside()
-    if not inside.any():
+    if not inside.any() or stop.is_set():
         return labels
     unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
     labels = np.where(inside, labels, 0).astype(np.int32)
@@ -79,5 +92,25 @@ def _improve(
     wall = np.ones(labels.shape, bool)
     wall[moving] = False
     unary[wall] = np.where(labels[wall, None] == np.arange(unary.shape[-1]), 0, math.inf)
-    limit = None if time_limit == math.inf else max(0.0, time_limit)
-    return solve(block.model(unary), method, init=labels, time_limit=limit, seed=seed, threads=1).labels
+    return _solve_until(stop, block.model(unary), method, labels, seed)
+
+
+def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
+    """The best labels when the method ends or the flag is set, whichever is first."""
+    from cliquecut.solvers._solve import _minimize
+
+    run = Run(model, method._name, init=model._unary.flat_labels("init", init), seed=seed, threads=1)
+    method._check(model)
+    solved = threading.Event()
+
+    def watch() -> None:
+        while not solved.wait(2 * POLL_SECONDS):
+            if stop.is_set():
+                run.close()
+                return
+
+    threading.Thread(target=watch, name="cliquecut-watch", daemon=True).start()
+    try:
+        return run.result(_minimize(method, run)).labels
+    finally:
+        solved.set()

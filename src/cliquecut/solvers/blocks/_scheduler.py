@@ -1,0 +1,115 @@
+"""Running Dask graphs so that they can be ended at any time, on any of Dask's schedulers."""
+
+import atexit
+import contextvars
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+POLL_SECONDS = 0.05
+
+
+class Flag(Protocol):
+    """Set by the process that drives a run, and seen by the tasks wherever they are."""
+
+    def set(self) -> None: ...
+
+    def is_set(self) -> bool: ...
+
+
+class _LocalFlag(threading.Event):
+    """An event for threads. Once it is sent to another process of this machine, it is also a file."""
+
+    _file: Path | None = None
+
+    def set(self) -> None:
+        super().set()
+        if self._file is not None:
+            self._file.touch()
+            atexit.register(self._file.unlink, missing_ok=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._file = self._file or Path(tempfile.gettempdir(), f"cliquecut-stop-{uuid.uuid4().hex}")
+        if self.is_set():
+            self.set()
+        return _FileFlag, (self._file,)
+
+
+class _FileFlag:
+    def __init__(self, file: Path) -> None:
+        self.is_set = file.exists
+
+
+class _Abandoned(Exception):
+    """Ends the loop of a local scheduler."""
+
+
+class Scheduler:
+    """Dask's current scheduler. While a graph runs, `poll` is called often; if it raises, the graph ends."""
+
+    def __init__(self, poll: Callable[[], None]) -> None:
+        import dask.array as da
+        from dask.base import get_scheduler
+
+        self._poll, self._get = poll, get_scheduler(cls=da.Array)
+        owner = getattr(self._get, "__self__", None)
+        self._client: Any = owner if hasattr(owner, "gather") else None  # a distributed.Client
+
+    def new_flag(self) -> Flag:
+        if self._client is None:
+            return _LocalFlag()
+        from distributed import Event
+
+        flag: Flag = Event(client=self._client)  # type: ignore[no-untyped-call]
+        return flag
+
+    def compute(self, *collections: Any) -> Any:
+        import dask
+
+        if self._client is None:
+            return self._locally(dask.compute, collections)
+        futures = self._client.compute(list(collections))
+        return self._await(partial(self._client.gather, futures), partial(self._client.cancel, futures))
+
+    def persist(self, collection: Any) -> Any:
+        import dask
+
+        if self._client is None:
+            return self._locally(dask.persist, (collection,))[0]
+        import distributed
+
+        held = self._client.persist(collection)
+        self._await(partial(distributed.wait, held), partial(self._client.cancel, held))
+        return held
+
+    def _locally(self, evaluate: Callable[..., Any], collections: tuple[Any, ...]) -> Any:
+        from dask.callbacks import Callback
+
+        abandoned = threading.Event()
+
+        def before_task(*_: Any) -> None:
+            if abandoned.is_set():
+                raise _Abandoned
+
+        callbacks = [*Callback.active, (None, None, before_task, None, None)]
+        work = partial(evaluate, *collections, scheduler=self._get, callbacks=callbacks)
+        return self._await(work, abandoned.set)
+
+    def _await(self, work: Callable[[], Any], abandon: Callable[[], Any]) -> Any:
+        """Another thread waits for Dask, which leaves this one to the clock, the callback and Ctrl-C."""
+        thread = ThreadPoolExecutor(1, "cliquecut-blocks")
+        try:
+            future = thread.submit(contextvars.copy_context().run, work)
+            while not wait([future], POLL_SECONDS).done:
+                self._poll()
+            return future.result()
+        except BaseException:
+            abandon()
+            raise
+        finally:
+            thread.shutdown(wait=False)
