@@ -110,14 +110,13 @@ def build_program(
     entry = np.arange(len(factor)) - starts(entries)[factor]
     check()
     # One nonzero for each labelling of each factor and each of its seats.
-    seat, column = ranges(graph.first[factor], sizes[factor]), np.arange(len(factor)).repeat(sizes[factor])
-    label, strides = np.empty(len(seat), np.int64), _dense_strides(graph)
+    seat = ranges(graph.first[factor], sizes[factor])
+    check()
+    column = np.arange(len(factor)).repeat(sizes[factor])
+    label, source, strides = np.empty(len(seat), np.int64), graph.origin[factor], _dense_strides(graph)
     for step in paced(len(seat), check):
         label[step] = entry[column[step]] // strides[seat[step]] % counts[graph.variable[seat[step]]]
-    check()
-    source = graph.origin[factor] + np.bincount(column, graph.stride[seat] * label, len(factor)).astype(
-        np.int64
-    )
+        np.add.at(source, column[step], graph.stride[seat[step]] * label[step])
     check()
     costs = np.concatenate([graph.unary, graph.weight[factor] * graph.values[source]])
     check()
@@ -129,18 +128,19 @@ def build_program(
     constant, n_labels = math.fsum([graph.constant, *lowest.tolist()]), len(graph.unary)
     check()
     usable = (costs < math.inf) & (costs <= cutoff - constant)
-    dead = ~usable[graph.offset[graph.variable[seat]] + label]
-    check()
-    usable[n_labels:] &= np.bincount(column, dead, len(factor)) == 0
-    kept, nonzero = np.flatnonzero(usable[n_labels:]), usable[n_labels:][column]
+    for step in paced(len(seat), check):
+        dead = ~usable[graph.offset[graph.variable[seat[step]]] + label[step]]
+        usable[n_labels + column[step][dead]] = False
+    kept, renumbered = np.flatnonzero(usable[n_labels:]), n_labels - 1 + usable[n_labels:].cumsum()
     seat_rows = graph.n + starts(counts[graph.variable])
     check()
     blocks = [
         (np.arange(graph.n).repeat(counts), np.arange(n_labels), 1),
         (np.arange(graph.n, seat_rows[-1]), ranges(graph.offset[graph.variable], counts[graph.variable]), -1),
-        ((seat_rows[seat] + label)[nonzero], n_labels - 1 + usable[n_labels:].cumsum()[column[nonzero]], 1),
     ]
-    check()
+    for step in paced(len(seat), check):
+        nonzero = usable[n_labels + column[step]]
+        blocks.append(((seat_rows[seat[step]] + label[step])[nonzero], renumbered[column[step]][nonzero], 1))
     equations = n_rows = int(seat_rows[-1])
     if ties is not None:
         n_rows = _tie_presence(graph, ties, blocks, equations)
@@ -150,7 +150,8 @@ def build_program(
     blocks.append((n_rows + each, n_labels + len(kept) + each, -1))
     n_rows += len(weights)
     check()
-    rows, columns = (np.concatenate([block[k] for block in blocks]) for k in (0, 1))
+    rows, columns = (np.concatenate([block[k] for block in blocks], dtype=np.int32) for k in (0, 1))
+    check()
     signs = np.concatenate([np.full(len(block[0]), block[2], np.float64) for block in blocks])
     check()
     matrix = csc_array((signs, (rows, columns)), shape=(n_rows, n_labels + len(kept) + len(weights)))
