@@ -1,20 +1,16 @@
 """Refusing work that cannot fit in memory, before any is allocated."""
 
-import contextlib
-from pathlib import Path
-
+from cliquecut._host import group_free_bytes
 from cliquecut._limits import TooLarge
 
 _TRIFLE = 2**28
 
 
 def available_bytes() -> int:
-    """What the machine has free, within the limits of the container and of the process."""
+    """What the machine has free, within the limits of the container or job, and of the process."""
     import psutil
 
-    free, process = [psutil.virtual_memory().available], psutil.Process()
-    with contextlib.suppress(OSError, ValueError):
-        free.append(int(Path("/sys/fs/cgroup/memory.max").read_text()) - process.memory_info().rss)
+    free, process = [psutil.virtual_memory().available, group_free_bytes()], psutil.Process()
     if (
         hasattr(psutil, "RLIMIT_AS")
         and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY

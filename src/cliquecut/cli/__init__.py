@@ -1,11 +1,13 @@
 """The command line: argument parsing and printing only. Private, apart from the commands and flags."""
 
+import io
 import sys
 from collections.abc import Sequence
 
 import typer
 
 import cliquecut
+from cliquecut._jit import JitDisabled
 from cliquecut.cli._images import demo, denoise, stereo
 from cliquecut.cli._output import printable
 from cliquecut.cli._segmenting import learn, segment
@@ -32,13 +34,15 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Any fault of the input is one line on stderr and a non-zero exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a class or file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _app(arguments, prog_name="cliquecut", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except OSError as error:
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
-    except (ValueError, TypeError, MemoryError) as error:
+    except (ValueError, TypeError, MemoryError, JitDisabled) as error:
         message, status = str(error) or "out of memory", 1
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer's usage errors have no public base class

@@ -4,13 +4,13 @@ import contextlib
 import json
 import math
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from cliquecut._files import new_draft_folder
 from cliquecut.vision._job import Job
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
@@ -39,7 +39,7 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
         ):
             raise ValueError(f"cannot write {path}: this command already uses that file")
     try:
-        tempfile.TemporaryFile(dir=path.parent).close()
+        new_draft_folder(path).rmdir()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
 

@@ -3,25 +3,24 @@
 import os
 import threading
 import time
-from typing import Any
 
-from numba.core import event
+from cliquecut._jit import watch_compiler
 
 
-class _CompilerWatch(event.Listener):  # type: ignore[misc]
+class _CompilerWatch:
     """Adds up the time during which any thread compiles."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._depth, self._since, self._total = 0, 0.0, 0.0
 
-    def on_start(self, _event: Any) -> None:
+    def on_start(self) -> None:
         with self._lock:
             self._depth += 1
             if self._depth == 1:
                 self._since = time.perf_counter()
 
-    def on_end(self, _event: Any) -> None:
+    def on_end(self) -> None:
         with self._lock:
             if self._depth == 1:
                 self._total += time.perf_counter() - self._since
@@ -38,4 +37,4 @@ class _CompilerWatch(event.Listener):  # type: ignore[misc]
 CLOCK = _CompilerWatch()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=CLOCK.__init__)  # type: ignore[misc]
-event.register("numba:compile", CLOCK)
+watch_compiler(CLOCK.on_start, CLOCK.on_end)

@@ -12,7 +12,7 @@ from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import real_array
-from cliquecut._jit import Array, address_of
+from cliquecut._jit import Array, address_of, read_only, require_jit
 from cliquecut.model.potentials._base import COST_ARGUMENTS, Potential
 
 _NUMBERS = (numba.types.Integer, numba.types.Float, numba.types.Boolean)
@@ -60,6 +60,7 @@ class Function(Potential):
         self._address(size)
 
     def _address(self, size: int) -> int:
+        require_jit()
         if size not in self._batches:
             self._batches[size] = _batch(self._compiled(), size, self._data_shape)
         return address_of(self._batches[size], COST_ARGUMENTS)
@@ -151,7 +152,7 @@ def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
         return f(labels, data[row, 0])
 
     def with_array(labels: Array, data: Array, row: int) -> Any:
-        return f(labels, _read_only(data[row].reshape(data_shape)))
+        return f(labels, read_only(data[row].reshape(data_shape)))
 
     variant = plain if data_shape is None else with_array if data_shape else with_number
     cost = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(variant)
@@ -168,12 +169,3 @@ def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
             raise ValueError("a Function returned NaN or -inf; expected a number, or inf to forbid")
 
     return numba.njit(no_cfunc_wrapper=True)(costs)
-
-
-@numba.extending.intrinsic  # type: ignore[untyped-decorator]
-def _read_only(_context: Any, array: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        context.nrt.incref(builder, array, arguments[0])
-        return arguments[0]
-
-    return array.copy(readonly=True)(array), emit

@@ -1,0 +1,63 @@
+"""How kernels are compiled. Every use of Numba's private parts is in this package.
+
+Kernels run without the GIL and without Numba's reference counting, so they cannot allocate and must
+return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
+"""
+
+from cliquecut._jit._compiling import (
+    Array,
+    JitDisabled,
+    JitSettings,
+    address_of,
+    by_type,
+    f64,
+    helper,
+    i64,
+    is_overloaded,
+    kernel,
+    require_jit,
+    settings_of,
+    subroutine,
+    u32,
+    watch_compiler,
+)
+from cliquecut._jit._fingerprint import fingerprint, is_library, names_in
+from cliquecut._jit._intrinsics import (
+    bits_float,
+    call_address,
+    float_bits,
+    intrinsic,
+    least,
+    multiply_add,
+    read_only,
+    smaller,
+)
+
+__all__ = [
+    "Array",
+    "JitDisabled",
+    "JitSettings",
+    "address_of",
+    "bits_float",
+    "by_type",
+    "call_address",
+    "f64",
+    "fingerprint",
+    "float_bits",
+    "helper",
+    "i64",
+    "intrinsic",
+    "is_library",
+    "is_overloaded",
+    "kernel",
+    "least",
+    "multiply_add",
+    "names_in",
+    "read_only",
+    "require_jit",
+    "settings_of",
+    "smaller",
+    "subroutine",
+    "u32",
+    "watch_compiler",
+]
