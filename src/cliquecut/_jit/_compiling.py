@@ -95,6 +95,11 @@ def address_of(dispatcher: Any, argument_types: tuple[Any, ...]) -> int:
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
+def return_type(dispatcher: Any, argument_types: tuple[Any, ...]) -> Any:
+    """Compile a function as a call from compiled code would, defaults left out. Gives its result's type."""
+    return numba.typeof(dispatcher).get_call_type(dispatcher.typingctx, argument_types, {}).return_type
+
+
 class JitSettings(NamedTuple):
     options: dict[str, Any]  # keywords of `numba.jit`
     signatures: tuple[Any, ...]  # the only ones allowed; none if any is

@@ -1,5 +1,6 @@
 """The energy to minimise."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -12,6 +13,7 @@ from cliquecut._jit import Array
 from cliquecut.model._chunked import Chunked
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
+from cliquecut.model._misread import checked_scopes
 from cliquecut.model._term import Term
 from cliquecut.model._tiling import Tiling
 from cliquecut.model._unary import Unary
@@ -38,6 +40,14 @@ class Model:
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
         self._variables = Chunked(unary, mask) if is_dask(unary) or is_dask(mask) else Unary(unary, mask)
         self._added: list[Term | LabelSetCost] = []
+
+    def __copy__(self) -> Self:
+        """A model that shares the arrays, but to which terms are added separately."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _added=list(self._added))
+        if isinstance(self._variables, Chunked):
+            twin._variables = dataclasses.replace(self._variables, terms=list(self._variables.terms))
+        return twin
 
     @property
     def _is_chunked(self) -> bool:
@@ -111,6 +121,7 @@ class Model:
             chunked.add(potential, on, weights)
             self._variables, self._added = chunked, [t for t in self._added if isinstance(t, LabelSetCost)]
             return self
+        on = checked_scopes(on, potential._size, weights, self.n_variables)
         self._added.append(Term(potential, on, weights, self._unary))
         return self
 

@@ -1,9 +1,10 @@
 """A user's own clique cost, compiled for them."""
 
+import functools
 import inspect
 import math
-import types
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
@@ -12,8 +13,9 @@ from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import real_array
-from cliquecut._jit import Array, address_of, read_only, require_jit
+from cliquecut._jit import Array, address_of, fingerprint, read_only, require_jit, return_type
 from cliquecut.model.potentials._base import COST_ARGUMENTS, Potential
+from cliquecut.model.potentials._freezing import frozen, jitted
 
 _NUMBERS = (numba.types.Integer, numba.types.Float, numba.types.Boolean)
 
@@ -22,8 +24,11 @@ class Function(Potential):
     """A cost written in plain Python: `f(x)`, or `f(x, data[c])` for clique c.
 
     `x` is an integer array of the clique's labels. `f` returns a number, or `inf` to forbid. Numba
-    compiles it, so it may use arithmetic, loops, `math`, most of NumPy and
-    other such functions. Variables from outside it keep the values that they have now.
+    compiles it, so it may use arithmetic, loops, `math`, most of NumPy and other such functions.
+
+    What it reads from outside keeps the value that it has now: numbers, arrays, tuples, defaults and
+    attributes of your modules, also within the plain or `@njit` functions that it calls. Other compiled
+    objects (`@vectorize`, `@cfunc`, `@overload`, helpers that use `objmode`) are used as they are.
 
     Args:
         f: the cost.
@@ -37,7 +42,7 @@ class Function(Potential):
         function = f.py_func if is_jitted(f) else f  # type: ignore[attr-defined]
         if not inspect.isfunction(function):
             raise TypeError(f"f must be a function written with def or lambda, found {type(f).__name__}")
-        self._function = _snapshot(function, {})
+        self._function = frozen(function)
         self._data_shape: tuple[int, ...] | None = None
         if data is not None:
             array = real_array("data", data).astype(np.float64, order="C")
@@ -62,29 +67,27 @@ class Function(Potential):
     def _address(self, size: int) -> int:
         require_jit()
         if size not in self._batches:
-            self._batches[size] = _batch(self._compiled(), size, self._data_shape)
+            source = _Source(self._function, fingerprint(self._function))
+            self._check_compiles(source)
+            self._batches[size] = _shared_batch(source, size, self._data_shape)
         return address_of(self._batches[size], COST_ARGUMENTS)
 
-    def _compiled(self) -> Any:
+    def _check_compiles(self, source: "_Source") -> None:
         arguments = [numba.int64[::1]]
         if self._data_shape is not None:
             rank = len(self._data_shape)
             arguments.append(numba.types.Array(numba.float64, rank, "C", True) if rank else numba.float64)
         try:
-            signature = inspect.signature(self._function).bind(*arguments)
+            inspect.signature(self._function).bind(*arguments)
         except TypeError as error:
             call = "f(x)" if self._data is None else "f(x, data[c])"
             raise TypeError(f"{self!r} is called as {call}, where x holds the labels: {error}") from None
-        defaults = list(signature.signature.parameters.values())[len(arguments) :]
-        compiled = _jitted(self._function, {})
         try:
-            compiled.compile((*arguments, *(numba.types.Omitted(p.default) for p in defaults)))
+            returned = return_type(_shared_function(source), tuple(arguments))
         except Exception as error:
             raise TypeError(f"{self!r} cannot be compiled: {_reason(error)}") from None
-        returned = compiled.nopython_signatures[0].return_type
         if not isinstance(returned, _NUMBERS):
             raise TypeError(f"{self!r} must return one real number on every path, but returns {returned}")
-        return compiled
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
@@ -102,44 +105,22 @@ def _reason(error: Exception) -> str:
     return "\n".join(line for line in lines if line.strip() and not line.startswith(("Failed in", "During")))
 
 
-def _names(code: types.CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if inspect.iscode(constant))
-    return set(code.co_names).union(*inner)
+@dataclass(frozen=True)
+class _Source:
+    """A frozen function, equal to any other that compiles to the same code."""
+
+    function: Any = field(compare=False)
+    key: str
 
 
-def _rebuilt(function: Any, convert: Callable[[Any], Any], done: dict[Any, Any], wrap: Any) -> Any:
-    """A wrapped copy of `function` that sees `convert(value)` for each value it reads from outside."""
-    if function not in done:
-        scope = {"__builtins__": __builtins__, "__name__": function.__module__}
-        cells = tuple(types.CellType() for _ in function.__closure__ or ())
-        copy = types.FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-        done[function] = wrap(copy)
-        for name in _names(function.__code__) & function.__globals__.keys():
-            scope[name] = convert(function.__globals__[name])
-        for cell, original in zip(cells, function.__closure__ or (), strict=True):
-            cell.cell_contents = convert(original.cell_contents)
-    return done[function]
+@functools.lru_cache(256)
+def _shared_function(source: _Source) -> Any:
+    return jitted(source.function)
 
 
-def _is_users(value: Any) -> bool:
-    return inspect.isfunction(value) and (value.__module__ or "").split(".")[0] not in ("numpy", "numba")
-
-
-def _snapshot(function: Any, done: dict[Any, Any]) -> Any:
-    """Freeze what the function reads, so that a model means the same later and after pickling."""
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return value.copy()
-        return _snapshot(value, done) if _is_users(value) else value
-
-    return _rebuilt(function, convert, done, lambda copy: copy)
-
-
-def _jitted(function: Any, done: dict[Any, Any]) -> Any:
-    """Compile the function and the plain functions that it calls, with bounds checks."""
-    compiler = numba.njit(boundscheck=True, forceinline=True, no_cfunc_wrapper=True)
-    return _rebuilt(function, lambda v: _jitted(v, done) if _is_users(v) else v, done, compiler)
+@functools.lru_cache(256)
+def _shared_batch(source: _Source, size: int, data_shape: tuple[int, ...] | None) -> Any:
+    return _batch(_shared_function(source), size, data_shape)
 
 
 def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:

@@ -1,0 +1,88 @@
+"""Copies of a user's function that are cut off from later changes to what it reads."""
+
+import inspect
+import types
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import is_jitted
+
+from cliquecut._jit import JitSettings, is_library, is_overloaded, names_in, settings_of
+
+_PLAIN = JitSettings({"nopython": True, "forceinline": True, "no_cfunc_wrapper": True}, ())
+
+
+def frozen(function: Any) -> Any:
+    """A plain copy that means the same later and after pickling. So do the functions that it calls."""
+    return _Copier(compiling=False).function(function, None)
+
+
+def jitted(function: Any) -> Any:
+    """A frozen function, and those that it calls, handed to Numba with bounds checks on."""
+    return _Copier(compiling=True).function(function, None)
+
+
+class _Copier:
+    def __init__(self, *, compiling: bool) -> None:
+        self._compiling = compiling
+        self._done: dict[Any, Any] = {}  # functions and modules may refer to each other in a circle
+
+    def value(self, value: Any, names: frozenset[str]) -> Any:
+        """`names` are those in the function that reads `value`."""
+        if isinstance(value, np.ndarray | np.void):
+            return value if self._compiling else value.copy()
+        if isinstance(value, tuple):
+            items = [self.value(item, names) for item in value]
+            return getattr(value, "_make", tuple)(items)
+        if inspect.ismodule(value) and not is_library(value):
+            return self._module(value, names)
+        if is_jitted(value) and "objmode" not in names_in(value.py_func.__code__):
+            return self.function(value.py_func, settings_of(value))
+        if inspect.isfunction(value) and not is_library(value) and not is_overloaded(value):
+            return self.function(value, getattr(value, "jit_settings", None))
+        return value
+
+    def _module(self, module: types.ModuleType, names: frozenset[str]) -> types.ModuleType:
+        if (module, names) not in self._done:
+            # Under a name that cannot be imported, a module is pickled with its contents.
+            copy = types.ModuleType(module.__name__.removesuffix(" (frozen)") + " (frozen)")
+            self._done[module, names] = copy
+            for name in names:
+                if not name.startswith("__") and hasattr(module, name):
+                    setattr(copy, name, self.value(getattr(module, name), names))
+        return self._done[module, names]  # type: ignore[no-any-return]
+
+    def function(self, function: Any, settings: JitSettings | None) -> Any:
+        """`settings` are those of the user's own decorator, if there was one."""
+        key = (function, repr(settings))
+        if key in self._done:
+            return self._done[key]
+        code, defaults = _without_keyword_only(function)
+        names = frozenset(names_in(code))
+        scope = {"__builtins__": __builtins__, "__name__": function.__module__}
+        cells = tuple(types.CellType() for _ in function.__closure__ or ())
+        copy: Any = types.FunctionType(code, scope, None, self.value(defaults, names) or None, cells)
+        copy.jit_settings = settings
+        options, signatures = settings or _PLAIN
+        result = numba.jit(**{**options, "boundscheck": True})(copy) if self._compiling else copy
+        self._done[key] = result
+        for name in names & function.__globals__.keys():
+            scope[name] = self.value(function.__globals__[name], names)
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            cell.cell_contents = self.value(original.cell_contents, names)
+        if self._compiling and signatures:
+            for signature in signatures:
+                result.compile(signature)
+            result.disable_compile()
+        return result
+
+
+def _without_keyword_only(function: Any) -> tuple[types.CodeType, tuple[Any, ...]]:
+    """Code and defaults with keyword-only defaults made ordinary ones, which Numba can bind."""
+    code, defaults, given = function.__code__, function.__defaults__ or (), function.__kwdefaults__ or {}
+    keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+    if code.co_flags & inspect.CO_VARARGS or any(name not in given for name in keywords):
+        return code, defaults
+    code = code.replace(co_argcount=code.co_argcount + len(keywords), co_kwonlyargcount=0)
+    return code, (*defaults, *(given[name] for name in keywords))
