@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test fuzz lint docs benchmark
 
 demo: .venv/.package
 	$(BIN)/cliquecut demo -o demo.png
 
 test: .venv/.test
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+fuzz: .venv/.test
+	PYTHONPATH=tests $(BIN)/python -m differential $(FUZZ)
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -151,7 +151,7 @@ def random_table(rng, shape, hard):
     return table
 
 
-def _potential(kind, rng, size, count, n_labels, hard):
+def random_potential(kind, rng, size, count, n_labels, hard):
     if kind == "potts":
         return cc.Potts(), lambda c, x: float(len(set(x)) > 1)
     if kind == "linear":
@@ -214,7 +214,7 @@ def add_random_term(case, rng, kind, hard=False, signed=True):
     weights = rng.integers(low, 6, len(scopes)) if rng.random() < 0.6 else int(rng.integers(1, 5))
     if rng.random() < 0.3:
         weights = weights * rng.random()
-    case.add(*_potential(kind, rng, size, len(scopes), n_labels, hard), on, scopes, weights)
+    case.add(*random_potential(kind, rng, size, len(scopes), n_labels, hard), on, scopes, weights)
 
 
 def random_case(seed, kinds=KINDS, *, shape=None, n_labels=None, hard=None, signed=True, terms=None):

@@ -14,6 +14,7 @@ from cliquecut.model._model import Model
 from cliquecut.solvers._clock import CLOCK
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._scale import Scale, measure_scale
+from cliquecut.solvers._verdict import Verdict, judge
 
 if TYPE_CHECKING:
     from cliquecut.solvers._solver import Solver
@@ -48,7 +49,8 @@ class Run:
         self._started = CLOCK.now()
         self._history: list[Record] = []
         self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
-        self._proved = False
+        self._exhausted = False
+        self._is_priced = False
         self._parent: Run | None = None
         self._pool: ThreadPoolExecutor | None = None
         self._closed = threading.Event()
@@ -70,8 +72,7 @@ class Run:
         child.__dict__.update(rng=self.rng, scale=self.scale)
         child.begin()
         solver._minimize(child)
-        if child._proved:
-            self.prove(child.bound)
+        self._exhausted |= child._exhausted
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -103,13 +104,13 @@ class Run:
             self._start_cost, stuck = self.model._cost(labels), bool((unary.chosen(labels) == math.inf).any())
         self._labels = lambda: labels
         self.energy = math.inf if self._start_cost[1] else self._start_cost[0]
-        self._start = labels, self.energy
+        self._start, self._is_priced = (labels, self.energy), True
         if stuck:
             self.raise_bound(math.inf)
         self._record()
         if unary.n_labels == 1 or self.model._is_separable():
             self.offer(unary.cheapest())
-            self.prove(self.energy - self.scale.rounding(self.energy))
+            self.exhaust(self.energy)
 
     def cost(self) -> tuple[float, int]:
         """Of the best labelling: the sum of its finite costs, and the number of its infinite ones."""
@@ -119,13 +120,27 @@ class Run:
     def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
         """Keep a labelling if it is the best. A function is called later, and may give a better one."""
         source = labels if callable(labels) else lambda: labels
-        energy = self.model._energy(source()) if energy is None else energy
+        if energy is None:
+            self._keep(source, self.model._energy(source()), is_priced=True)
+        else:
+            self._keep(source, energy, is_priced=False)
+
+    def _keep(self, labels: Callable[[], Array], energy: float, *, is_priced: bool) -> None:
         if self._parent is not None:
-            self._parent.offer(labels, energy)
+            self._parent._keep(labels, energy, is_priced=is_priced)
         # A tie may hide a gain too small for the sum to show, or, from an engine, one inf fewer.
-        if energy < self.energy or (energy == self.energy and (energy < math.inf or callable(labels))):
-            self._labels, self.energy = source, energy
+        if energy < self.energy or (energy == self.energy and (energy < math.inf or not is_priced)):
+            self._labels, self.energy, self._is_priced = labels, energy, is_priced
             self._record()
+
+    def true_energy(self) -> float:
+        """The best labelling's energy from the model's own costs; `energy` may be a running total."""
+        if not self._is_priced:
+            labels = self._labels
+            self.energy, self._is_priced = self.model._energy(labels()), True
+            if self._parent is not None and self._parent._labels is labels:
+                self._parent.energy, self._parent._is_priced = self.energy, True
+        return self.energy
 
     def raise_bound(self, bound: float) -> None:
         """Note a lower bound, from which its rounding error has already been taken."""
@@ -138,20 +153,24 @@ class Run:
             self.bound = bound
             self._record()
 
-    def prove(self, bound: float) -> None:
-        """The best labelling is optimal, up to a rounding error that `bound` allows for."""
+    def exhaust(self, bound: float) -> None:
+        """Note the bound of a search that covered all labellings, so that its gap is only its rounding."""
         self.raise_bound(bound)
-        self._proved = self.energy < math.inf
+        self._exhausted = True
 
     def tolerance(self) -> float:
-        """A gap that is put down to rounding."""
+        """A gap too small to search for."""
         return self.scale.tolerance(self.energy)
+
+    def _verdict(self, energy: float) -> Verdict:
+        if not math.isfinite(energy - self.bound):
+            return judge(energy, self.bound, 0.0)
+        rounding = self.scale.proof_tolerance if self._exhausted else self.scale.tolerance
+        return judge(energy, self.bound, rounding(energy))
 
     @property
     def is_solved(self) -> bool:
-        if self._proved or self.bound >= self.energy:
-            return True
-        return math.isfinite(self.energy - self.bound) and self.energy - self.bound <= self.tolerance()
+        return bool(self._verdict(self.energy).status and self._verdict(self.true_energy()).status)
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """Call a function on the run's threads, of which this is one."""
@@ -189,14 +208,11 @@ class Run:
 
     def result(self, status: Status) -> Result:
         labels = self.labels
-        energy = self.model._energy(labels)
+        energy = self.energy if self._is_priced else self.model._energy(labels)
         if self._history and energy > self._start[1]:  # gains too small for the sum to show
             labels, energy = self._start
-        if status != "running":
-            self.energy = energy
-            if self.is_solved:
-                status = "optimal" if energy < math.inf else "infeasible"
-        bound = min(self.bound, energy)
+        proved, bound = self._verdict(energy)
+        status = status if status == "running" else proved or status
         # Running totals differ from the true energy by rounding; they must not seem to beat it.
         past = (Record(time, max(e, energy), min(b, bound)) for time, e, b in self._history)
         return Result(

@@ -16,12 +16,14 @@ _FINEST_DIVISOR = 2.0**-16
 # ordinary costs among negligible ones, so sizes decide.
 _NEGLIGIBLE, _HUGE, _JUMP = 1e-3, 1e5, 1e4
 _FINE = 1e3
+_HIGHS_COUNT = 50  # HiGHS rounds as much as this many costs do, however small the model
 
 
 class Scale(NamedTuple):
     typical: float  # the median difference in the term where that is least
     strongest: float  # ... and in the clique term where it is greatest
     unit: float  # divides all sampled differences, if anything does
+    count: int  # of variables and cliques
 
     @property
     def fine(self) -> float:
@@ -37,13 +39,19 @@ class Scale(NamedTuple):
         return 1e-3 * self.tolerance(energy) if energy < math.inf else 0.0
 
     def tolerance(self, energy: float) -> float:
+        """A gap that is too small to search for."""
         return min(1e-9 * abs(energy), 1e-4 * self.fine) + 1e-9 * self.fine + 4e-14 * abs(energy)
+
+    def proof_tolerance(self, energy: float) -> float:
+        """The widest gap that a finished search may put down to rounding: 1e-9 of a cost for each cost."""
+        share = 1e-9 * (self.count + _HIGHS_COUNT)
+        return self.tolerance(energy) + min(share * self.typical, share * self.fine + 1e-7 * abs(energy))
 
 
 def measure_scale(model: Model) -> Scale:
     n, n_labels = model.n_variables, model.n_labels
     if not n:
-        return Scale(1.0, 1.0, 1.0)
+        return Scale(1.0, 1.0, 1.0, 0)
     labels = (_DRAWS[1:] * n_labels).astype(np.int32)
     rows = model._unary.dense((_DRAWS[0, : max(4, _SAMPLE * 4 // n_labels)] * n).astype(np.intp))
     samples = [rows.ravel()]
@@ -60,16 +68,36 @@ def measure_scale(model: Model) -> Scale:
     terms = [_steps(sample, 4 if index else n_labels) for index, sample in enumerate(samples)]
     strongest = max((float(steps[len(steps) // 2]) for steps in terms[1:] if len(steps)), default=0.0)
     typical = min(map(_ordinary, terms))
-    label_set_cost = model._label_set_cost()
-    if label_set_cost is not None and typical >= _HUGE:  # paid once, it sets the scale only as a last resort
-        sets = [_DRAWS[1, np.arange(n_labels) * k % _SAMPLE] < k / 16 for k in range(1, 17)]
-        terms.append(_steps(np.array([label_set_cost._value(used) for used in sets], np.float64), 4))
-        typical = min(typical, _ordinary(terms[-1]))
+    if typical >= _HUGE:  # the costs that matter may be so few that the sample missed them
+        terms += _all_steps(model, samples[1:])
+        typical = min(map(_ordinary, terms))
     typical, unit = typical if typical < math.inf else 1.0, 0.0
     for steps in terms:
         unit = _common_divisor(steps, unit, typical)
     divides = unit > _FINEST_DIVISOR * typical
-    return Scale(typical, max(typical, strongest), typical / round(typical / unit) if divides else typical)
+    count = n + sum(len(part.present) for part in model._parts())
+    count += sum(3 * len(groups.members) for groups in model._groups())
+    unit = typical / round(typical / unit) if divides else typical
+    return Scale(typical, max(typical, strongest), unit, count)
+
+
+def _all_steps(model: Model, samples: list[Array]) -> list[Array]:
+    """For each stored set of costs, the differences between those that are next in size."""
+    stored = [model._unary.dense(rows) for rows in model._unary.slabs()]
+    stored += [sample[None] for sample in samples]
+    for term in model._terms:
+        lookup = term.potential._lookup()
+        for form in term.parts if term.groups is None else [term.groups]:
+            weights = np.abs(form.weights[form.weights != 0])
+            costs = np.append(weights, 0.0) if lookup is None else lookup[0] * weights.min()
+            stored.append(costs[None])
+    if (cost := model._label_set_cost()) is not None:
+        labels = np.arange(model.n_labels)
+        sets = [_DRAWS[1, labels * k % _SAMPLE] < k / 16 for k in range(1, 17)]
+        sets += [labels == label for label in labels[:_SAMPLE]]
+        stored += [np.array([[part._value(used) for used in sets]]) for part in cost._summands()]
+    ordered = (np.sort(rows, axis=1) for rows in stored)
+    return [_steps(np.stack([rows[:, :-1], rows[:, 1:]], axis=-1).ravel(), 2) for rows in ordered]
 
 
 def _steps(costs: Array, width: int) -> Array:

@@ -46,10 +46,11 @@ def pool_of(proposals: Proposals, model: Model) -> list[Array] | None:
 def cut_binary(engine: Engine) -> None:
     """With two labels one cut ranges over all labellings, and is a proof unless a table was bounded."""
     if engine.run.model.n_labels == 2:
-        while engine.move(Move(0, 1)) and engine.slack == np.inf:
-            pass
-        if engine.slack < np.inf:
-            engine.run.prove(engine.energy - engine.slack)
+        run, changed = engine.run, True
+        while changed and not run.is_solved:  # once huge costs are gone, the next cut is finer
+            changed = engine.move(Move(0, 1))
+            if engine.slack < np.inf:
+                run.exhaust(run.true_energy() - engine.slack)
 
 
 def cycle(engine: Engine, moves: Sequence[tuple[object, Move]]) -> None:

@@ -75,7 +75,7 @@ class PresenceSearch:
             run.step()
         bound = min([closed, *map(self._bound, stack)])
         if proved and not stack:
-            run.prove(min(bound, run.energy - 1e-3 * run.tolerance()) if run.energy < math.inf else bound)
+            run.exhaust(min(bound, run.energy - 1e-3 * run.tolerance()) if run.energy < math.inf else bound)
 
     def _bound(self, node: _Node) -> float:
         paid = self._cost._value(node.paid)

@@ -8,7 +8,7 @@ from cliquecut._jit import Array
 from cliquecut.model._model import Model
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.factors._build import add_presence, clique_factors, refuse_past
-from cliquecut.solvers.factors._capping import capped
+from cliquecut.solvers.factors._capping import capped, with_margin
 from cliquecut.solvers.factors._graph import Graph
 from cliquecut.solvers.factors._restrict import restrict
 from cliquecut.solvers.messages._messages import Messages
@@ -26,11 +26,11 @@ def tied_graph(model: Model, *, full: bool) -> tuple[Graph, Presence | None]:
     """All terms; the presence variables are tied to the labels by rows of the program, not by factors."""
     builder, cost = clique_factors(model), model._label_set_cost()
     if cost is None:
-        return builder.build(), None
+        return with_margin(builder.build()), None
     inside = model._unary.inside
     counted = np.arange(model.n_variables) if inside is None else np.flatnonzero(inside)
     ties = Presence(counted, add_presence(builder, cost, model.n_labels, full=full))
-    return builder.build(), ties
+    return with_margin(builder.build()), ties
 
 
 class Search:
@@ -55,7 +55,7 @@ class Search:
             outcome = solve_graph(self.graph, self._run, Effort(elimination=budget, program=0))
             if outcome.labels is not None:
                 self._offer(outcome.labels)
-                self._run.prove(outcome.bound - self._run.scale.rounding(outcome.bound))
+                self._run.exhaust(outcome.bound - self._run.scale.rounding(outcome.bound))
                 self._run.step()
         return self._run.is_solved
 
@@ -79,7 +79,7 @@ class Search:
         if not run.is_solved:
             core = Core(run, effort, self._offer, run.raise_bound, lambda: run.is_solved)
             if core.search(self.messages, self.completed(run.labels))[1]:
-                run.prove(run.bound)
+                run.exhaust(run.bound)
 
 
 def search_label_sets(run: Run, effort: Effort) -> None:
@@ -116,16 +116,16 @@ def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
     def report(outcome: Outcome) -> None:
         if outcome.labels is not None:
             run.offer(outcome.labels[: run.model.n_variables].copy())
-        run.raise_bound(min(outcome.bound, run.energy - run.scale.rounding(run.energy)))
+        run.raise_bound(outcome.bound)
         run.step()
 
     before = None
     while not run.is_solved and run.energy != before:  # a better labelling may rule out huge costs
-        before = run.energy
+        before = run.true_energy()
         program = build_program(graph, ties, before + run.tolerance() + 1e-9 * abs(before))
         outcome = Outcome(None, math.inf, True)
         if program is not None:
             outcome = solve_integer(program, run, None, report, effort)
         report(outcome)
         if outcome.is_optimal:
-            run.prove(run.bound)
+            run.exhaust(run.bound)

@@ -1,0 +1,1 @@
+"""The differential tester: every method on random models whose optimum is known without cliquecut."""
