@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import KINDS, Case, random_case, submodular_table
+from reference import GROUPS, KINDS, SET_COSTS, SIZES, Case, random_case, submodular_table
 
 import cliquecut as cc
 
@@ -161,3 +161,20 @@ def test_label_counts_that_differ(solver):
     result = cc.solve(model, solver)
     assert (result.labels < [2, 3, 1]).all()
     assert result.energy == 3 or getattr(solver, "proposals", "") == "gradient"
+
+
+@every_solver
+@pytest.mark.parametrize("kinds", [SIZES, GROUPS, SET_COSTS], ids=["cliques", "groups", "label sets"])
+def test_most_of_the_way_to_the_optimum_is_covered(solver, kinds):
+    """A floor on quality: a solver that returns its start, or each variable's cheapest label, fails."""
+    left = {"from a random start": [], "from the cheapest labels": []}
+    for seed in range(60):
+        case = random_case(seed, list(kinds), hard=False, signed=False, terms=3)
+        optimum, (*shape, n_labels) = case.optimum(), case.unary.shape
+        init = np.random.default_rng(seed).integers(n_labels, size=shape)
+        for shares, start in zip(left.values(), (init, case.unary.argmin(axis=-1)), strict=True):
+            if case.energy(start) > optimum + 1e-9:
+                found = cc.solve(case.model(), solver, init=start if start is init else None)
+                shares.append((found.energy - optimum) / (case.energy(start) - optimum))
+    most = 1e-9 if solver in ("exact", "auto") else 0.6 if solver is MOVES["sospd-gradient"] else 0.25
+    assert max(map(np.mean, left.values())) <= most

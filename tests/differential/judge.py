@@ -42,7 +42,7 @@ def faults(case, result, init, best):
 def trial(case, seed, methods=METHODS):
     """Each method's result on a case, with its faults. The seed picks `init`, the threads and the path."""
     rng, model, best = np.random.default_rng([seed, 1]), case.model(), case.best()
-    limit = None if model.n_variables < 100 else 2
+    limit = None if model.n_variables < 100 else 1
     for method in methods:
         init = case.start(rng) if rng.random() < 0.5 else None
         # Without elimination, small models take the path of wide ones: messages, then HiGHS.

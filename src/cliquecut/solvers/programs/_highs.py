@@ -16,8 +16,8 @@ from cliquecut.solvers.programs._program import Program
 
 # HiGHS's tolerances are absolute, about 1e-7. Costs are scaled so that a typical one is _TYPICAL, and
 # lowered to _LARGEST, which keeps every bound valid.
-_TYPICAL, _LARGEST = 1e2, 1e11
-_TRUSTED = 1e8  # an optimum above this is too coarse to tell typical costs apart
+_TYPICAL, _LARGEST = 1e2, 1e8
+_WELL_SCALED = 1e6  # beside a larger cost, HiGHS's own arithmetic is trusted to six digits only
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,45 @@ def solve_integer(
     """Branch and bound within the effort. `report` gets each improvement on the way."""
     # Large costs may hide small ones that the sample missed, so they get the finest unit that is trusted.
     room = min(program.room, float(program.costs.sum()))
-    unit = min(run.scale.typical / _TYPICAL, max(run.scale.fine / _TYPICAL, 10 * room / _TRUSTED))
+    unit = min(run.scale.typical / _TYPICAL, max(run.scale.fine / _TYPICAL, room / _WELL_SCALED))
+    outcome = _branch(program, unit, run, start, report, effort)
+    if outcome.labels is None or not outcome.is_optimal:
+        return outcome
+    if (program.costs * program.solution(outcome.labels)).max() < _LARGEST * unit:
+        return outcome
+    return _among_huge_costs(program, unit, outcome, run, effort)
+
+
+def _among_huge_costs(program: Program, fine: float, found: Outcome, run: Run, effort: Effort) -> Outcome:
+    """The optimum pays a cost that was lowered. Choose the huge costs in coarser units, then the others."""
+    assert found.labels is not None
+    best, bound, unit = found.labels, found.bound, math.inf
+
+    def paid(labels: Array | None) -> float:
+        return math.inf if labels is None else float(program.costs @ program.solution(labels))
+
+    while fine < paid(best) / _WELL_SCALED < unit / 100:
+        unit = paid(best) / _WELL_SCALED
+        visible = np.where(program.costs < 1e-3 * unit, 0.0, program.costs)
+        coarse = _branch(program._replace(costs=visible), unit, run, None, lambda _: None, effort)
+        bound = max(bound, coarse.bound)
+        best = coarse.labels if coarse.labels is not None and paid(coarse.labels) < paid(best) else best
+    huge = program.costs >= _LARGEST * fine
+    upper = np.where(huge, program.solution(best), program.column_upper)
+    rest = program._replace(costs=np.where(huge, 0.0, program.costs), column_upper=upper)
+    polished = _branch(rest, fine, run, best, lambda _: None, effort).labels
+    return Outcome(polished if paid(polished) < paid(best) else best, bound, False)
+
+
+def _branch(
+    program: Program,
+    unit: float,
+    run: Run,
+    start: Array | None,
+    report: Callable[[Outcome], None],
+    effort: Effort,
+) -> Outcome:
+    """One run of HiGHS, on the costs as `_job` lowers them."""
     job, costs = _job(program, unit, integral=True)
     if effort.nodes is not None:
         job["options"]["mip_max_nodes"] = effort.nodes
@@ -99,11 +137,13 @@ def solve_integer(
     if start is not None:
         job["start"] = program.solution(start)
 
+    largest = float(costs.max(initial=0))
+    share = 1e-9 if largest <= _WELL_SCALED else 1e-6
+
     def lowered(bound: float) -> float:
-        """Columns are whole and rows hold only to within 1e-6, which moves the bound by that share."""
-        return (
-            program.constant + unit * max(0.0, bound * (1 - 1e-6) - 1e-6) if bound < math.inf else -math.inf
-        )
+        """HiGHS drops nodes that are within 1e-6 of its best solution, and its sums round."""
+        safe = bound * (1 - share) - 2e-6 - 1e-14 * largest
+        return program.constant + unit * max(0.0, safe) if bound < math.inf else -math.inf
 
     def progress(values: Array | None, bound: float) -> None:
         report(Outcome(None if values is None else program.labels(values), lowered(bound), False))
@@ -114,5 +154,4 @@ def solve_integer(
     if answer.status not in ("kOptimal", "kTimeLimit", "kSolutionLimit", "kInterrupt"):
         return Outcome(None, -math.inf, False)
     labels = program.labels(answer.values) if answer.is_feasible and answer.values is not None else None
-    exact = labels is not None and float(costs @ program.solution(labels)) <= _TRUSTED
-    return Outcome(labels, lowered(answer.bound), answer.status == "kOptimal" and exact)
+    return Outcome(labels, lowered(answer.bound), answer.status == "kOptimal" and labels is not None)
