@@ -13,7 +13,7 @@ import numpy as np
 import cliquecut as cc
 from benchmarks.measure import header, row
 
-MOMENTS = (0.3, 1.0, 3.0)  # seconds into the solve; the worst is reported
+MOMENTS = (0.4, 1.5)  # seconds into the solve; the worst is reported
 WAYS = ("time_limit", "callback", "Ctrl-C")
 PATCH = cc.Stencil([(0, 0), (0, 1), (1, 0), (1, 1)])
 

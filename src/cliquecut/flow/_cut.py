@@ -49,7 +49,9 @@ class Cut:
     def _push(self) -> None:
         tables = self.tables or new_tables([], len(self.network.excess))
         undecided = begin(self.network, self.search)
-        while undecided := wave(self.network, tables, self.search, undecided):
+        steps = max(1, _STEP * len(tables.first) // (16 * len(tables.first) + len(tables.residual)))
+        self.check()
+        while undecided := wave(self.network, tables, self.search, undecided, steps):
             self.check()
         mark_source_side(self.network, tables, self.search)
 

@@ -10,7 +10,7 @@ every unit. Heights live in `search.depth`; `search.spare` lists the nodes that 
 
 from cliquecut._jit import helper, i64, kernel, u32
 from cliquecut.flow._network import FREE, OUTSIDE, SINK, SOURCE, Network
-from cliquecut.flow._search import HEAD, N_NODES, N_PLANTED, TAIL, Search, dequeue, enqueue, has_queue
+from cliquecut.flow._search import HEAD, LIFTS, N_NODES, N_PLANTED, TAIL, Search, dequeue, enqueue, has_queue
 from cliquecut.flow._tables import Tables, exchange, size_of
 from cliquecut.flow._topology import arc, degree
 
@@ -31,25 +31,28 @@ def begin(network: Network, search: Search) -> int:
 
 
 @kernel
-def wave(network: Network, tables: Tables, search: Search, undecided: int) -> int:
-    """Measure all heights, then push from the top down. Returns the number undecided, 0 when done."""
-    undecided = _measure(network, tables, search, undecided)
-    top = undecided
-    while top and network.excess[search.spare[top - 1]] == 0:
-        top -= 1
-    if not top:
-        return 0
-    for position in range(top - 1, -1, -1):
-        enqueue(search, search.spare[position])
-    # Heights drift from the true distances as nodes are lifted, so a wave gets a limited number of lifts.
-    lifts = undecided + 8
-    while has_queue(search):
+def wave(network: Network, tables: Tables, search: Search, undecided: int, steps: int) -> int:
+    """Measure all heights, then push from the top down; after `steps` nodes, leave the rest queued for
+    the next call. Returns the number undecided, 0 when done.
+    """
+    if not has_queue(search):
+        top = undecided = _measure(network, tables, search, undecided)
+        while top and network.excess[search.spare[top - 1]] == 0:
+            top -= 1
+        if not top:
+            return 0
+        for position in range(top - 1, -1, -1):
+            enqueue(search, search.spare[position])
+        # Heights drift from the true distances as nodes are lifted, so a wave gets a limited number of lifts.
+        search.counters[LIFTS] = undecided + 8
+    while has_queue(search) and steps:
         u = dequeue(search)
         if network.excess[u] == 0:
             continue
+        steps -= 1
         undecided, lowest = _discharge(network, tables, search, u, undecided)
-        if network.excess[u] > 0 and lifts > 0 and lowest < _FAR:
-            lifts -= 1
+        if network.excess[u] > 0 and search.counters[LIFTS] > 0 and lowest < _FAR:
+            search.counters[LIFTS] -= 1
             search.depth[u] = max(search.depth[u], lowest + 1)
             enqueue(search, u)
     return undecided

@@ -7,7 +7,7 @@ import numpy as np
 from cliquecut._jit import Array, helper, u32
 
 # Entries of Search.counters.
-N_NODES, N_PLANTED, HEAD, TAIL, CLOCK, WORK = range(6)
+N_NODES, N_PLANTED, HEAD, TAIL, CLOCK, WORK, LIFTS = range(7)
 
 
 class Search(NamedTuple):
@@ -25,7 +25,7 @@ class Search(NamedTuple):
 def new_search(size: int) -> Search:
     lists = (np.empty(size + 1, np.uint32) for _ in range(3))
     marks = (np.zeros(size + 1, dtype) for dtype in (bool, np.int32, np.uint32, np.uint32, np.uint32))
-    return Search(next(lists), next(lists), next(lists), np.zeros(6, np.int64), *marks)
+    return Search(next(lists), next(lists), next(lists), np.zeros(7, np.int64), *marks)
 
 
 @helper

@@ -19,6 +19,8 @@ from cliquecut.solvers._verdict import Verdict, judge
 if TYPE_CHECKING:
     from cliquecut.solvers._solver import Solver
 
+_CALLBACK_INTERVAL = 0.5  # seconds after which the callback is heard even within a step
+
 
 class Stop(Exception):
     """Ends a run early, from however deep in a solver."""
@@ -46,7 +48,7 @@ class Run:
         self.ratio: float | None = None
         self.steps = 0
         self._seed, self._callback = seed, callback
-        self._started = CLOCK.now()
+        self._started, self._called_at, self._thread = CLOCK.now(), 0.0, threading.get_ident()
         self._history: list[Record] = []
         self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
         self._exhausted = False
@@ -194,16 +196,25 @@ class Run:
     def check(self) -> None:
         if self._closed.is_set():
             raise Stop("stopped")
-        if self.elapsed() >= self.time_limit:
+        if self._parent is not None:
+            self._parent.check()
+        elif self.elapsed() >= self.time_limit:
             raise Stop("time_limit")
+        elif self._callback is not None and self.elapsed() > self._called_at + _CALLBACK_INTERVAL:
+            self._call_back()
+
+    def _call_back(self) -> None:
+        if self._callback is not None and threading.get_ident() == self._thread and self._history:
+            stops, self._called_at = self._callback(self.result("running")), self.elapsed()
+            if stops:
+                raise Stop("stopped")
 
     def step(self) -> None:
         """End one unit of work, such as a move."""
         if self._parent is not None:
             self._parent.step()
         self.steps += 1
-        if self._callback is not None and self._callback(self.result("running")):
-            raise Stop("stopped")
+        self._call_back()
         self.check()
 
     def result(self, status: Status) -> Result:

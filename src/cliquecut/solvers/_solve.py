@@ -45,7 +45,8 @@ def solve(
         time_limit: seconds after which the best labelling so far is returned. Compiling does not count.
         seed: of the random choices that some methods make.
         threads: the most threads to use; by default, the cores that the process may use.
-        callback: gets the `Result` so far after each step, and stops the run by returning true.
+        callback: gets the `Result` so far after each step, and twice a second within a long one. It
+            stops the run by returning true.
         progress: show a progress bar on stderr.
 
     Raises:

@@ -140,7 +140,7 @@ class LabelSetCost:
 
     def _is_table_monotone(self, n_labels: int, check: Check = no_check) -> bool:
         values = self._table(n_labels, check)[1]
-        noise = 1e-14 * np.abs(values[np.isfinite(values)]).max(initial=0)
+        noise = 1e-14 * np.abs(np.where(values < math.inf, values, 0.0))
         return bool((_closed(values) >= values - noise).all())
 
     def monotone_closure(self, n_labels: int | None = None) -> "LabelSetCost":

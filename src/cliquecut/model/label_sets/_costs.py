@@ -16,7 +16,12 @@ from cliquecut.model.label_sets._base import LabelSetCost, Refunds
 
 def _split(costs: Array) -> tuple[float, int]:
     infinite = costs == math.inf
-    return float(costs[~infinite].sum()), int(np.count_nonzero(infinite))
+    return math.fsum(costs[~infinite].tolist()), int(np.count_nonzero(infinite))
+
+
+def _above(size: int) -> Array:
+    """A mask of the entries above the diagonal."""
+    return np.asarray(np.arange(size)[:, None] < np.arange(size))
 
 
 def _label_list(labels: Iterable[int]) -> Array:
@@ -127,8 +132,7 @@ class Cooccurrence(LabelSetCost):
         return self._singles.copy()
 
     def _cost(self, used: Array) -> tuple[float, int]:
-        single, pair = _split(self._singles[used]), _split(self._pairs[used][:, used])
-        return single[0] + pair[0] / 2, single[1] + pair[1] // 2
+        return _split(np.append(self._singles[used], self._pairs[used][:, used][_above(used.sum())]))
 
     def _is_whole(self) -> bool:
         return is_whole(self._pairs) and is_whole(self._singles)

@@ -12,6 +12,7 @@ from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._annealing import anneal
 from cliquecut.solvers.auto._neighbourhoods import Neighbourhoods
 from cliquecut.solvers.factors._build import clique_factors, relaxed_factors
+from cliquecut.solvers.factors._capping import capped
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.moves._engine import Engine
@@ -95,7 +96,7 @@ class _Plan:
 
     @property
     def search(self) -> Search:
-        self._search = self._search or Search(self._run, clique_factors(self._model).build())
+        self._search = self._search or Search(self._run, clique_factors(self._model, self._run.check).build())
         return self._search
 
     def _is_affordable(self) -> bool:
@@ -179,4 +180,5 @@ class _Plan:
                 if self._note("exact"):
                     search_label_sets(run, self._effort(0.9))
         if self._timed and run.bound == -math.inf and self._note("trws"):
-            raise_by_messages(run, Messages(relaxed_factors(self._model).build(), run), 1000, 0.01, run.offer)
+            graph = capped(relaxed_factors(self._model, run.check).build(), run)
+            raise_by_messages(run, Messages(graph, run), 1000, 0.01, run.offer)

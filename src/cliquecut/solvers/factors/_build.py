@@ -146,10 +146,10 @@ def add_presence(builder: Builder, cost: LabelSetCost, n_labels: int, *, full: b
 
     With `full`, the cost is one table over all labels: a state for each label set.
     """
-    singles, summands = np.zeros(n_labels), [] if full else cost._summands()
-    for part in summands:
-        singles = singles + (part._singles(n_labels) if isinstance(part, LabelCosts) else 0)
-        singles = singles + (part.singles if isinstance(part, Cooccurrence) else 0)
+    summands = [] if full else cost._summands()
+    each = [part._singles(n_labels) for part in summands if isinstance(part, LabelCosts)]
+    each += [part.singles for part in summands if isinstance(part, Cooccurrence)]
+    singles = list(map(math.fsum, zip(np.zeros(n_labels), *each, strict=True)))
     presence = builder.add_variables(np.column_stack([np.zeros(n_labels), singles]))
     for part in [cost] if full else summands:
         if isinstance(part, Cooccurrence) and not full:

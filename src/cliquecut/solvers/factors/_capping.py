@@ -41,9 +41,9 @@ def _least_costs(graph: Graph) -> Array:
     return np.asarray(graph.weight * extreme)
 
 
-def with_margin(graph: Graph) -> Graph:
+def with_margin(graph: Graph, elsewhere: float = 0.0) -> Graph:
     """The graph, lowered by what rounding can lose when large costs of both signs cancel."""
-    negative = np.minimum(_least_unaries(graph), 0.0).sum() + min(graph.constant, 0.0)
+    negative = np.minimum(_least_unaries(graph), 0.0).sum() + min(graph.constant, 0.0) + min(elsewhere, 0.0)
     if graph.values.min(initial=0) < 0 or graph.weight.min(initial=0) < 0:
         negative += np.minimum(_least_costs(graph), 0.0).sum()
     return graph._replace(constant=graph.constant + 2 * _ROUNDING * float(negative))
@@ -54,7 +54,7 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
 
     Terms that are not in the graph cost at least `elsewhere`.
     """
-    graph, limit = with_margin(graph), _HUGE * run.scale.typical
+    graph, limit = with_margin(graph, elsewhere), _HUGE * run.scale.typical
     huge_factors = _largest(graph.values) * _largest(graph.weight) > limit
     if not huge_factors and _largest(graph.unary) <= limit:
         return graph
@@ -62,7 +62,7 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
     if run.true_energy() == math.inf:
         return graph
     apart = huge_factors and graph.entries().sum() <= _MOST_ENTRIES
-    graph = _with_own_tables(graph) if apart else graph
+    graph = _with_own_tables(graph, run) if apart else graph
     lowest, floors = _least_unaries(graph), _least_costs(graph)
     base = math.fsum([graph.constant, *lowest, *floors])
     rounding = _ROUNDING * (np.abs(lowest).sum() + np.abs(floors).sum() + abs(elsewhere) + abs(run.energy))
@@ -78,12 +78,13 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
     return graph._replace(values=cap(values), constant=base)
 
 
-def _with_own_tables(graph: Graph) -> Graph:
+def _with_own_tables(graph: Graph, run: Run) -> Graph:
     """The same variables and labels, with each factor's weighted table apart, one after the other.
 
     Factors that leave only one variable a choice join the unaries.
     """
-    own = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), np.zeros(len(graph.unary))).graph
+    everything = np.arange(graph.n_factors), np.arange(graph.n), np.zeros(len(graph.unary))
+    own = restrict(graph, *everything, check=run.check).graph
     sizes = own.entries().astype(np.int64)
     return own._replace(
         unary=own.unary + graph.unary,

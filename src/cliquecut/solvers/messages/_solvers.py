@@ -81,7 +81,7 @@ class TRWS(Solver):
         integer("iterations", self.iterations, minimum=1)
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.model).build(), run)
+        graph = capped(relaxed_factors(run.model, run.check).build(), run)
         raise_by_messages(run, Messages(graph, run), self.iterations, 0.01, Fuser(run))
 
 
@@ -104,7 +104,7 @@ class BP(Solver):
             raise ValueError(f"damping is {self.damping}; expected less than 1")
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.model).build(), run)
+        graph = capped(relaxed_factors(run.model, run.check).build(), run)
         messages, quiet = Messages(graph, run, float(self.damping)), 0
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0, run.offer)

@@ -36,7 +36,8 @@ def solve_graph(
     if program_size(graph) > effort.program or run.elapsed() >= effort.until:
         return Outcome(None, -math.inf, False)
     cutoff = math.inf if start is None else graph.energy(start)
-    program = build_program(graph, cutoff=cutoff + run.scale.tolerance(cutoff) + 1e-9 * abs(cutoff))
+    margin = run.scale.tolerance(cutoff) + 1e-9 * abs(cutoff)
+    program = build_program(graph, cutoff=cutoff + margin, check=run.check)
     if program is None:
         return Outcome(None, math.inf, True)
     return solve_integer(program, run, start if cutoff < math.inf else None, report, effort)
@@ -130,7 +131,7 @@ class Core:
                 ):
                     complete = False
                     continue
-                part = restrict(graph, factors, variables, unary, (held.costs, held.at))
+                part = restrict(graph, factors, variables, unary, (held.costs, held.at), check=self.run.check)
                 part = part._replace(graph=part.graph._replace(constant=part.graph.constant - floor))
 
                 def report(outcome: Outcome, part: Restricted = part, bound: float = bound) -> None:

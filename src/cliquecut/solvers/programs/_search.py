@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.model._model import Model
+from cliquecut.model.label_sets._costs import LabelSetFunction
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._build import add_presence, clique_factors, refuse_past
+from cliquecut.solvers.factors._build import clique_factors, refuse_past
 from cliquecut.solvers.factors._capping import capped, with_margin
 from cliquecut.solvers.factors._graph import Graph
 from cliquecut.solvers.factors._restrict import restrict
@@ -17,20 +17,9 @@ from cliquecut.solvers.moves._graph_cuts import Expansion
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
-from cliquecut.solvers.programs._program import Presence, build_program, program_size
+from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
 
 _MOST_BRANCHED_LABELS = 64
-
-
-def tied_graph(model: Model, *, full: bool) -> tuple[Graph, Presence | None]:
-    """All terms; the presence variables are tied to the labels by rows of the program, not by factors."""
-    builder, cost = clique_factors(model), model._label_set_cost()
-    if cost is None:
-        return with_margin(builder.build()), None
-    inside = model._unary.inside
-    counted = np.arange(model.n_variables) if inside is None else np.flatnonzero(inside)
-    ties = Presence(counted, add_presence(builder, cost, model.n_labels, full=full))
-    return with_margin(builder.build()), ties
 
 
 class Search:
@@ -71,7 +60,7 @@ class Search:
         unary = graph.unary.copy()
         unary[: graph.offset[n]] = math.inf
         unary[graph.offset[:n] + labels] = 0.0
-        part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary)
+        part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary, check=self._run.check)
         return part.lift(Messages(part.graph, self._run).best())
 
     def close(self, effort: Effort) -> None:
@@ -85,9 +74,14 @@ class Search:
 def search_label_sets(run: Run, effort: Effort) -> None:
     model, cost = run.model, run.model._label_set_cost()
     assert cost is not None
-    graph = tied_graph(model, full=False)[0]  # refuses a cost that cannot be enumerated
+    graph = tied_factors(model, run.check, full=False)[
+        0
+    ].outline()  # refuses a cost that cannot be enumerated
     monotone = model.n_labels <= _MOST_BRANCHED_LABELS and all(
-        p.is_monotone(model.n_labels) for p in cost._summands()
+        p._is_table_monotone(model.n_labels, run.check)
+        if isinstance(p, LabelSetFunction)
+        else p.is_monotone(model.n_labels)
+        for p in cost._summands()
     )
     if not monotone or not model._has_cliques():
         refuse_past(
@@ -98,7 +92,9 @@ def search_label_sets(run: Run, effort: Effort) -> None:
         return
     if monotone and model._has_cliques():
         PresenceSearch(
-            capped(clique_factors(model).build(), run, cost._value(np.zeros(model.n_labels, bool))),
+            capped(
+                clique_factors(model, run.check).build(), run, cost._value(np.zeros(model.n_labels, bool))
+            ),
             cost,
             run,
             effort,
@@ -108,10 +104,10 @@ def search_label_sets(run: Run, effort: Effort) -> None:
 
 
 def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
-    graph, ties = tied_graph(run.model, full=full)
-    refuse_past(
-        "entries of the program", program_size(graph), effort.program, "'auto' gives a good labelling"
-    )
+    builder, ties = tied_factors(run.model, run.check, full=full)
+    size = program_size(builder.outline())
+    refuse_past("entries of the program", size, effort.program, "'auto' gives a good labelling")
+    graph = with_margin(builder.build())
 
     def report(outcome: Outcome) -> None:
         if outcome.labels is not None:
@@ -122,7 +118,7 @@ def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
     before = None
     while not run.is_solved and run.energy != before:  # a better labelling may rule out huge costs
         before = run.true_energy()
-        program = build_program(graph, ties, before + run.tolerance() + 1e-9 * abs(before))
+        program = build_program(graph, ties, before + run.tolerance() + 1e-9 * abs(before), check=run.check)
         outcome = Outcome(None, math.inf, True)
         if program is not None:
             outcome = solve_integer(program, run, None, report, effort)

@@ -8,6 +8,7 @@ from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.factors._build import clique_factors, refuse_past
+from cliquecut.solvers.factors._capping import with_margin
 from cliquecut.solvers.moves._graph_cuts import Expansion
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
 from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
@@ -41,7 +42,7 @@ class LP(_Programmed):
         size = program_size(builder.outline())
         refuse_past("entries of the program", size, MAX_PROGRAM_ENTRIES, "'trws' gives a like bound")
         run.delegate(Expansion())
-        program = build_program(builder.build(), ties, check=run.check)
+        program = build_program(with_margin(builder.build()), ties, check=run.check)
         outcome = Outcome(None, math.inf, True) if program is None else solve_relaxation(program, run)
         run.raise_bound(outcome.bound)
         if outcome.labels is not None:
