@@ -23,7 +23,7 @@ class Scale(NamedTuple):
     typical: float  # the median difference in the term where that is least
     strongest: float  # ... and in the clique term where it is greatest
     unit: float  # divides all sampled differences, if anything does
-    count: int  # of variables and cliques
+    n_costs: int  # of variables and cliques
 
     @property
     def fine(self) -> float:
@@ -44,7 +44,7 @@ class Scale(NamedTuple):
 
     def proof_tolerance(self, energy: float) -> float:
         """The widest gap that a finished search may put down to rounding: 1e-9 of a cost for each cost."""
-        share = 1e-9 * (self.count + _HIGHS_COUNT)
+        share = 1e-9 * (self.n_costs + _HIGHS_COUNT)
         return self.tolerance(energy) + min(share * self.typical, share * self.fine + 1e-7 * abs(energy))
 
 
