@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, call_address, helper, kernel, subroutine, u32
+from cliquecut.model._sums import Running, accumulate
 
 BATCH = 256
 
@@ -135,9 +136,9 @@ def _price_labels(cliques: Cliques, ids: Array, labels: Array, batch: Batch, out
 
 
 @kernel
-def total_cost(cliques: Cliques, labels: Array, batch: Batch, ids: Array) -> tuple[float, int]:
+def total_cost(cliques: Cliques, labels: Array, batch: Batch, ids: Array) -> tuple[Running, int]:
     """The sum of the finite costs, and the number of forbidden cliques. `ids` is scratch space."""
-    total, lost, forbidden, c = 0.0, 0.0, 0, 0
+    total, forbidden, c = (0.0, 0.0, 0.0), 0, 0
     while c < len(cliques.present):
         count = 0
         while c < len(cliques.present) and count < len(ids):
@@ -151,13 +152,5 @@ def total_cost(cliques: Cliques, labels: Array, batch: Batch, ids: Array) -> tup
             if costs[b] == math.inf and batch.weights[b] > 0:
                 forbidden += 1
             else:
-                total, lost = add_exactly(total, lost, costs[b] * batch.weights[b])
-    return total + lost, forbidden
-
-
-@helper
-def add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
-    """Knuth's two-sum: `lost` collects what rounding drops from `total`."""
-    result = total + term
-    absorbed = result - total
-    return result, lost + ((total - (result - absorbed)) + (term - absorbed))
+                total = accumulate(total, costs[b] * batch.weights[b])
+    return total, forbidden

@@ -14,6 +14,7 @@ from cliquecut.model._chunked import Chunked
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._misread import checked_scopes
+from cliquecut.model._sums import Subtotal, total_of
 from cliquecut.model._term import Term
 from cliquecut.model._tiling import Tiling
 from cliquecut.model._unary import Unary
@@ -137,25 +138,24 @@ class Model:
             tally = Tiling(self._variables).tally(self._variables.checked_labels("labels", labels))
             return tally.by_term(self._variables, [t for t in self._added if isinstance(t, LabelSetCost)])
         names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
-        costs = self._costs(self._unary.flat_labels("labels", labels))
+        costs = map(total_of, self._costs(self._unary.flat_labels("labels", labels)))
         return {name: math.inf if bad else cost for name, (cost, bad) in zip(names, costs, strict=True)}
 
     @property
     def _terms(self) -> list[Term]:
         return [term for term in self._added if isinstance(term, Term)]
 
-    def _costs(self, labels: Array) -> list[tuple[float, int]]:
-        """For each term, the sum of its finite costs and the number of its infinite ones."""
+    def _costs(self, labels: Array) -> list[list[Subtotal]]:
+        """For the unaries, and for each call of `add`."""
         unary = self._unary.cost(labels)
         used = self._unary.used(labels) if len(self._added) > len(self._terms) else labels
-        return [unary, *(t.cost(labels) if isinstance(t, Term) else t._cost(used) for t in self._added)]
+        return [
+            [unary],
+            *(t.costs(labels) if isinstance(t, Term) else t._costs_of(used) for t in self._added),
+        ]
 
     def _cost(self, labels: Array) -> tuple[float, int]:
-        costs = self._costs(labels)
-        total = sum(finite for finite, _ in costs)
-        if not math.isfinite(total):
-            raise ValueError("the energy overflows float64; scale the costs down, and forbid with inf")
-        return total, sum(forbidden for _, forbidden in costs)
+        return total_of(subtotal for term in self._costs(labels) for subtotal in term)
 
     def _energy(self, labels: Array) -> float:
         total, forbidden = self._cost(labels)

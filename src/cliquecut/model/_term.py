@@ -1,6 +1,5 @@
 """One call of `Model.add`: a potential, its cliques and their weights."""
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -13,6 +12,7 @@ from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
 from cliquecut.model._cliques import BATCH, Cliques, new_batch, total_cost
 from cliquecut.model._groups import Groups
 from cliquecut.model._scopes import Placement, Regions, place
+from cliquecut.model._sums import Subtotal
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
 
@@ -79,21 +79,20 @@ class Term:
         forms = self._parts if self.groups is None else [self.groups]
         return self.potential._is_whole() and all(is_whole(form.weights) for form in forms)
 
-    def cost(self, labels: Array) -> tuple[float, int]:
-        """The sum of the finite costs, and the number of forbidden cliques."""
-        ids = np.empty(BATCH, np.uint32)
-        if self.groups is None:
-            sums = [total_cost(part, labels, new_batch(part), ids) for part in self.parts]
-        else:
-            sums = [(float(self.groups.costs(labels).sum()), 0)]
-        total = sum(finite for finite, _ in sums)
-        if not math.isfinite(total):
-            raise ValueError(f"the cost of {self.potential!r} overflows, or is inf under a negative weight")
-        return total, sum(forbidden for _, forbidden in sums)
+    def costs(self, labels: Array) -> list[Subtotal]:
+        return subtotals(self.parts, self.groups, labels)
 
     def __getstate__(self) -> dict[str, Any]:
         # Addresses of compiled code mean nothing to another process.
         return {name: value for name, value in self.__dict__.items() if name != "parts"}
+
+
+def subtotals(parts: list[Cliques], groups: Groups | None, labels: Array) -> list[Subtotal]:
+    """What a term costs under a labelling, from its groups if it has them."""
+    if groups is not None:
+        return [Subtotal(tuple(groups.costs(labels).tolist()), 0)]
+    ids = np.empty(BATCH, np.uint32)
+    return [Subtotal(*total_cost(part, labels, new_batch(part), ids)) for part in parts]
 
 
 _NO_SCOPES, _NO_ROWS, _NO_DATA = np.empty((0, 0), np.uint32), np.empty(0, np.uint32), np.empty((0, 0))

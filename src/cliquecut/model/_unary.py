@@ -9,7 +9,7 @@ import numpy as np
 from cliquecut._checks import is_whole, real_array, refuse_where, whole_array
 from cliquecut._jit import Array, f64, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
-from cliquecut.model._cliques import add_exactly
+from cliquecut.model._sums import Running, Subtotal, accumulate
 
 # Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
 _COPIED_ENTRIES = 2**20
@@ -81,9 +81,9 @@ class Unary:
             costs[~self.inside] = 0.0
         return costs
 
-    def cost(self, labels: Array) -> tuple[float, int]:
-        """The sum of the finite costs, and the number of infinite ones."""
-        return _total(self.costs, labels, np.empty(0, bool) if self.inside is None else self.inside)
+    def cost(self, labels: Array) -> Subtotal:
+        inside = np.empty(0, bool) if self.inside is None else self.inside
+        return Subtotal(*_total(self.costs, labels, inside))
 
     def used(self, labels: Array) -> Array:
         """A mask of the labels in use."""
@@ -155,12 +155,12 @@ def _cheapest(costs: Array, labels: Array) -> None:
 
 
 @kernel
-def _total(costs: Array, labels: Array, inside: Array) -> tuple[float, int]:
-    total, lost, forbidden = 0.0, 0.0, 0
+def _total(costs: Array, labels: Array, inside: Array) -> tuple[Running, int]:
+    total, forbidden = (0.0, 0.0, 0.0), 0
     for i in range(len(labels)):
         cost = f64(costs[i, labels[i]]) if not len(inside) or inside[i] else 0.0
         if cost == math.inf:
             forbidden += 1
         else:
-            total, lost = add_exactly(total, lost, cost)
-    return total + lost, forbidden
+            total = accumulate(total, cost)
+    return total, forbidden

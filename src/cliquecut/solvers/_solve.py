@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import choice, integer, number
+from cliquecut._host import usable_cores as _usable_cores
 from cliquecut.model._model import Model, check_model
 from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result, Status
@@ -106,7 +106,3 @@ def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:
     flat = model._unary.flat_labels("first", first), model._unary.flat_labels("second", second)
     better, worse = sorted(flat, key=model._energy)
     return solve(model, Fusion(proposals=[worse]), init=better)
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,6 +11,7 @@ from cliquecut._checks import integer, whole_array
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_ENUMERATED_LABELS, check_limit
 from cliquecut._pace import Check, no_check
+from cliquecut.model._sums import Subtotal
 
 if TYPE_CHECKING:
     from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts
@@ -36,6 +37,9 @@ class LabelSetCost:
     def _cost(self, used: Array) -> tuple[float, int]:
         """For a mask of the labels in use: the sum of the finite parts, and the number of infinite ones."""
         raise NotImplementedError
+
+    def _costs_of(self, used: Array) -> list[Subtotal]:
+        return [Subtotal((finite,), bad) for finite, bad in (part._cost(used) for part in self._summands())]
 
     def _value(self, used: Array) -> float:
         finite, forbidden = self._cost(used)

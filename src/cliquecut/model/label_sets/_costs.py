@@ -241,7 +241,7 @@ class Sum(LabelSetCost):
 
     def _cost(self, used: Array) -> tuple[float, int]:
         costs = [part._cost(used) for part in self._parts]
-        return sum(finite for finite, _ in costs), sum(forbidden for _, forbidden in costs)
+        return math.fsum(finite for finite, _ in costs), sum(forbidden for _, forbidden in costs)
 
     def _support(self) -> Array | None:
         supports = [part._support() for part in self._parts]

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, kernel, least, smaller
-from cliquecut.model._cliques import add_exactly
+from cliquecut.model._sums import add_exactly
 from cliquecut.solvers.factors._graph import Graph, count_of
 from cliquecut.solvers.messages._marginals import Held, enumerate_message, message
 

@@ -171,7 +171,8 @@ class Engine:
         raised = float(quanta.notes[VIOLATION])
         cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
         members = sum(3 * len(groups.members) for groups in self.layout.groups)
-        return (self.run.model.n_variables + cliques + members + 2) / quanta.per_cost
+        label_set = self.problem.label_set_of(self.problem.variables.label)[0] if self._wanders else 0.0
+        return (self.run.model.n_variables + cliques + members + 2) / quanta.per_cost + 1e-14 * abs(label_set)
 
     def _accept(self, change: Array, changed: Array, touched: Array) -> None:
         ignored = self._wanders and self.problem.label_set_cost is None
