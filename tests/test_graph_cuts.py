@@ -65,7 +65,7 @@ def test_renumbering_a_shuffled_graph_changes_nothing(build, method, monkeypatch
     shuffle, mask = np.random.default_rng(0).permutation(len(unary)), np.arange(len(unary)) % 50 > 0
     model = cc.Model(unary, mask).add(cc.Potts(), shuffle[edges], weights)
     renumbered = cc.solve(model, method, threads=1)
-    monkeypatch.setattr("cliquecut.solvers.moves._layout._local_order", lambda parts, n: None)
+    monkeypatch.setattr("cliquecut.moves.network._layout._local_order", lambda parts, n: None)
     assert (renumbered.labels == cc.solve(model, method, threads=1).labels).all()
 
 

@@ -15,11 +15,11 @@ from cliquecut.flow._network import SOURCE, new_network
 from cliquecut.flow._search import new_search
 from cliquecut.flow._topology import new_grid
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.moves._engine import Engine
-from cliquecut.solvers.moves._group_moves import add_group_hubs
-from cliquecut.solvers.moves._label_set_moves import add_label_set_hubs
-from cliquecut.solvers.moves._quanta import Quanta
-from cliquecut.solvers.moves._variables import FLIPPED, MOVING, Move, Variables
+from cliquecut.moves._engine import Engine
+from cliquecut.moves.network._group_hubs import add_group_hubs
+from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
+from cliquecut.moves.network._quanta import Quanta
+from cliquecut.moves.network._variables import FLIPPED, MOVING, Move, Variables
 
 seeds = st.integers(0, 2**31)
 every_kind = pytest.mark.parametrize("kind", SET_COSTS)

@@ -34,8 +34,8 @@ def potts(unary):
     "method", ["expansion", "swap", "sospd", cc.SoSPD(proposals="gradient"), cc.SoSPD(guaranteed=True)]
 )
 def test_the_labels_do_not_depend_on_the_threads(method, tiny_chunks, monkeypatch):
-    monkeypatch.setattr("cliquecut.solvers.moves._slabs._LEAST_NODES", 4)
-    monkeypatch.setattr("cliquecut.solvers.moves._slabs._MOST_SEAM", 1)
+    monkeypatch.setattr("cliquecut.moves.network._slabs._LEAST_NODES", 4)
+    monkeypatch.setattr("cliquecut.moves.network._slabs._MOST_SEAM", 1)
     for seed in range(20):
         model = random_case(seed, shape=(20, 6), hard=False).model()
         assert len({cc.solve(model, method, threads=threads).labels.tobytes() for threads in (1, 2, 7)}) == 1
@@ -92,7 +92,7 @@ def test_memory_mapped_unaries_are_read_in_place(tmp_path, dtype):
 def test_flows_for_only_some_labels_change_nothing(monkeypatch):
     model = potts(blobs((60, 60), 9))
     expected = cc.solve(model, "expansion").labels
-    monkeypatch.setattr("cliquecut.solvers.moves._engine.spare_bytes", lambda *_: 100_000)
+    monkeypatch.setattr("cliquecut.moves._engine.spare_bytes", lambda *_: 100_000)
     assert (cc.solve(model, "expansion").labels == expected).all()
 
 

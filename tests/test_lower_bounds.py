@@ -11,7 +11,7 @@ from test_conformance import check
 
 import cliquecut as cc
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._build import clique_factors
+from cliquecut.factors._build import clique_factors
 from cliquecut.solvers.messages._messages import Messages
 
 seeds = st.integers(0, 2**31)
@@ -19,7 +19,7 @@ seeds = st.integers(0, 2**31)
 
 @pytest.fixture
 def no_elimination(monkeypatch):
-    monkeypatch.setattr("cliquecut.solvers.factors._elimination._OVERHEAD", np.inf)
+    monkeypatch.setattr("cliquecut.factors._elimination._OVERHEAD", np.inf)
 
 
 def badly_scaled(seed, share=0.15):

@@ -126,7 +126,7 @@ def test_function_with_data_helpers_and_outside_values():
 
 
 def test_function_recompiles_no_library_kernel():
-    from cliquecut.solvers.moves._writers import write_edges
+    from cliquecut.moves.network._writers import write_edges
 
     cc.solve(cc.Model(GRID).add(cc.Potts(), ROW), "sospd")
     before = list(write_edges.signatures)

@@ -8,9 +8,9 @@ from reference import Case, random_case, submodular_table
 
 import cliquecut as cc
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.moves._duals import Duals
-from cliquecut.solvers.moves._engine import Engine
-from cliquecut.solvers.moves._variables import Move
+from cliquecut.solvers.sospd._duals import Duals
+from cliquecut.moves._engine import Engine
+from cliquecut.moves.network._variables import Move
 
 seeds = st.integers(0, 2**31)
 
@@ -100,7 +100,7 @@ def test_redoing_only_what_changed_gives_the_same_labels(seed, request, monkeypa
         model.add(cc.Potts(), rng.integers(720, size=(40, 2)), 6)
     request.getfixturevalue("tiny_chunks")
     lazy = cc.solve(model, "sospd", threads=1)
-    monkeypatch.setattr("cliquecut.solvers.moves._engine.spare_bytes", lambda *_: 0)
+    monkeypatch.setattr("cliquecut.moves._engine.spare_bytes", lambda *_: 0)
     assert (lazy.labels == cc.solve(model, "sospd", threads=1).labels).all()
 
 

@@ -3,6 +3,7 @@
 The public API is the names listed here and those in `cliquecut.vision`.
 """
 
+from cliquecut.blocks._blocks import Blocks
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.io._formats import read, write
 from cliquecut.model._model import Model
@@ -19,15 +20,14 @@ from cliquecut.model.potentials._function import Function
 from cliquecut.model.potentials._robust import RobustPn
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
+from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
-from cliquecut.solvers.blocks._blocks import Blocks
 from cliquecut.solvers.messages._solvers import BP, TRWS
-from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
-from cliquecut.solvers.moves._sospd import SoSPD
 from cliquecut.solvers.programs._solvers import LP, Exact
+from cliquecut.solvers.sospd._sospd import SoSPD
 
 __version__ = "0.1.0"
 

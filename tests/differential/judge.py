@@ -46,7 +46,7 @@ def trial(case, seed, methods=METHODS):
     for method in methods:
         init = case.start(rng) if rng.random() < 0.5 else None
         # Without elimination, small models take the path of wide ones: messages, then HiGHS.
-        wide = mock.patch("cliquecut.solvers.factors._elimination._OVERHEAD", math.inf)
+        wide = mock.patch("cliquecut.factors._elimination._OVERHEAD", math.inf)
         with wide if rng.random() < 0.4 else contextlib.nullcontext():
             result = cc.solve(
                 model, method, init=init, seed=seed, threads=int(rng.integers(1, 4)), time_limit=limit

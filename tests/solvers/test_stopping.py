@@ -18,9 +18,9 @@ from test_conformance import check
 
 import cliquecut as cc
 from cliquecut.model._cliques import Cliques
-from cliquecut.solvers.factors._build import clique_factors, relaxed_factors
-from cliquecut.solvers.factors._graph import Builder
-from cliquecut.solvers.factors._restrict import restrict
+from cliquecut.factors._build import clique_factors, relaxed_factors
+from cliquecut.factors._graph import Builder
+from cliquecut.factors._restrict import restrict
 from cliquecut.solvers.programs import _highs_hosts, _highs_job
 
 FULL = cc.Exact(formulation="full")
@@ -85,7 +85,7 @@ def test_the_result_is_the_same_wherever_highs_runs(method, seed, monkeypatch, c
 def test_one_child_serves_a_run_and_ends_with_it(no_trial, children, monkeypatch):
     jobs, submit = [], _highs_hosts._Child.submit
     monkeypatch.setattr(_highs_hosts._Child, "submit", lambda *a: (jobs.append(a[1]), submit(*a)))
-    monkeypatch.setattr("cliquecut.solvers.factors._elimination._OVERHEAD", np.inf)
+    monkeypatch.setattr("cliquecut.factors._elimination._OVERHEAD", np.inf)
     rng = np.random.default_rng(0)
     triangles = [(i + a, i + b) for i in (0, 3, 6) for a, b in ((0, 1), (1, 2), (0, 2))]
     model = cc.Model(rng.random((30, 2)) / 100).add(cc.Potts(), triangles, -1)
@@ -233,7 +233,7 @@ def test_the_size_of_steps_changes_no_result(seed, monkeypatch):
 
 
 def test_tables_are_gathered_alike_in_small_steps(monkeypatch):
-    monkeypatch.setattr("cliquecut.solvers.factors._restrict._STEP", 30)
+    monkeypatch.setattr("cliquecut.factors._restrict._STEP", 30)
     model, rng = dense_model(6, 3), np.random.default_rng(0)
     graph = clique_factors(model).build()
     part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), graph.unary)

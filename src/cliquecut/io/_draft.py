@@ -6,11 +6,11 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_CLIQUE_SIZE, MAX_FILE_UNARIES, TooLarge, check_limit
+from cliquecut.factors._graph import ranges
 from cliquecut.io._tabulate import by_rows
 from cliquecut.model._model import Model
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._tables import Tables
-from cliquecut.solvers.factors._graph import ranges
 
 _STEP = 2**20
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
+from cliquecut.factors._graph import starts
 from cliquecut.io._draft import Draft, by_length, records
 from cliquecut.io._keyed import PartitionTables, SparseTables, partition_keys
 from cliquecut.io._tabulate import by_rows
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
-from cliquecut.solvers.factors._graph import starts
 
 EXPLICIT, SPARSE, ABSOLUTE, CAPPED_ABSOLUTE, SQUARED, CAPPED_SQUARED, POTTS, POTTS_N, CONSTANT = range(
     16000, 16009

@@ -7,12 +7,12 @@ import numpy as np
 from cliquecut._files import replacing
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
+from cliquecut.factors._graph import ranges
 from cliquecut.io._draft import Draft, by_length, records
 from cliquecut.io._table_order import order_note, slowest_first
 from cliquecut.io._tabulate import Block, counts_of, refuse_label_sets, term_blocks, unary_blocks
 from cliquecut.io._text import Numbers, open_binary
 from cliquecut.model._model import Model
-from cliquecut.solvers.factors._graph import ranges
 
 # exp(-cost) is a normal float64 only up to about this cost. A table with more is written several times.
 _LARGEST_COST, _MOST_COPIES = 690, 64

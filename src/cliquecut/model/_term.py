@@ -160,7 +160,7 @@ def _check_tables(potential: Potential, cliques: Cliques, unary: Unary) -> None:
         )
     ids = cliques.ids()
     variables = cliques.members(ids)[cliques.arguments].T
-    needed = unary.allowed_extents()[variables]
+    needed = unary.allowed_extents[variables]
     covered = np.broadcast_to(per_clique(extents, ids), needed.shape)
     if (needed > covered).any():
         at = np.unravel_index((needed > covered).argmax(), needed.shape)

@@ -60,6 +60,7 @@ class Unary:
     def is_whole(self) -> bool:
         return self._costs.dtype.kind != "f" or all(is_whole(self.dense(rows)) for rows in self.slabs())
 
+    @cached_property
     def allowed_extents(self) -> Array:
         """For each variable, one more than its last label that is not forbidden."""
         extents = np.empty(self.n, np.int64)

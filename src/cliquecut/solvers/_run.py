@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.model._model import Model
+from cliquecut.problem._problem import Problem
+from cliquecut.problem._scale import Scale
 from cliquecut.solvers._clock import CLOCK
 from cliquecut.solvers._result import Record, Result, Status
-from cliquecut.solvers._scale import Scale, measure_scale
 from cliquecut.solvers._verdict import Verdict, judge
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Run:
 
     def __init__(
         self,
-        model: Model,
+        problem: Problem,
         method: str,
         init: Array | None = None,
         time_limit: float = math.inf,
@@ -42,7 +42,7 @@ class Run:
         threads: int = 1,
         callback: Callable[[Result], Any] | None = None,
     ) -> None:
-        self.model, self.method, self.init = model, method, init
+        self.problem, self.method, self.init = problem, method, init
         self.time_limit, self.threads = time_limit, threads
         self.energy, self.bound = math.inf, -math.inf
         self.ratio: float | None = None
@@ -50,7 +50,7 @@ class Run:
         self._seed, self._callback = seed, callback
         self._started, self._called_at, self._thread = CLOCK.now(), 0.0, threading.get_ident()
         self._history: list[Record] = []
-        self._labels: Callable[[], Array] = lambda: np.zeros(model.n_variables, np.int32)
+        self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
         self._is_priced = False
         self._parent: Run | None = None
@@ -64,14 +64,14 @@ class Run:
         labels = self.labels
         untouched = self.init is None and labels is self._start[0]
         child = Run(
-            self.model,
+            self.problem,
             solver._name,
             init if init is not None or untouched else labels.copy(),
             threads=self.threads,
         )
         child._parent, child._started, child.time_limit = self, self._started, self.time_limit
         child._closed = self._closed
-        child.__dict__.update(rng=self.rng, scale=self.scale)
+        child.rng = self.rng
         child.begin()
         solver._minimize(child)
         self._exhausted |= child._exhausted
@@ -80,13 +80,13 @@ class Run:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self._seed)
 
-    @cached_property
+    @property
     def scale(self) -> Scale:
-        return measure_scale(self.model)
+        return self.problem.scale
 
-    @cached_property
+    @property
     def is_whole(self) -> bool:
-        return self.model._is_whole()
+        return self.problem.is_whole
 
     @property
     def labels(self) -> Array:
@@ -98,32 +98,35 @@ class Run:
 
     def begin(self) -> None:
         """Start from `init`, its forbidden labels replaced, or else from each variable's cheapest label."""
-        unary = self.model._unary
+        unary = self.problem.unary
         labels = unary.cheapest() if self.init is None else self.init
-        self._start_cost, stuck = self.model._cost(labels), False
+        self._start_cost, stuck = self.problem.cost(labels), False
         if self._start_cost[1]:
             labels = np.where(unary.chosen(labels) == math.inf, unary.cheapest(), labels)
-            self._start_cost, stuck = self.model._cost(labels), bool((unary.chosen(labels) == math.inf).any())
+            self._start_cost, stuck = (
+                self.problem.cost(labels),
+                bool((unary.chosen(labels) == math.inf).any()),
+            )
         self._labels = lambda: labels
         self.energy = math.inf if self._start_cost[1] else self._start_cost[0]
         self._start, self._is_priced = (labels, self.energy), True
         if stuck:
             self.raise_bound(math.inf)
         self._record()
-        if unary.n_labels == 1 or self.model._is_separable():
+        if unary.n_labels == 1 or self.problem.is_separable:
             self.offer(unary.cheapest())
             self.exhaust(self.energy)
 
     def cost(self) -> tuple[float, int]:
         """Of the best labelling: the sum of its finite costs, and the number of its infinite ones."""
         labels = self.labels
-        return self._start_cost if labels is self._start[0] else self.model._cost(labels)
+        return self._start_cost if labels is self._start[0] else self.problem.cost(labels)
 
     def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
         """Keep a labelling if it is the best. A function is called later, and may give a better one."""
         source = labels if callable(labels) else lambda: labels
         if energy is None:
-            self._keep(source, self.model._energy(source()), is_priced=True)
+            self._keep(source, self.problem.energy(source()), is_priced=True)
         else:
             self._keep(source, energy, is_priced=False)
 
@@ -139,7 +142,7 @@ class Run:
         """The best labelling's energy from the model's own costs; `energy` may be a running total."""
         if not self._is_priced:
             labels = self._labels
-            self.energy, self._is_priced = self.model._energy(labels()), True
+            self.energy, self._is_priced = self.problem.energy(labels()), True
             if self._parent is not None and self._parent._labels is labels:
                 self._parent.energy, self._parent._is_priced = self.energy, True
         return self.energy
@@ -219,7 +222,7 @@ class Run:
 
     def result(self, status: Status) -> Result:
         labels = self.labels
-        energy = self.energy if self._is_priced else self.model._energy(labels)
+        energy = self.energy if self._is_priced else self.problem.energy(labels)
         if self._history and energy > self._start[1]:  # gains too small for the sum to show
             labels, energy = self._start
         proved, bound = self._verdict(energy)
@@ -227,7 +230,7 @@ class Run:
         # Running totals differ from the true energy by rounding; they must not seem to beat it.
         past = (Record(time, max(e, energy), min(b, bound)) for time, e, b in self._history)
         return Result(
-            labels=self.model._unary.shaped_labels(labels),
+            labels=self.problem.unary.shaped_labels(labels),
             energy=energy,
             lower_bound=bound,
             status=status,

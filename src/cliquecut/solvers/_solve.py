@@ -9,17 +9,18 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import choice, integer, number
 from cliquecut._host import usable_cores as _usable_cores
+from cliquecut.blocks._blocks import BlockRun, Blocks
 from cliquecut.model._model import Model, check_model
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result, Status
 from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
-from cliquecut.solvers.blocks._blocks import BlockRun, Blocks
 from cliquecut.solvers.messages._solvers import BP, TRWS
-from cliquecut.solvers.moves._graph_cuts import Expansion, Fusion, Swap
-from cliquecut.solvers.moves._sospd import SoSPD
 from cliquecut.solvers.programs._solvers import LP, Exact
+from cliquecut.solvers.sospd._sospd import SoSPD
 
 METHODS = {solver._name: solver for solver in (Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)}
 
@@ -59,7 +60,7 @@ def solve(
     if model._is_chunked and not isinstance(solver, Blocks):
         solver = Blocks() if isinstance(solver, Auto) else Blocks(method=solver)
     run = (BlockRun if isinstance(solver, Blocks) else Run)(
-        model,
+        model if isinstance(solver, Blocks) else prepare(model),
         solver._name,
         time_limit=math.inf
         if time_limit is None
@@ -72,7 +73,7 @@ def solve(
         run.configure(solver, _solver_of(solver.method), init)
     elif init is not None:
         run.init = model._unary.flat_labels("init", init)
-    solver._check(model)
+    solver._check(run.problem)
     with progress_bar(run) if progress else contextlib.nullcontext():
         try:
             return run.result(_minimize(solver, run))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from cliquecut.model._model import Model
+from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
 
 
@@ -13,7 +13,7 @@ class Solver:
 
     _name: ClassVar[str]
 
-    def _check(self, model: Model) -> None:
+    def _check(self, problem: Problem) -> None:
         """Raise if the options do not fit the model."""
 
     def _minimize(self, run: Run) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 from cliquecut._pace import by_work
+from cliquecut.factors._graph import Graph, count_of
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._graph import Graph, count_of
 from cliquecut.solvers.messages._sweeps import Seats
 
 _STEP = 2**23  # table entries between checks of the clock
@@ -50,7 +50,7 @@ def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) ->
             if run.elapsed() >= until:
                 break
         sweep(np.zeros(3), np.zeros((3, graph.n)), entries)
-        run.offer(labels[: run.model.n_variables].copy())
+        run.offer(labels[: run.problem.n_variables].copy())
         run.step()
         sweeps *= 1 + min(1.0, 10 / batch)
 

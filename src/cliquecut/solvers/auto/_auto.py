@@ -5,22 +5,22 @@ import math
 from dataclasses import dataclass
 
 from cliquecut._limits import TooLarge
-from cliquecut.model._model import Model
+from cliquecut.factors._build import clique_factors, relaxed_factors
+from cliquecut.factors._capping import capped
 from cliquecut.model.potentials._smoothness import Potts
+from cliquecut.moves._engine import Engine
+from cliquecut.moves._proposals import wander
+from cliquecut.problem._problem import Problem
+from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._annealing import anneal
 from cliquecut.solvers.auto._neighbourhoods import Neighbourhoods
-from cliquecut.solvers.factors._build import clique_factors, relaxed_factors
-from cliquecut.solvers.factors._capping import capped
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages
-from cliquecut.solvers.moves._engine import Engine
-from cliquecut.solvers.moves._graph_cuts import Expansion
-from cliquecut.solvers.moves._proposals import wander
-from cliquecut.solvers.moves._sospd import SoSPD
 from cliquecut.solvers.programs._highs import Effort
 from cliquecut.solvers.programs._search import Search, search_label_sets
+from cliquecut.solvers.sospd._sospd import SoSPD
 
 # Up to this many variables, or this many labellings, the optimum is proved even without a time limit.
 _FEW_VARIABLES, _FEW_LABELLINGS = 12, 2**32
@@ -43,44 +43,42 @@ class Auto(Solver):
         _Plan(run).follow()
 
 
-def _sweep_work(model: Model) -> float:
+def _sweep_work(problem: Problem) -> float:
     """About how many table entries one sweep of messages reads."""
-    work = sum(2.0 * len(groups.members) * model.n_labels**2 for groups in model._groups())
-    for term in model._terms:
-        lookup = term.potential._lookup()
+    work = sum(2.0 * len(groups.members) * problem.n_labels**2 for groups in problem.groups())
+    for term in problem.terms:
+        lookup = term.lookup
         for part in term.parts if term.groups is None else []:
-            entries = float(model.n_labels) ** part.size if lookup is None else lookup[2].prod(axis=1).mean()
-            if term.potential._is_metric_like and part.weights.min() >= 0:
-                entries = min(entries, 8 * model.n_labels if part.size == 2 else model.n_labels**2)
+            entries = (
+                float(problem.n_labels) ** part.size if lookup is None else lookup[2].prod(axis=1).mean()
+            )
+            if term.has_quick_messages and part.weights.min() >= 0:
+                entries = min(entries, 8 * problem.n_labels if part.size == 2 else problem.n_labels**2)
             work += int(part.present.sum()) * part.size * (entries + 32)
     return work
 
 
-def _could_be_forest(model: Model) -> bool:
-    ties = sum(int(part.present.sum()) * (part.size - 1) for part in model._parts())
+def _could_be_forest(problem: Problem) -> bool:
+    ties = sum(int(part.present.sum()) * (part.size - 1) for part in problem.parts())
     return (
-        ties + sum(len(groups.members) - len(groups.weights) for groups in model._groups())
-        < model.n_variables
+        ties + sum(len(groups.members) - len(groups.weights) for groups in problem.groups())
+        < problem.n_variables
     )
 
 
-def _has_many_ordered_labels(model: Model) -> bool:
+def _has_many_ordered_labels(problem: Problem) -> bool:
     """Grey levels under a higher-order prior: expansions are many, and each is of little use."""
-    smooth = (
-        term
-        for term in model._terms
-        if term.potential._lookup() is None and not isinstance(term.potential, Potts)
-    )
-    return model.n_labels > 100 and any(part.size > 2 for term in smooth for part in term.parts)
+    smooth = (term for term in problem.terms if term.lookup is None and not isinstance(term.potential, Potts))
+    return problem.n_labels > 100 and any(part.size > 2 for term in smooth for part in term.parts)
 
 
 class _Plan:
     def __init__(self, run: Run) -> None:
-        self._run, self._model = run, run.model
-        self._work = _sweep_work(run.model)
+        self._run, self._problem = run, run.problem
+        self._work = _sweep_work(run.problem)
         self._ran: list[str] = []
-        self._timed, n = math.isfinite(run.time_limit), run.model.n_variables
-        self._small = n <= _FEW_VARIABLES or n * math.log2(run.model.n_labels) <= math.log2(_FEW_LABELLINGS)
+        self._timed, n = math.isfinite(run.time_limit), run.problem.n_variables
+        self._small = n <= _FEW_VARIABLES or n * math.log2(run.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
         self._search: Search | None = None
 
     def _note(self, name: str) -> bool:
@@ -96,7 +94,9 @@ class _Plan:
 
     @property
     def search(self) -> Search:
-        self._search = self._search or Search(self._run, clique_factors(self._model, self._run.check).build())
+        self._search = self._search or Search(
+            self._run, clique_factors(self._problem, self._run.check).build()
+        )
         return self._search
 
     def _is_affordable(self) -> bool:
@@ -105,7 +105,7 @@ class _Plan:
         return self._small or self._work <= _MEDIUM or self._run.energy == math.inf
 
     def follow(self) -> None:
-        plain = self._model._label_set_cost() is None
+        plain = self._problem.label_set_cost is None
         with contextlib.suppress(TooLarge):
             if plain:
                 self._directly()
@@ -121,7 +121,7 @@ class _Plan:
         if self._small and self._work <= _MEDIUM and self.search.eliminate(2**22):
             self._ran, self._run.method = [], "elimination"
         elif (
-            _could_be_forest(self._model)
+            _could_be_forest(self._problem)
             and self._work <= 2**30
             and (not self._timed or self._is_affordable())
         ):
@@ -130,11 +130,11 @@ class _Plan:
                 self.search.pass_messages(1, 0.0)
 
     def _moves(self) -> None:
-        model = self._model
+        problem = self._problem
         solver: Solver = Expansion()
-        if any(part.size > 2 for part in model._parts()) and model._label_set_cost() is None:
-            solver = SoSPD(proposals="gradient" if _has_many_ordered_labels(model) else "expansion")
-        if self._note("cut" if model.n_labels == 2 else solver._name):
+        if any(part.size > 2 for part in problem.parts()) and problem.label_set_cost is None:
+            solver = SoSPD(proposals="gradient" if _has_many_ordered_labels(problem) else "expansion")
+        if self._note("cut" if problem.n_labels == 2 else solver._name):
             self._run.delegate(solver)
 
     def _effort(self, share: float) -> Effort:
@@ -150,7 +150,7 @@ class _Plan:
     def _is_frustrated(self) -> bool:
         """The gap is that of many typical costs, and of a fair share of one for each variable."""
         gap = (self._run.energy - self._run.bound) / self._run.scale.typical
-        return max(20, self._model.n_variables / 10) < gap < math.inf
+        return max(20, self._problem.n_variables / 10) < gap < math.inf
 
     def _close_gap(self) -> None:
         run, search = self._run, self.search
@@ -180,5 +180,5 @@ class _Plan:
                 if self._note("exact"):
                     search_label_sets(run, self._effort(0.9))
         if self._timed and run.bound == -math.inf and self._note("trws"):
-            graph = capped(relaxed_factors(self._model, run.check).build(), run)
+            graph = capped(relaxed_factors(self._problem, run.check).build(), run)
             raise_by_messages(run, Messages(graph, run), 1000, 0.01, run.offer)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.factors._elimination import eliminate, elimination_order
+from cliquecut.factors._graph import Graph, ranges, seats_by_variable, starts
+from cliquecut.factors._restrict import labels_of, restrict, seats_of
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._elimination import eliminate, elimination_order
-from cliquecut.solvers.factors._graph import Graph, ranges, seats_by_variable, starts
-from cliquecut.solvers.factors._restrict import labels_of, restrict, seats_of
 
 _BUDGET = 2**21  # table entries for one neighbourhood
 
@@ -35,7 +35,7 @@ class Neighbourhoods:
             )
             idle = 0 if gain else idle + len(free)
             if gain:
-                run.offer(labels[: run.model.n_variables].copy())
+                run.offer(labels[: run.problem.n_variables].copy())
             run.step()
 
     def _factors_of(self, variables: Array) -> Array:

@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, least, smaller, subroutine, u32
-from cliquecut.solvers.factors._graph import DENSE, LINEAR, POTTS, Graph, count_of
+from cliquecut.factors._graph import DENSE, LINEAR, POTTS, Graph, count_of
 
 # Up to this reach a vectorised window beats the sequential distance transforms.
 _LINEAR_WINDOW, REACH = 3, 24

@@ -13,8 +13,8 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import by_work
+from cliquecut.factors._graph import DENSE, Graph, seats_by_variable, starts
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._graph import DENSE, Graph, seats_by_variable, starts
 from cliquecut.solvers.messages._marginals import REACH, Held
 from cliquecut.solvers.messages._sweeps import (
     BALANCED,

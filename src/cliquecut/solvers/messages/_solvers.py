@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from cliquecut._checks import integer, number
 from cliquecut._jit import Array
+from cliquecut.factors._build import relaxed_factors
+from cliquecut.factors._capping import capped
+from cliquecut.moves._engine import Engine
+from cliquecut.moves.network._variables import Move
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.factors._build import relaxed_factors
-from cliquecut.solvers.factors._capping import capped
 from cliquecut.solvers.messages._messages import Messages
-from cliquecut.solvers.moves._engine import Engine
-from cliquecut.solvers.moves._variables import Move
 
 ROUND = 5  # iterations between labellings
 
@@ -58,7 +58,7 @@ def raise_by_messages(
         last = stalled or messages.is_forest or len(bounds) == iterations or run.elapsed() > until
         if last or len(bounds) % ROUND == 1:
             run.raise_bound(bounds[-1] - messages.error())
-            offer(messages.labels()[: run.model.n_variables])
+            offer(messages.labels()[: run.problem.n_variables])
         run.step()
         if last or run.is_solved:
             return
@@ -81,7 +81,7 @@ class TRWS(Solver):
         integer("iterations", self.iterations, minimum=1)
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.model, run.check).build(), run)
+        graph = capped(relaxed_factors(run.problem, run.check).build(), run)
         raise_by_messages(run, Messages(graph, run), self.iterations, 0.01, Fuser(run))
 
 
@@ -104,7 +104,7 @@ class BP(Solver):
             raise ValueError(f"damping is {self.damping}; expected less than 1")
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.model, run.check).build(), run)
+        graph = capped(relaxed_factors(run.problem, run.check).build(), run)
         messages, quiet = Messages(graph, run, float(self.damping)), 0
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0, run.offer)
@@ -114,7 +114,7 @@ class BP(Solver):
             if messages.iterate() == math.inf:  # only labels that cannot be allowed ever die
                 run.raise_bound(math.inf)
                 return
-            run.offer(messages.labels()[: run.model.n_variables])
+            run.offer(messages.labels()[: run.problem.n_variables])
             run.step()
             quiet = 0 if run.energy < before else quiet + 1
             if quiet == 30:

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, kernel, least, smaller
+from cliquecut.factors._graph import Graph, count_of
 from cliquecut.model._sums import add_exactly
-from cliquecut.solvers.factors._graph import Graph, count_of
 from cliquecut.solvers.messages._marginals import Held, enumerate_message, message
 
 # Flags of a seat: its factor has a variable earlier in the order, or one later.

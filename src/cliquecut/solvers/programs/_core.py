@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.factors._elimination import eliminate, elimination_order
+from cliquecut.factors._graph import Graph, starts
+from cliquecut.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._elimination import eliminate, elimination_order
-from cliquecut.solvers.factors._graph import Graph, starts
-from cliquecut.solvers.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._program import build_program, program_size

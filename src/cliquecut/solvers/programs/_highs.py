@@ -43,7 +43,7 @@ def _job(program: Program, unit: float, *, integral: bool) -> tuple[Job, Array]:
 
     costs, matrix = np.minimum(program.costs / unit, _LARGEST), program.matrix
     whole = (np.arange(len(costs)) < len(program.graph.unary)) & integral
-    model = (
+    problem = (
         *matrix.shape[::-1],
         matrix.nnz,
         int(highspy.MatrixFormat.kColwise),
@@ -59,7 +59,7 @@ def _job(program: Program, unit: float, *, integral: bool) -> tuple[Job, Array]:
         matrix.data,
         whole.astype(np.int32),
     )
-    return {"model": model, "options": {"mip_rel_gap": 0.0, "mip_abs_gap": 1e-7}, "start": None}, costs
+    return {"model": problem, "options": {"mip_rel_gap": 0.0, "mip_abs_gap": 1e-7}, "start": None}, costs
 
 
 def _is_infeasible(status: str) -> bool:

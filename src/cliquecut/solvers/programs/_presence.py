@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.factors._graph import Graph
+from cliquecut.problem._label_sets import LabelSetTerm
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._graph import Graph
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.programs._core import Core
 from cliquecut.solvers.programs._highs import Effort
@@ -28,17 +28,17 @@ class _Node(NamedTuple):
 
 
 class PresenceSearch:
-    def __init__(self, graph: Graph, cost: LabelSetCost, run: Run, effort: Effort) -> None:
+    def __init__(self, graph: Graph, cost: LabelSetTerm, run: Run, effort: Effort) -> None:
         self._graph, self._cost, self._run, self._effort = graph, cost, run, effort
-        model, counts = run.model, graph.counts()
-        counted = np.arange(graph.n) < model.n_variables
-        counted[: model.n_variables] &= True if model._unary.inside is None else model._unary.inside
+        problem, counts = run.problem, graph.counts()
+        counted = np.arange(graph.n) < problem.n_variables
+        counted[: problem.n_variables] &= True if problem.unary.inside is None else problem.unary.inside
         self._counted = np.flatnonzero(counted)
         self._indices = np.flatnonzero(counted.repeat(counts))
         self._index_labels = (np.arange(len(graph.unary)) - graph.offset[:-1].repeat(counts))[self._indices]
 
     def search(self) -> None:
-        run, nothing = self._run, np.zeros(self._run.model.n_labels, bool)
+        run, nothing = self._run, np.zeros(self._run.problem.n_labels, bool)
         stack, closed, proved = (
             [_Node(Messages(self._graph, run), nothing, ~nothing, -math.inf, None)],
             math.inf,
@@ -78,7 +78,7 @@ class PresenceSearch:
             run.exhaust(min(bound, run.energy - 1e-3 * run.tolerance()) if run.energy < math.inf else bound)
 
     def _bound(self, node: _Node) -> float:
-        paid = self._cost._value(node.paid)
+        paid = self._cost.value(node.paid)
         return math.inf if paid == math.inf else node.rest + paid
 
     def _is_beaten(self, bound: float) -> bool:
@@ -95,13 +95,13 @@ class PresenceSearch:
         return np.bincount(node.labels[self._counted], minlength=len(node.paid)) * (~node.paid & node.allowed)
 
     def _offer(self, labels: Array) -> None:
-        self._run.offer(labels[: self._run.model.n_variables].copy())
+        self._run.offer(labels[: self._run.problem.n_variables].copy())
 
     def _tightened(self, node: _Node) -> _Node:
         """Pass messages without the ruled-out labels, while that promises to close the node."""
         messages, paid = (
             node.messages.without(self._indices[~node.allowed[self._index_labels]]),
-            self._cost._value(node.paid),
+            self._cost.value(node.paid),
         )
         bounds = [-math.inf] * 2
         for _ in range(50):
@@ -122,7 +122,7 @@ class PresenceSearch:
     def _solved(self, node: _Node) -> tuple[_Node, bool]:
         """Solve the other terms exactly, unless their bound closes the node first."""
         paid, bounds, messages = (
-            self._cost._value(node.paid),
+            self._cost.value(node.paid),
             [node.rest],
             node.messages.without(self._indices[:0]),
         )

@@ -13,9 +13,9 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut._pace import Check, no_check, paced
-from cliquecut.model._model import Model
-from cliquecut.solvers.factors._build import add_presence, clique_factors, refuse_past
-from cliquecut.solvers.factors._graph import POTTS, Builder, Graph, ranges, starts
+from cliquecut.factors._build import add_presence, clique_factors, refuse_past
+from cliquecut.factors._graph import POTTS, Builder, Graph, ranges, starts
+from cliquecut.problem._problem import Problem
 
 
 class Presence(NamedTuple):
@@ -58,14 +58,14 @@ class Program(NamedTuple):
         return chosen
 
 
-def tied_factors(model: Model, check: Check = no_check, *, full: bool) -> tuple[Builder, Presence | None]:
+def tied_factors(problem: Problem, check: Check = no_check, *, full: bool) -> tuple[Builder, Presence | None]:
     """All terms; the presence variables are tied to the labels by rows of the program, not by factors."""
-    builder, cost = clique_factors(model, check), model._label_set_cost()
+    builder, cost = clique_factors(problem, check), problem.label_set_cost
     if cost is None:
         return builder, None
-    inside = model._unary.inside
-    counted = np.arange(model.n_variables) if inside is None else np.flatnonzero(inside)
-    return builder, Presence(counted, add_presence(builder, cost, model.n_labels, full=full))
+    inside = problem.unary.inside
+    counted = np.arange(problem.n_variables) if inside is None else np.flatnonzero(inside)
+    return builder, Presence(counted, add_presence(builder, cost, problem.n_labels, full=full))
 
 
 def program_size(graph: Graph) -> float:

@@ -5,15 +5,14 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.model.label_sets._costs import LabelSetFunction
+from cliquecut.factors._build import clique_factors, refuse_past
+from cliquecut.factors._capping import capped, with_margin
+from cliquecut.factors._graph import Graph
+from cliquecut.factors._restrict import restrict
+from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.factors._build import clique_factors, refuse_past
-from cliquecut.solvers.factors._capping import capped, with_margin
-from cliquecut.solvers.factors._graph import Graph
-from cliquecut.solvers.factors._restrict import restrict
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import Fuser, raise_by_messages
-from cliquecut.solvers.moves._graph_cuts import Expansion
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
@@ -36,7 +35,7 @@ class Search:
         return self._messages
 
     def _offer(self, labels: Array) -> None:
-        self._run.offer(labels[: self._run.model.n_variables].copy())
+        self._run.offer(labels[: self._run.problem.n_variables].copy())
 
     def eliminate(self, budget: float) -> bool:
         """Solve the whole graph by elimination if that is cheap enough; tell whether the run is solved."""
@@ -72,28 +71,23 @@ class Search:
 
 
 def search_label_sets(run: Run, effort: Effort) -> None:
-    model, cost = run.model, run.model._label_set_cost()
+    problem, cost = run.problem, run.problem.label_set_cost
     assert cost is not None
-    graph = tied_factors(model, run.check, full=False)[
+    graph = tied_factors(problem, run.check, full=False)[
         0
     ].outline()  # refuses a cost that cannot be enumerated
-    monotone = model.n_labels <= _MOST_BRANCHED_LABELS and all(
-        p._is_table_monotone(model.n_labels, run.check)
-        if isinstance(p, LabelSetFunction)
-        else p.is_monotone(model.n_labels)
-        for p in cost._summands()
-    )
-    if not monotone or not model._has_cliques():
+    monotone = problem.n_labels <= _MOST_BRANCHED_LABELS and cost.is_monotone(run.check)
+    if not monotone or not problem.has_cliques:
         refuse_past(
             "entries of the program", program_size(graph), effort.program, "'auto' gives a good labelling"
         )
     run.delegate(Expansion())
     if run.is_solved:
         return
-    if monotone and model._has_cliques():
+    if monotone and problem.has_cliques:
         PresenceSearch(
             capped(
-                clique_factors(model, run.check).build(), run, cost._value(np.zeros(model.n_labels, bool))
+                clique_factors(problem, run.check).build(), run, cost.value(np.zeros(problem.n_labels, bool))
             ),
             cost,
             run,
@@ -104,14 +98,14 @@ def search_label_sets(run: Run, effort: Effort) -> None:
 
 
 def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
-    builder, ties = tied_factors(run.model, run.check, full=full)
+    builder, ties = tied_factors(run.problem, run.check, full=full)
     size = program_size(builder.outline())
     refuse_past("entries of the program", size, effort.program, "'auto' gives a good labelling")
     graph = with_margin(builder.build())
 
     def report(outcome: Outcome) -> None:
         if outcome.labels is not None:
-            run.offer(outcome.labels[: run.model.n_variables].copy())
+            run.offer(outcome.labels[: run.problem.n_variables].copy())
         run.raise_bound(outcome.bound)
         run.step()
 

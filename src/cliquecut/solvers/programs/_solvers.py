@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from cliquecut._checks import choice
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
+from cliquecut.factors._build import clique_factors, refuse_past
+from cliquecut.factors._capping import with_margin
+from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.factors._build import clique_factors, refuse_past
-from cliquecut.solvers.factors._capping import with_margin
-from cliquecut.solvers.moves._graph_cuts import Expansion
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
 from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
 from cliquecut.solvers.programs._search import Search, search_label_sets, solve_whole
@@ -38,7 +38,7 @@ class LP(_Programmed):
     _name = "lp"
 
     def _minimize(self, run: Run) -> None:
-        builder, ties = tied_factors(run.model, run.check, full=self.formulation == "full")
+        builder, ties = tied_factors(run.problem, run.check, full=self.formulation == "full")
         size = program_size(builder.outline())
         refuse_past("entries of the program", size, MAX_PROGRAM_ENTRIES, "'trws' gives a like bound")
         run.delegate(Expansion())
@@ -46,7 +46,7 @@ class LP(_Programmed):
         outcome = Outcome(None, math.inf, True) if program is None else solve_relaxation(program, run)
         run.raise_bound(outcome.bound)
         if outcome.labels is not None:
-            rounded = outcome.labels[: run.model.n_variables].copy()
+            rounded = outcome.labels[: run.problem.n_variables].copy()
             run.offer(rounded)
             run.step()
             run.delegate(Expansion(), init=rounded)
@@ -68,10 +68,10 @@ class Exact(_Programmed):
         effort = Effort()
         if self.formulation == "full":
             solve_whole(run, effort, full=True)
-        elif run.model._label_set_cost() is not None:
+        elif run.problem.label_set_cost is not None:
             search_label_sets(run, effort)
         else:
-            search = Search(run, clique_factors(run.model, run.check).build())
+            search = Search(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())
                 for stall in (0.05, 0.001):

@@ -1,0 +1,212 @@
+"""Rounds of block moves on a model of Dask arrays."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cliquecut._checks import integer
+from cliquecut._jit import Array
+from cliquecut.blocks._rounds import first_labels, improved
+from cliquecut.blocks._scheduler import Flag, Scheduler
+from cliquecut.blocks._store import Held, InMemory, InZarr
+from cliquecut.model._model import Model
+from cliquecut.model._tiling import Tally, Tiling
+from cliquecut.solvers._result import Record, Result, Status
+from cliquecut.solvers._run import Run, Stop
+from cliquecut.solvers._solver import Solver
+
+# Rounds end when one of each shift gains no more than this share of what all have gained.
+_NEGLIGIBLE = 1e-5
+# Seconds past the time limit in which the last round may still be gathered and priced.
+_GRACE = 0.7
+# The most seconds between two calls of the callback.
+_CALLBACK_INTERVAL = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocks(Solver):
+    """Solve a grid model block by block on Dask's current scheduler. The labels are a Dask array.
+
+    `solve` uses this, with its defaults, for any model that holds a Dask array.
+
+    Attributes:
+        method: solves each block, with the block's surroundings fixed.
+        block: the size of a block, for all axes or for each; by default that of the unaries' chunks.
+        store: a Zarr store, or its path, that the workers can reach. The labels end in its array
+            `labels`. A run on the store of an earlier one goes on from its last finished round,
+            or from `init` if that is better. Nothing else in the store is changed.
+    """
+
+    _name = "blocks"
+    method: str | Solver = "expansion"
+    block: int | tuple[int, ...] | None = None
+    store: Any = None
+
+    def _minimize(self, run: Run) -> None:
+        assert isinstance(run, BlockRun)
+        run.settle()
+        while run.problem._label_set_cost() is not None and run.change_label_set():
+            run.settle()
+        if run.was_hurried:
+            raise Stop("time_limit")
+
+
+def _tiling_of(model: Model, block: int | tuple[int, ...] | None = None) -> Tiling:
+    sides = None
+    if block is not None:
+        sides = tuple(integer("block", side, minimum=1) for side in np.ravel(np.array(block, object)))
+        if len(sides) not in (1, len(model.shape)):
+            raise ValueError(
+                f"block is {block}; expected one size, or one for each of {len(model.shape)} axes"
+            )
+        sides *= len(model.shape) // len(sides)
+    return Tiling(model._as_chunked(), sides)
+
+
+class _Priced(NamedTuple):
+    held: Held
+    tally: Tally
+    energy: float
+    rounds: int  # that led to it
+
+
+class BlockRun(Run):
+    """A run whose labellings are Dask arrays. A round is kept only if the true energy falls."""
+
+    def configure(self, options: Blocks, method: Solver, init: Any) -> None:
+        if isinstance(method, Blocks):
+            raise TypeError("the method of Blocks must be one that solves a block in memory")
+        self._tiling, self._solver = _tiling_of(self.problem, options.block), method
+        self._given = None if init is None else self._tiling.model.checked_labels("init", init)
+        self.method, self._rounds, self.was_hurried = f"blocks of {method._name}", 0, False
+        self._best: _Priced | None = None
+        self._stop_blocks: Flag | None = None  # of the rounds under way
+        self._hurry_at, self._stepped_at, self._pass_seconds = math.inf, 0.0, 0.0
+        self._scheduler = Scheduler(self._poll)
+        self._store = (
+            InMemory(self._scheduler)
+            if options.store is None
+            else InZarr(self._scheduler, options.store, self.problem.shape, self._tiling.block)
+        )
+
+    def begin(self) -> None:
+        """Start from the better of `init` and the store's labels, or else from the cheapest labels."""
+        stored, self._rounds = self._store.resumed()
+        starts = [] if stored is None else [first_labels(self._tiling, stored)]
+        if self._given is not None or stored is None:
+            starts.append(first_labels(self._tiling, self._given, strict=True))
+        began = self.elapsed()
+        priced = [self._priced(self._store.hold(labels)) for labels in starts]
+        self._stepped_at = self.elapsed()
+        self._pass_seconds = (self._stepped_at - began) / len(starts)
+        self._accept(min(priced, key=lambda start: start.energy))
+
+    @property
+    def _counts(self) -> Array:
+        assert self._best is not None
+        return self._best.tally.counts
+
+    def _priced(self, held: Held) -> _Priced:
+        tally = self._tiling.tally(held.labels, self._scheduler.compute)
+        return _Priced(held, tally, tally.energy(self.problem._label_set_cost()), self._rounds)
+
+    def _accept(self, priced: _Priced) -> None:
+        self._best, self.energy = priced, priced.energy
+        self._record()
+        self._store.keep(priced.held, priced.rounds)
+
+    def _poll(self) -> None:
+        """Called while Dask works. Outside rounds any result needs that work, so only Ctrl-C ends it."""
+        if self._stop_blocks is None:
+            return
+        now = self.elapsed()
+        if now >= self.time_limit + _GRACE:
+            raise Stop("time_limit")
+        if now >= self._hurry_at:
+            self._hurry_at, self.was_hurried = math.inf, True
+            self._stop_blocks.set()
+        if now >= self._stepped_at + _CALLBACK_INTERVAL and self._callback is not None:
+            if self._callback(self.result("running")):
+                raise Stop("stopped")
+            self._stepped_at = self.elapsed()
+
+    @contextmanager
+    def _stoppable(self) -> Iterator[Flag]:
+        """The flag at which blocks hand in what they have. It is set early enough to price that in time."""
+        now, reserve = self.elapsed(), max(0.0, 2 * self._pass_seconds - _GRACE / 2)
+        self._hurry_at = max(self.time_limit - reserve, (now + self.time_limit) / 2)
+        flag = self._stop_blocks = self._scheduler.new_flag()
+        try:
+            yield flag
+        except BaseException:
+            flag.set()
+            raise
+        finally:
+            self._stop_blocks = None
+
+    def _try(self, allowed: Array, rounds: int) -> float:
+        """Make some rounds with these labels, and return what they gained."""
+        assert self._best is not None
+        held, before = self._best.held, self._best
+        with self._stoppable() as stop:
+            for _ in range(rounds):
+                labels = improved(
+                    self._tiling, held.labels, self._rounds, allowed, self._solver, stop, self._seed
+                )
+                held = self._store.hold(labels)
+                self._rounds += 1
+            differs = held.labels != before.held.labels.rechunk(held.labels.chunks, method="tasks")
+            if self._scheduler.compute(differs.any())[0]:  # spares reading the unaries
+                after = self._priced(held)
+                if after.energy < before.energy or before.energy == math.inf:
+                    self._accept(after)
+        self._store.sweep()
+        self.step()
+        self._stepped_at = self.elapsed()
+        return before.energy - self.energy if self.energy < before.energy else 0.0
+
+    def settle(self) -> None:
+        """Under a label-set cost no label is brought in here, so blocks need not know of each other."""
+        recent: deque[float] = deque(maxlen=self._tiling.n_shifts)
+        total, free = 0.0, self.problem._label_set_cost() is None
+        while len(recent) < self._tiling.n_shifts or sum(recent) > _NEGLIGIBLE * total:
+            recent.append(self._try((self._counts > 0) | free, 1))
+            total += recent[-1] if recent[-1] < math.inf else 0.0
+
+    def change_label_set(self) -> bool:
+        """Try to drop each label that costs something, rarest first, and to bring in the unused ones."""
+        cost, gained = self.problem._label_set_cost(), 0.0
+        assert cost is not None
+        for label in np.argsort(self._counts):
+            used = self._counts > 0
+            others = used & (np.arange(len(used)) != label)
+            if used[label] and others.any() and not cost._cost(others)[::-1] >= cost._cost(used)[::-1]:
+                gained += self._try(others, 2)
+        if not gained and not self._counts.all():
+            gained = self._try(np.ones(self.problem.n_labels, bool), 2)
+        return gained > 0
+
+    def result(self, status: Status) -> Result:
+        if self._best is None:  # interrupted before any energy was known
+            raise KeyboardInterrupt
+        if status in ("stopped", "time_limit"):
+            self._store.keep(self._best.held, self._best.rounds, for_good=True)
+        if status not in ("running", "stopped"):
+            published = self._store.publish(self._best.held)
+            if status != "time_limit":  # else a later run is likely, and will write over it
+                self._best = self._best._replace(held=published)
+            self._store.keep(published, self._best.rounds)
+            self._store.sweep()
+        return Result(
+            labels=self._best.held.labels,
+            energy=self._best.energy,
+            lower_bound=self.bound,
+            status=status,
+            method=self.method,
+            history=(*self._history, Record(self.elapsed(), self._best.energy, self.bound)),
+        )

@@ -1,0 +1,159 @@
+"""A Zarr array of labels, chunk by chunk. Each chunk is read against the checksum that it was written with.
+
+Zarr reads a missing chunk as zeros, and a chunk that was written over as any other.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+import itertools
+import uuid
+import zlib
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.blocks._scheduler import Scheduler
+
+Region = tuple[slice, ...]
+
+_METADATA = {2: (".zarray", ".zattrs"), 3: ("zarr.json",)}  # by Zarr format
+_SHARING = (
+    "expected a store that this process and every worker share, such as a folder on a common file system "
+    "or an object store"
+)
+
+
+def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
+    """Have the workers fill the array, and return the checksum of each chunk."""
+    import dask
+    import zarr
+
+    _delete(array, _chunk_keys(array))
+    # With chunks of zeros written too, a chunk that is missing was lost.
+    target = dask.delayed(
+        zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, {"write_empty_chunks": True})),
+        traverse=False,
+    )
+    pieces = zip(
+        _regions(array), labels.rechunk(array.chunks, method="tasks").to_delayed().ravel(), strict=True
+    )
+    checksums = list(scheduler.compute(*(dask.delayed(_write)(target, *piece) for piece in pieces)))
+    if (arrived := len(_chunk_keys(array))) != len(checksums):
+        raise ValueError(
+            f"store {array.store} holds {arrived} of the {len(checksums)} chunks that the workers wrote; "
+            f"{_SHARING}"
+        )
+    return checksums
+
+
+def checksums_of(scheduler: Scheduler, array: Any) -> list[int]:
+    import dask
+
+    source = dask.delayed(array, traverse=False)
+    return list(scheduler.compute(*(dask.delayed(_measure)(source, region) for region in _regions(array))))
+
+
+def digest(checksums: list[int]) -> str:
+    return hashlib.sha256(np.array(checksums, "<u4").tobytes()).hexdigest()
+
+
+def read(array: Any, checksums: list[int]) -> Any:
+    """A Dask array that gives the labels with these checksums, or raises."""
+    import dask.array as da
+
+    name = f"stored-labels-{uuid.uuid4().hex}"
+    graph: dict[Any, Any] = {f"zarr-{name}": array}
+    for index, region, checksum in zip(
+        np.ndindex(array.cdata_shape), _regions(array), checksums, strict=True
+    ):
+        graph[name, *index] = (_read, f"zarr-{name}", region, checksum)
+    return da.Array(graph, name, array.chunks, np.int32, shape=array.shape)
+
+
+def remove(array: Any) -> None:
+    """Delete the array's chunks and metadata. Any other file in its folder stays."""
+    from zarr.storage import LocalStore
+
+    keys = [*_chunk_keys(array), *_METADATA[array.metadata.zarr_format]]
+    _delete(array, keys)
+    if isinstance(array.store, LocalStore):
+        root = array.store.root / array.path
+        folders = {root / folder for key in keys for folder in PurePosixPath(key).parents}
+        for folder in sorted(folders, reverse=True):
+            with contextlib.suppress(OSError):  # not empty
+                folder.rmdir()
+
+
+def keys_under(path: Any) -> list[str]:
+    """The files below a `zarr.storage.StorePath`, relative to it."""
+    from zarr.core.sync import sync
+
+    async def listed() -> list[str]:
+        prefix = f"{path.path}/"
+        return [key.removeprefix(prefix) async for key in path.store.list_prefix(prefix)]
+
+    keys: list[str] = sync(listed())
+    return keys
+
+
+def exists(path: Any) -> bool:
+    """Whether a `zarr.storage.StorePath` is a file."""
+    from zarr.core.sync import sync
+
+    return bool(sync(path.exists()))
+
+
+def _regions(array: Any) -> list[Region]:
+    sides = zip(array.shape, array.chunks, strict=True)
+    return list(
+        itertools.product(*([slice(i, min(i + side, n)) for i in range(0, n, side)] for n, side in sides))
+    )
+
+
+def _chunk_keys(array: Any) -> set[str]:
+    possible = map(array.metadata.encode_chunk_key, np.ndindex(array.cdata_shape))
+    return set(possible).intersection(keys_under(array.store_path))
+
+
+def _delete(array: Any, keys: Iterable[str]) -> None:
+    from zarr.core.sync import sync
+
+    async def delete_all() -> None:
+        await asyncio.gather(*((array.store_path / key).delete() for key in keys))
+
+    sync(delete_all())
+
+
+def _checksum(labels: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(labels, "<i4").data)
+
+
+def _require_visible(array: Any) -> None:
+    if not exists(array.store_path / _METADATA[array.metadata.zarr_format][0]):
+        raise ValueError(f"a worker does not find {array.path!r} in store {array.store}; {_SHARING}")
+
+
+def _write(array: Any, region: Region, labels: Array) -> int:
+    _require_visible(array)
+    array[region] = labels
+    return _checksum(labels)
+
+
+def _measure(array: Any, region: Region) -> int:
+    _require_visible(array)
+    return _checksum(array[region])
+
+
+def _read(array: Any, region: Region, checksum: int) -> Array:
+    labels: Array = array[region]
+    if _checksum(labels) != checksum:
+        raise ValueError(
+            f"store {array.store} does not hold these labels in {array.path!r} any more: "
+            "a later round or run has replaced them, or this worker does not share the store. "
+            "To keep labels, compute or copy them first"
+        )
+    return labels

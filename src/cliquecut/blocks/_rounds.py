@@ -1,0 +1,117 @@
+"""Dask graphs of block moves, and what a worker does with one block."""
+
+import itertools
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from cliquecut._checks import refuse_where
+from cliquecut._jit import Array
+from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
+from cliquecut.model._block import Block
+from cliquecut.model._model import Model
+from cliquecut.model._tiling import Chunks, Tiling, origins
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
+
+
+def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> Any:
+    """The given labels where the model allows them, and elsewhere the cheapest; -1 outside the mask.
+
+    If `strict`, a number that is no label of the model is an error.
+    """
+    import dask
+
+    chunks = tiling.chunks()
+    arrays = (tiling.split(array, chunks, False) for array in (tiling.model.unary, tiling.model.mask, given))
+    pieces = zip(origins(chunks), *arrays, strict=False)
+    return _assembled([dask.delayed(_first)(*piece, strict) for piece in pieces], chunks)
+
+
+def improved(
+    tiling: Tiling, labels: Any, shift: int, allowed: Array, method: Solver, stop: Flag, seed: int
+) -> Any:
+    """Each block keeps a wall as thick as a clique reaches, so no clique has two moving parts."""
+    import dask
+
+    chunks, solved, solver = tiling.chunks(shift), [], dask.delayed(method, traverse=False)
+    for block, own, origin, shape in tiling.blocks(labels, chunks, overlap=False):
+        moving = tuple(
+            slice(reach * (start > 0), size - reach * (start + size < n))
+            for start, size, reach, n in zip(origin, shape, tiling.reach, tiling.model.shape, strict=True)
+        )
+        solved.append(dask.delayed(_improve)(block, own, moving, allowed, solver, stop, seed))
+    return _assembled(solved, chunks)
+
+
+def _assembled(blocks: list[Any], chunks: Chunks) -> Any:
+    import dask.array as da
+
+    grid = np.empty(len(blocks), object)
+    for index, (block, shape) in enumerate(zip(blocks, itertools.product(*chunks), strict=True)):
+        grid[index] = da.from_delayed(block, shape, np.int32)
+    return da.block(grid.reshape([len(sizes) for sizes in chunks]).tolist())
+
+
+def _first(
+    origin: tuple[int, ...], unary: Array, mask: Array | None, given: Array | None, strict: bool
+) -> Array:
+    labels = unary.argmin(axis=-1)
+    inside = np.ones(labels.shape, bool) if mask is None else mask.astype(bool)
+    if given is not None:
+        known = (given >= 0) & (given < unary.shape[-1])
+        if strict:
+            refuse_where(f"in the block that starts at {origin}: init", given, inside & ~known, "a label")
+        given = np.where(known, given.astype(np.intp), labels)
+        labels = np.where(np.take_along_axis(unary, given[..., None], -1)[..., 0] < math.inf, given, labels)
+    return np.where(inside, labels, -1).astype(np.int32)
+
+
+def _improve(
+    block: Block,
+    labels: Array,
+    moving: tuple[slice, ...],
+    allowed: Array,
+    method: Solver,
+    stop: Flag,
+    seed: int,
+) -> Array:
+    """Solve for the variables of `moving`. The others form a wall, and change only if not `allowed`."""
+    inside = block.inside()
+    if not inside.any() or stop.is_set():
+        return labels
+    unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
+    labels = np.where(inside, labels, 0).astype(np.int32)
+    if not allowed.all():
+        restricted = np.where(allowed, unary, math.inf)
+        possible = (restricted < math.inf).any(axis=-1)
+        unary[possible] = restricted[possible]
+        labels = np.where(allowed[labels], labels, unary.argmin(axis=-1))
+    wall = np.ones(labels.shape, bool)
+    wall[moving] = False
+    unary[wall] = np.where(labels[wall, None] == np.arange(unary.shape[-1]), 0, math.inf)
+    return _solve_until(stop, block.model(unary), method, labels, seed)
+
+
+def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
+    """The best labels when the method ends or the flag is set, whichever is first."""
+    from cliquecut.solvers._solve import _minimize
+
+    run = Run(prepare(model), method._name, init=model._unary.flat_labels("init", init), seed=seed, threads=1)
+    method._check(run.problem)
+    solved = threading.Event()
+
+    def watch() -> None:
+        while not solved.wait(2 * POLL_SECONDS):
+            if stop.is_set():
+                run.close()
+                return
+
+    threading.Thread(target=watch, name="cliquecut-watch", daemon=True).start()
+    try:
+        return run.result(_minimize(method, run)).labels
+    finally:
+        solved.set()

@@ -1,0 +1,56 @@
+"""The slope of the energy along each variable's labels, by finite differences."""
+
+import math
+
+import numpy as np
+
+from cliquecut._jit import Array, f64, kernel, u32
+from cliquecut.model._cliques import Batch, Cliques, gather, load, new_batch, price
+from cliquecut.problem._problem import Problem
+
+
+class Gradient:
+    def __init__(self, problem: Problem) -> None:
+        self._unary = problem.unary
+        self._parts = [(part, part.ids(), new_batch(part)) for part in problem.parts()]
+
+    def __call__(self, labels: Array) -> Array:
+        """Central differences; one-sided next to a forbidden label, and 0 for a term that is infinite."""
+        sides, slope = np.empty((2, len(labels)), np.int32), np.empty(len(labels))
+        _unary_slopes(self._unary.costs, labels, sides, slope)
+        for part, ids, batch in self._parts:
+            _add_slopes(part, ids, labels, sides, batch, slope)
+        return np.asarray(slope / np.maximum(sides[1] - sides[0], 1))
+
+
+@kernel
+def _unary_slopes(unary: Array, labels: Array, sides: Array, slope: Array) -> None:
+    for u in range(len(labels)):
+        label = labels[u]
+        below, above = max(label - 1, 0), min(label + 1, unary.shape[1] - 1)
+        below = below if unary[u, u32(below)] < math.inf else label
+        above = above if unary[u, u32(above)] < math.inf else label
+        step = f64(unary[u, u32(above)]) - f64(unary[u, u32(below)])
+        sides[0, u], sides[1, u], slope[u] = below, above, step if abs(step) < math.inf else 0.0
+
+
+@kernel
+def _add_slopes(
+    cliques: Cliques, ids: Array, labels: Array, sides: Array, batch: Batch, slope: Array
+) -> None:
+    for start in range(0, len(ids), len(batch.weights)):
+        count = min(len(batch.weights), len(ids) - start)
+        load(cliques, ids[start : start + count], batch)
+        for a in range(len(cliques.arguments)):
+            gather(labels, batch.members[cliques.arguments[a]], count, batch.x[a])
+        for j in range(len(batch.members)):
+            members = batch.members[j]
+            for side in range(3):
+                for a in range(len(cliques.arguments)):
+                    if cliques.arguments[a] == j:
+                        gather(sides[side] if side < 2 else labels, members, count, batch.x[a])
+                if side < 2:
+                    price(cliques, batch, batch.costs[side, :count])
+            for b in range(count):
+                step = (batch.costs[1, b] - batch.costs[0, b]) * batch.weights[b]
+                slope[members[b]] += step if abs(step) < math.inf else 0.0

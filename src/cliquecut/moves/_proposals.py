@@ -1,0 +1,189 @@
+"""Where moves come from. Each scheme makes moves on an engine until it has nothing more to offer."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import choice
+from cliquecut._jit import Array
+from cliquecut.moves._engine import Engine
+from cliquecut.moves._gradient import Gradient
+from cliquecut.moves.network._variables import Move
+from cliquecut.problem._problem import Problem
+
+Proposals = str | Iterable[ArrayLike] | Callable[[Array, np.random.Generator], Any]
+SCHEMES = ("expansion", "best_height", "gradient", "blur_random")
+
+# A scheme that never repeats itself ends once its last few moves gain this share of what all have gained.
+_NEGLIGIBLE = 1e-3
+
+
+def checked_proposals(proposals: Any) -> Proposals:
+    if isinstance(proposals, str):
+        return choice("proposals", proposals, SCHEMES)
+    if not callable(proposals) and not isinstance(proposals, Iterable):
+        raise TypeError(
+            f"proposals must be a name, a list of labellings or a generator, found {type(proposals).__name__}"
+        )
+    return proposals  # type: ignore[no-any-return]
+
+
+def is_best_height(proposals: Proposals) -> bool:
+    return isinstance(proposals, str) and proposals == "best_height"
+
+
+def pool_of(proposals: Proposals, problem: Problem) -> list[Array] | None:
+    """The flat labellings, if the proposals are a fixed collection of them."""
+    if isinstance(proposals, str | Iterator) or callable(proposals):
+        return None
+    return [problem.unary.flat_labels(f"proposals[{i}]", labels) for i, labels in enumerate(proposals)]
+
+
+def cut_binary(engine: Engine) -> None:
+    """With two labels one cut ranges over all labellings, and is a proof unless a table was bounded."""
+    if engine.run.problem.n_labels == 2:
+        run, changed = engine.run, True
+        while changed and not run.is_solved:  # once huge costs are gone, the next cut is finer
+            changed = engine.move(Move(0, 1))
+            if engine.slack < np.inf:
+                run.exhaust(run.true_energy() - engine.slack)
+
+
+def cycle(engine: Engine, moves: Sequence[tuple[object, Move]]) -> None:
+    """Repeat keyed moves in order until none changes anything."""
+    quiet = 0
+    for key, move in itertools.cycle(moves):
+        quiet = 0 if not engine.is_settled(key) and engine.move(move, key) else quiet + 1
+        if quiet == len(moves):
+            return
+
+
+def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
+    labels = range(engine.run.problem.n_labels) if order is None else order
+    cycle(engine, [(alpha, Move(alpha)) for alpha in labels])
+
+
+def by_popularity(engine: Engine) -> list[int]:
+    """Labels that many variables hold go first: large regions settle early, and later cuts are easy."""
+    held = np.bincount(engine.labels, minlength=engine.run.problem.n_labels)
+    return [int(label) for label in np.argsort(-held, kind="stable")]
+
+
+def wander(engine: Engine, until: float) -> None:
+    """Fuse ever new proposals, until the clock says so or a hundred in a row are of no use."""
+    streams = itertools.cycle([_jumps(engine), _descents(engine), _smoothed(engine)])
+    labellings = (
+        next(stream) for stream in itertools.takewhile(lambda _: engine.run.elapsed() < until, streams)
+    )
+    _until_stalled(engine, labellings, 100, 0.0)
+
+
+def _jumps(engine: Engine) -> Iterator[Array]:
+    """Every variable's label plus one step: mostly a small one."""
+    last, rng = engine.run.problem.n_labels - 1, engine.run.rng
+    for sign in itertools.cycle((1, -1)):
+        step = sign * int(max(2, last / 8) ** (rng.random() ** 2))
+        yield np.clip(engine.labels + np.int32(step), 0, last)
+
+
+def _descents(engine: Engine) -> Iterator[Array]:
+    """Steps of about one label against the gradient."""
+    problem, gradient = engine.run.problem, Gradient(engine.run.problem)
+    while True:
+        slope = gradient(engine.labels)
+        step = np.rint(slope / (np.abs(slope).mean() or 1.0) * engine.run.rng.uniform(0.3, 2))
+        yield np.clip(engine.labels - step, 0, problem.n_labels - 1).astype(np.int32)
+
+
+def _smoothed(engine: Engine) -> Iterator[Array]:
+    """Part of the way towards a blurred labelling, or away from it."""
+    from scipy.ndimage import gaussian_filter
+
+    problem, rng = engine.run.problem, engine.run.rng
+    while True:
+        labels = engine.labels.reshape(problem.shape).astype(np.float32)
+        labels += (gaussian_filter(labels, rng.uniform(0.4, 2)) - labels) * rng.uniform(-1, 1)
+        yield np.rint(labels).clip(0, problem.n_labels - 1).astype(np.int32).ravel()
+
+
+def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable[int] | None = None) -> None:
+    """Run any scheme but best height, which needs duals."""
+    pool = pool_of(proposals, engine.run.problem)
+    if pool is not None:
+        cycle(engine, [(("pool", i), Move(proposal=labels)) for i, labels in enumerate(pool)])
+    elif not isinstance(proposals, str):
+        _until_stalled(engine, _users(engine, proposals), patience, 0.0)
+    elif proposals == "gradient":
+        _until_stalled(engine, gradient_steps(engine), 3, _NEGLIGIBLE)
+    elif proposals == "blur_random":
+        _until_stalled(engine, _blurred_and_random(engine), 20, _NEGLIGIBLE)
+    else:
+        expand(engine, order)
+
+
+def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, share: float) -> None:
+    recent: deque[float] = deque(maxlen=window)
+    total, ordinary = 0.0, engine.run.problem.n_variables * engine.run.scale.typical
+    for labels in labellings:
+        before = engine.energy
+        changed = engine.move(Move(proposal=labels))
+        gain = 0.0 if not changed else np.inf if before == np.inf else max(before - engine.energy, 1e-300)
+        recent.append(gain)
+        total += gain if gain < np.inf else 0.0
+        if len(recent) == window and sum(recent) <= share * min(total, ordinary):
+            return
+
+
+def gradient_steps(engine: Engine) -> Iterator[Array]:
+    """Steps against the gradient that start at a 25th of the label range, shrink, and vary in length."""
+    problem = engine.run.problem
+    gradient, rate = Gradient(problem), 0.0
+    for t, stretch in enumerate(itertools.cycle((1.2, 0.7, 0.3))):
+        slope = gradient(engine.labels)
+        if not rate and slope.any():
+            steepness = np.abs(slope[slope != 0])
+            # Clipping keeps a few very steep variables from stalling all the others.
+            rate = (
+                max(1.0, problem.n_labels / 25)
+                / 1.25
+                / np.minimum(steepness, 10 * np.median(steepness)).mean()
+            )
+        step = np.rint(slope * (rate * stretch * 30 / (30 + t)))
+        yield np.clip(engine.labels - step, 0, problem.n_labels - 1).astype(np.int32)
+
+
+def _blurred_and_random(engine: Engine) -> Iterator[Array]:
+    """In turn: the labelling blurred, with noise that shrinks, and uniformly random labels."""
+    from scipy.ndimage import gaussian_filter
+
+    problem, rng = engine.run.problem, engine.run.rng
+    for t in itertools.count():
+        blurred = gaussian_filter(
+            engine.labels.reshape(problem.shape).astype(np.float32), (0.5625, 2.0)[t % 2]
+        )
+        spread = max(1.0, problem.n_labels / 8 * 7 / (7 + t))
+        noisy = blurred.ravel() + rng.uniform(-spread, spread, problem.n_variables)
+        yield np.clip(np.rint(noisy), 0, problem.n_labels - 1).astype(np.int32)
+        yield rng.integers(problem.n_labels, size=problem.n_variables, dtype=np.int32)
+
+
+def _users(engine: Engine, source: Any) -> Iterator[Array]:
+    unary = engine.run.problem.unary
+    current = unary.shaped_labels(engine.labels)
+    shown = current.view()
+    shown.flags.writeable = False
+    if callable(source):
+        first = source(shown, engine.run.rng)
+        again = (source(shown, engine.run.rng) for _ in itertools.count())
+        labellings = first if isinstance(first, Iterator) else itertools.chain([first], again)
+    else:
+        labellings = source
+    for labels in labellings:
+        if labels is None:
+            return
+        yield unary.flat_labels("proposal", labels)
+        current[...] = unary.shaped_labels(engine.labels)

@@ -1,0 +1,85 @@
+"""Costs as the integers that flows need.
+
+What is rounded is each cost's difference from its value under the current labelling, in steps that are
+fine beside the model's typical costs. Larger differences are clamped, losses at far more than gains,
+so a move never trades one huge or infinite cost for another blindly. If a finite gain is clamped, the
+engine first makes the same move in steps coarse enough for it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, float_bits, helper, kernel
+from cliquecut.problem._scale import Scale
+
+_LOSS_LIMIT, _GAIN_SHARE = 2.0**50, 2.0**-8
+# Adding this leaves a float's integer part in its low bits; unlike a cast, that vectorises everywhere.
+_MAGIC = 1.5 * 2.0**52
+_MAGIC_BITS = int(np.float64(_MAGIC).view(np.int64))
+
+# Entries of Quanta.notes: the largest clamped gain, and the largest violation of submodularity.
+PEAK_GAIN, VIOLATION = range(2)
+
+
+class Quanta(NamedTuple):
+    per_cost: float
+    loss_limit: float
+    notes: Array
+
+
+def fine_quanta(scale: Scale, load: int, *, stores_flows: bool) -> Quanta:
+    """`load` clamped losses must add up within int64. Stored flows must fit int32."""
+    loss_limit = min(_LOSS_LIMIT, 2.0 ** (62 - load.bit_length()))
+    finest = scale.typical * 2.0**18 / loss_limit
+    if stores_flows:
+        finest = max(finest, min(scale.strongest * 2.0**-24, scale.typical * 2.0**-14))
+    return Quanta(1 / scale.quantum(finest), loss_limit, np.zeros(2))
+
+
+def coarser(quanta: Quanta) -> Quanta:
+    """Steps in which the largest gain that was noted fits."""
+    halvings = math.frexp(
+        float(quanta.notes[PEAK_GAIN]) * (quanta.per_cost / (quanta.loss_limit * _GAIN_SHARE))
+    )[1]
+    if not 0 < halvings < 900:  # the ratio overflowed
+        halvings = 900
+    return Quanta(math.ldexp(quanta.per_cost, -halvings), quanta.loss_limit, np.zeros(2))
+
+
+@helper
+def quantize(quanta: Quanta, change: float) -> int:
+    """Round and clamp a change of cost. From inf to inf, which is NaN, is no change."""
+    steps = change * quanta.per_cost if change == change else 0.0
+    clamped = min(max(steps, -_GAIN_SHARE * quanta.loss_limit), quanta.loss_limit)
+    return int(float_bits(clamped + _MAGIC)) - _MAGIC_BITS
+
+
+def quantize_all(quanta: Quanta, changes: Array) -> Array:
+    out = np.empty(len(changes), np.int64)
+    _quantize_all(quanta, changes, out)
+    return out
+
+
+@kernel
+def _quantize_all(quanta: Quanta, changes: Array, out: Array) -> None:
+    for i in range(len(out)):
+        note_gain(quanta, changes[i])
+        out[i] = quantize(quanta, changes[i])
+
+
+@helper
+def is_clamped_gain(quanta: Quanta, change: float) -> bool:
+    return (change * quanta.per_cost < -_GAIN_SHARE * quanta.loss_limit) & (change > -math.inf)
+
+
+@helper
+def note_gain(quanta: Quanta, change: float) -> None:
+    if is_clamped_gain(quanta, change):
+        quanta.notes[PEAK_GAIN] = max(quanta.notes[PEAK_GAIN], -change)
+
+
+@helper
+def note_violation(quanta: Quanta, violation: int) -> None:
+    quanta.notes[VIOLATION] = max(quanta.notes[VIOLATION], violation)

@@ -1,0 +1,163 @@
+"""How cliques enter the network: as excess, an edge, a star or a table, according to their size."""
+
+from typing import NamedTuple
+
+from cliquecut._jit import Array, helper, kernel, u32
+from cliquecut.flow._network import set_edge
+from cliquecut.flow._roof import Repulsions, repel
+from cliquecut.flow._search import Search, join
+from cliquecut.flow._tables import Tables, refresh
+from cliquecut.model._cliques import Cliques
+from cliquecut.moves.network._corners import Bounding, Corners, bound, tabulate
+from cliquecut.moves.network._quanta import Quanta, note_violation
+from cliquecut.moves.network._variables import FLIPPED, Variables
+
+
+class Source(NamedTuple):
+    """One part of the layout, with what is needed to tabulate it."""
+
+    cliques: Cliques
+    first_edge: int
+    stride: int
+    first_hub: int
+    corners: Corners
+    variables: Variables
+
+
+class Target(NamedTuple):
+    """The arrays of the network. Writers do not see its topology, so they are compiled once."""
+
+    capacity: Array
+    excess: Array
+    flows: Array  # to start from; may be empty
+    repulsions: Repulsions  # without room, pairs that repel are bounded instead
+
+
+@kernel
+def write_singles(source: Source, ids: Array, quanta: Quanta, excess: Array) -> None:
+    table, members = source.corners.table, source.corners.batch.members
+    for start in range(0, len(ids), table.shape[1]):
+        batch = ids[start : start + table.shape[1]]
+        tabulate(source.cliques, batch, source.variables, quanta, source.corners)
+        for b in range(len(batch)):
+            u = members[0, b]
+            excess[u] += table[1, b] if source.variables.role[u] == FLIPPED else -table[1, b]
+
+
+@kernel
+def write_edges(source: Source, ids: Array, quanta: Quanta, target: Target, swapping: bool) -> None:
+    table, role = source.corners.table, source.variables.role
+    tails, heads = source.corners.batch.members[0], source.corners.batch.members[1]
+    for start in range(0, len(ids), table.shape[1]):
+        batch = ids[start : start + table.shape[1]]
+        tabulate(source.cliques, batch, source.variables, quanta, source.corners)
+        for b in range(len(batch)):
+            u, v, now = tails[b], heads[b], 0
+            neither, only_u, only_v, both = 0, table[1, b], table[2, b], table[3, b]
+            if swapping:
+                if role[u] == FLIPPED:
+                    now, neither, only_u, only_v, both = 1, only_u, neither, both, only_v
+                if role[v] == FLIPPED:
+                    now, neither, only_u, only_v, both = now + 2, only_v, both, neither, only_u
+            violation = neither + both - only_u - only_v
+            if violation > 0 and len(target.repulsions.rows) and not swapping:
+                repel(target.repulsions, u, v, violation)
+                both -= violation
+            elif violation > 0:
+                share = _share_of_u(violation, now, only_u, only_v, quanta)
+                only_u, only_v = only_u + share, only_v + violation - share
+            e = source.first_edge + source.stride * batch[b]
+            flow = set_edge(target.capacity, e, only_u - neither, only_v - both, target.flows)
+            target.excess[u] -= flow
+            target.excess[v] += flow + neither - both
+
+
+@helper
+def _share_of_u(violation: int, now: int, only_u: int, only_v: int, quanta: Quanta) -> int:
+    """Split a raise between the mixed entries: evenly, unless one is forbidden anyway or is the current."""
+    if max(only_u, only_v) >= quanta.loss_limit:
+        return violation if only_u >= only_v else 0
+    note_violation(quanta, violation)
+    return 0 if now == 1 else violation if now == 2 else violation >> 1
+
+
+@kernel
+def write_stars(
+    source: Source, ids: Array, quanta: Quanta, bounding: Bounding, target: Target, search: Search
+) -> None:
+    """A submodular function of three bits is the lesser of its tangents at none and at all of them.
+
+    The hub's side of the cut picks the tangent.
+    """
+    table = source.corners.table
+    for start in range(0, len(ids), table.shape[1]):
+        batch = ids[start : start + table.shape[1]]
+        tabulate(source.cliques, batch, source.variables, quanta, source.corners)
+        bound(source.corners, len(batch), source.variables.role, quanta, bounding)
+        for b in range(len(batch)):
+            hub, surplus = u32(source.first_hub + batch[b]), table[0, b] - table[7, b]
+            for j in range(3):
+                leaving, entering = table[7 ^ 1 << j, b] - table[7, b], table[1 << j, b] - table[0, b]
+                flow = set_edge(
+                    target.capacity, source.first_edge + 3 * batch[b] + j, leaving, entering, target.flows
+                )
+                target.excess[source.corners.batch.members[j, b]] += flow
+                surplus -= flow
+            target.excess[hub] = surplus
+            join(search, hub)
+
+
+@kernel
+def write_tables(
+    source: Source,
+    ids: Array,
+    quanta: Quanta,
+    bounding: Bounding,
+    excess: Array,
+    tables: Tables,
+    places: Array,
+    singles: Array,
+) -> None:
+    """Split each table into shares for its members (Edmonds' greedy vertex) and a residual.
+
+    If `singles` is not empty it gets each member's cost of moving alone, by seat. That less the
+    residual of the member alone is its share, the dual variable, at any later time.
+    """
+    table, members = source.corners.table, source.corners.batch.members
+    for start in range(0, len(ids), table.shape[1]):
+        batch = ids[start : start + table.shape[1]]
+        tabulate(source.cliques, batch, source.variables, quanta, source.corners)
+        bound(source.corners, len(batch), source.variables.role, quanta, bounding)
+        if len(singles):
+            for b in range(len(batch)):
+                for j in range(len(members)):
+                    singles[tables.first[places[batch[b]]] + j] = table[1 << j, b] - table[0, b]
+        for j in range(len(members)):
+            _take_share(table, j, members[j, : len(batch)], bounding.masks[2], excess)
+        for b in range(len(batch)):
+            if len(members) == 4:  # with a known size the loops over subsets unroll
+                _store(table, b, 4, tables, places[batch[b]])
+            else:
+                _store(table, b, len(members), tables, places[batch[b]])
+
+
+@helper
+def _take_share(table: Array, j: int, members: Array, share: Array, excess: Array) -> None:
+    after, before = table[(2 << j) - 1], table[(1 << j) - 1]
+    for b in range(len(members)):
+        share[b] = after[b] - before[b]
+    for subset in range(len(table)):
+        if subset >> j & 1:
+            row = table[subset]
+            for b in range(len(members)):
+                row[b] -= share[b]
+    for b in range(len(members)):
+        excess[members[b]] -= share[b]
+
+
+@helper
+def _store(table: Array, b: int, size: int, tables: Tables, c: int) -> None:
+    residual = tables.residual[tables.origin[c] :]
+    for subset in range(1 << size):
+        residual[subset] = table[subset, b] - table[0, b]
+    refresh(tables, c, size)

@@ -1,0 +1,1 @@
+"""A model prepared for solving, behind a plain interface. Only this package reads a model's insides."""

@@ -1,0 +1,131 @@
+"""A model's clique terms, with like ones merged: solvers pay for each term, however few its cliques."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._checks import is_whole
+from cliquecut._jit import Array
+from cliquecut.model._cliques import Cliques
+from cliquecut.model._groups import Groups
+from cliquecut.model._term import Term
+from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._tables import Tables
+
+# A term with more cliques or parameters than this is worth its own overhead, and is not copied.
+_FEW = 2**12
+
+
+class CliqueTerm(NamedTuple):
+    """Its cliques are `parts`, or `groups`, or, where either form will do, the same cliques in both."""
+
+    potential: Potential
+    parts: list[Cliques]
+    groups: Groups | None
+
+    @property
+    def lookup(self) -> tuple[Array, Array, Array] | None:
+        """If it is tables: their entries in C order, and each one's start and shape (one, or by row)."""
+        return self.potential._lookup()
+
+    @property
+    def has_quick_messages(self) -> bool:
+        """Whether a message takes time linear in the number of labels."""
+        return self.potential._is_metric_like
+
+    @property
+    def is_whole(self) -> bool:
+        forms = self.parts if self.groups is None else [self.groups]
+        return self.potential._is_whole() and all(is_whole(form.weights) for form in forms)
+
+
+def merged(terms: list[Term]) -> list[CliqueTerm]:
+    own = [CliqueTerm(term.potential, term.parts, term.groups) for term in terms]
+    if len(own) == 1:
+        return own
+    alike: dict[Hashable, list[CliqueTerm]] = defaultdict(list)
+    for term in own:
+        alike[_kind(term)].append(term)
+    return [each[0] if len(each) == 1 else _joined(each) for each in alike.values()]
+
+
+def _kind(term: CliqueTerm) -> Hashable:
+    """Terms of one kind can be joined. Tables are of one kind whatever they hold."""
+    params = term.potential._params
+    if len(params) > _FEW or any(part.is_stencil or len(part.present) > _FEW for part in term.parts):
+        return id(term)
+    forms = tuple(part.arguments.tobytes() for part in term.parts)
+    if term.potential._extents() is not None:
+        return forms
+    functions = tuple((part.function, part.data.shape[1]) for part in term.parts)
+    return type(term.potential), params.tobytes(), forms, functions, term.groups is None
+
+
+def _joined(terms: list[CliqueTerm]) -> CliqueTerm:
+    first = terms[0]
+    columns = list(zip(*(term.parts for term in terms), strict=True))
+    parts = [_joined_cliques(column) for column in columns]
+    if first.potential._extents() is not None and parts:
+        shared = {
+            term.potential._params.tobytes() if term.potential._data is None else None for term in terms
+        }
+        if None in shared or len(shared) > 1:
+            return _as_tables(terms, parts)
+    if first.potential._data is not None:
+        for index, column in enumerate(columns):
+            data = np.concatenate([part.data[part.rows] for part in column])
+            parts[index] = parts[index]._replace(data=data, rows=np.arange(len(data), dtype=np.uint32))
+    groups = [term.groups for term in terms if term.groups is not None]
+    return CliqueTerm(first.potential, parts, _joined_groups(groups) if groups else None)
+
+
+def _joined_cliques(parts: tuple[Cliques, ...]) -> Cliques:
+    """The scopes and weights of them all."""
+    weights = [
+        p.weights if len(p.weights) == len(p.present) else p.weights.repeat(len(p.present)) for p in parts
+    ]
+    return parts[0]._replace(
+        scopes=np.concatenate([part.scopes for part in parts], axis=1),
+        present=np.concatenate([part.present for part in parts]),
+        weights=np.concatenate(weights),
+    )
+
+
+def _as_tables(terms: list[CliqueTerm], parts: list[Cliques]) -> CliqueTerm:
+    """Point each clique of the joined parts at its table, in one array that holds equal tables once."""
+    stored, places, size = [], {}, 0
+    rows: list[list[Array]] = [[] for _ in parts]  # each clique's origin, then its shape
+    for term in terms:
+        assert term.lookup is not None
+        entries, origins, shapes = term.lookup
+        place = places.setdefault(entries.tobytes(), size)
+        if place == size:
+            stored.append(entries)
+            size += len(entries)
+        described = np.concatenate([origins[:, None] + place, shapes], axis=1)
+        for column, part in zip(rows, term.parts, strict=True):
+            column.append(described[part.rows] if len(part.rows) else described.repeat(len(part.present), 0))
+    described = np.concatenate([each for column in rows for each in column]).astype(np.int64)
+    tables = Tables._of_entries(np.concatenate(stored), described[:, 0], described[:, 1:])
+    ends = np.cumsum([len(part.present) for part in parts])
+    fields = {"function": tables._address(0), "params": tables._params, "data": tables._data}
+    parts = [
+        part._replace(rows=np.arange(end - len(part.present), end, dtype=np.uint32), **fields)  # type: ignore[arg-type]
+        for part, end in zip(parts, ends, strict=True)
+    ]
+    return CliqueTerm(tables, parts, None)
+
+
+def _joined_groups(each: list[Groups]) -> Groups:
+    gamma = each[0].gamma
+    if any(len(groups.gamma) > 1 or groups.gamma.tobytes() != gamma.tobytes() for groups in each):
+        gamma = np.concatenate([np.broadcast_to(g.gamma, (len(g.weights), gamma.shape[1])) for g in each])
+    return Groups(
+        np.concatenate([[0], *(groups.sizes for groups in each)]).cumsum(),
+        np.concatenate([groups.members for groups in each]),
+        np.concatenate([groups.weights for groups in each]),
+        np.concatenate([groups.tolerance for groups in each]),
+        gamma,
+    )

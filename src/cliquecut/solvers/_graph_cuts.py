@@ -1,0 +1,105 @@
+"""Expansion, swap and fusion (Boykov, Veksler and Zabih, 2001; Lempitsky et al., 2010)."""
+
+import itertools
+from dataclasses import dataclass
+
+from cliquecut._checks import integer
+from cliquecut.moves._drops import with_drops
+from cliquecut.moves._engine import Engine
+from cliquecut.moves._proposals import (
+    Proposals,
+    by_popularity,
+    checked_proposals,
+    cut_binary,
+    cycle,
+    expand,
+    is_best_height,
+    pool_of,
+)
+from cliquecut.moves.network._variables import Move
+from cliquecut.problem._problem import Problem
+from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.sospd._duals import check_duals_fit
+from cliquecut.solvers.sospd._sospd import run_proposals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expansion(Solver):
+    """α-expansion: offer one label to all variables at a time, until no label helps.
+
+    Each move is exact for metric costs, such as `Potts` and `TruncatedLinear`; others are bounded.
+    """
+
+    _name = "expansion"
+
+    def _minimize(self, run: Run) -> None:
+        engine = Engine(run)
+        cut_binary(engine)
+        if not run.is_solved:
+            order = by_popularity(engine)
+            with_drops(engine, lambda: expand(engine, order))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Swap(Solver):
+    """α-β swap: let the variables of two labels choose between them, until no pair helps.
+
+    Each move is exact for any pair cost that is least where the labels agree, such as
+    `TruncatedQuadratic`. The number of moves grows with the square of the number of labels.
+    Swaps alone stall on a noisy start, so without `init` they start from the result of expansions.
+    """
+
+    _name = "swap"
+
+    def _minimize(self, run: Run) -> None:
+        engine = Engine(run)
+        cut_binary(engine)
+        if run.is_solved:
+            return
+        order = by_popularity(engine)
+        if run.init is None:
+            with_drops(engine, lambda: expand(engine, order))
+        if engine.keeps_every_flow and not engine.network.has_hubs:
+            # A submodular move has no gain if it has none in either direction alone, and one direction
+            # can start from the flow of its label's expansion.
+            moves = [Move(alpha, holder=beta) for alpha, beta in itertools.permutations(order, 2)]
+        else:
+            moves = [Move(alpha, beta) for alpha, beta in itertools.combinations(order, 2)]
+        with_drops(engine, lambda: cycle(engine, [(move[:3], move) for move in moves]), settle=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fusion(Solver):
+    """Fusion moves, solved by roof duality (QPBO) with an improve step, so pair costs need no bound.
+
+    Cliques of three are bounded. In a model with larger ones, or with `"best_height"`, pairs are too.
+
+    Attributes:
+        proposals: as for `SoSPD`.
+        patience: as for `SoSPD`.
+    """
+
+    _name = "fusion"
+    proposals: Proposals = "expansion"
+    patience: int = 100
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "proposals", checked_proposals(self.proposals))
+        integer("patience", self.patience, minimum=1)
+
+    def _check(self, problem: Problem) -> None:
+        pool_of(self.proposals, problem)
+        if is_best_height(self.proposals):
+            check_duals_fit(problem)
+
+    def _minimize(self, run: Run) -> None:
+        engine = Engine(run, roof=True, all_tables=is_best_height(self.proposals))
+        cut_binary(engine)
+        # With two labels, fusing with the opposite labelling is roof duality on the whole model.
+        while (
+            run.problem.n_labels == 2 and not run.is_solved and engine.move(Move(proposal=1 - engine.labels))
+        ):
+            pass
+        if not run.is_solved:
+            run_proposals(engine, self.proposals, self.patience, by_popularity(engine))

@@ -1,1 +1,0 @@
-"""Solvers that improve a labelling by binary moves, and the engine they share. Private."""

@@ -1,0 +1,1 @@
+"""SoSPD: its steps, its duals and its guarantee."""

@@ -1,0 +1,88 @@
+"""SoSPD (Fix, Wang and Zabih, 2014)."""
+
+from dataclasses import dataclass
+
+from cliquecut._checks import choice, integer
+from cliquecut.flow._bounds import BOUNDS
+from cliquecut.moves._drops import with_drops
+from cliquecut.moves._engine import Engine
+from cliquecut.moves._proposals import (
+    Proposals,
+    checked_proposals,
+    cut_binary,
+    expand,
+    is_best_height,
+    pool_of,
+    propose,
+)
+from cliquecut.problem._problem import Problem
+from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.sospd._duals import Duals, check_duals_fit
+from cliquecut.solvers.sospd._guarantee import Guarantee
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoSPD(Solver):
+    """The primal-dual method for higher-order cliques: each move is a sum-of-submodular cut.
+
+    Attributes:
+        proposals: what each move offers the variables.
+
+            - `"expansion"`: one label to all, in turn, until none helps.
+            - `"best_height"`: likewise, but first the label that the duals favour.
+            - `"gradient"`: a step down the energy's slope, for labels that are ordered and many.
+            - `"blur_random"`: in turn a blurred copy of the labelling, and random labels.
+            - A list or array of labellings: each in turn, until none helps.
+            - An iterator of labellings, or a function `f(labels, rng)` that returns one (None to stop)
+              or is a generator of them. `labels` is read-only and follows the current labelling.
+        bound: how a move's table is made submodular: `"levels"` (Algorithm 1 of the supplement),
+            `"pairwise"`, `"cardinality"` or `"flat"`. `"auto"` is levels for three members and
+            pairwise for more.
+        guaranteed: keep to the premises of the approximation theorem, finish with expansions, and
+            report `lower_bound` and, where it exists, `ratio`. Slower, and the moves are weaker.
+        patience: your own iterator or function is dropped after this many useless proposals in a row.
+    """
+
+    _name = "sospd"
+    proposals: Proposals = "expansion"
+    bound: str = "auto"
+    guaranteed: bool = False
+    patience: int = 100
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "proposals", checked_proposals(self.proposals))
+        object.__setattr__(self, "bound", choice("bound", self.bound, ("auto", *BOUNDS)))
+        integer("patience", self.patience, minimum=1)
+
+    def _check(self, problem: Problem) -> None:
+        pool_of(self.proposals, problem)
+        if self.guaranteed or is_best_height(self.proposals):
+            check_duals_fit(problem)
+
+    def _minimize(self, run: Run) -> None:
+        needs_duals = self.guaranteed or is_best_height(self.proposals)
+        engine = Engine(run, self.bound, guaranteed=self.guaranteed, all_tables=needs_duals)
+        guarantee = None
+        if self.guaranteed and not engine.network.has_hubs:  # the theorem knows cliques only
+            guarantee = Guarantee(run, [part.cliques for part in engine.layout.parts])
+        cut_binary(engine)
+        if not run.is_solved:
+            duals = Duals(engine) if guarantee is not None else None
+            run_proposals(engine, self.proposals, self.patience, None, duals)
+            if duals is not None and guarantee is not None:
+                expand(engine)
+                run.raise_bound(guarantee.lower_bound(duals))
+        if guarantee is not None:
+            run.ratio = guarantee.ratio
+
+
+def run_proposals(
+    engine: Engine, proposals: Proposals, patience: int, order: list[int] | None, duals: Duals | None = None
+) -> None:
+    if is_best_height(proposals) and engine.layout.tables is not None:
+        with_drops(engine, (duals or Duals(engine)).expand_by_height)
+    elif isinstance(proposals, str):
+        with_drops(engine, lambda: propose(engine, proposals, patience, order))
+    else:  # the user's own proposals are the only moves
+        propose(engine, proposals, patience)
