@@ -10,7 +10,7 @@ import cliquecut as cc
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.sospd._duals import Duals
 from cliquecut.moves._engine import Engine
-from cliquecut.moves.network._variables import Move
+from cliquecut.moves._kinds import Expand
 
 seeds = st.integers(0, 2**31)
 

@@ -94,7 +94,10 @@ class BlockRun(Run):
             else InZarr(self._scheduler, options.store, self.problem.shape, self._tiling.block)
         )
 
-    def begin(self) -> None:
+    def reprice(self) -> None:
+        """Labels and their energy are accepted together."""
+
+    def begin(self, *_: Any) -> None:  # type: ignore[override]
         """Start from the better of `init` and the store's labels, or else from the cheapest labels."""
         stored, self._rounds = self._store.resumed()
         starts = [] if stored is None else [first_labels(self._tiling, stored)]

@@ -98,10 +98,9 @@ def _improve(
 
 def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
     """The best labels when the method ends or the flag is set, whichever is first."""
-    from cliquecut.solvers._solve import _minimize
+    from cliquecut.solvers._drive import drive
 
     run = Run(prepare(model), method._name, init=model._unary.flat_labels("init", init), seed=seed, threads=1)
-    method._check(run.problem)
     solved = threading.Event()
 
     def watch() -> None:
@@ -112,6 +111,6 @@ def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: in
 
     threading.Thread(target=watch, name="cliquecut-watch", daemon=True).start()
     try:
-        return run.result(_minimize(method, run)).labels
+        return drive(method, run).labels
     finally:
         solved.set()

@@ -59,7 +59,7 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
     if not huge_factors and _largest(graph.unary) <= limit:
         return graph
     run.delegate(Expansion())
-    if run.true_energy() == math.inf:
+    if run.energy == math.inf:
         return graph
     apart = huge_factors and graph.entries().sum() <= _MOST_ENTRIES
     graph = _with_own_tables(graph, run) if apart else graph

@@ -15,7 +15,6 @@ from cliquecut.flow._topology import Topology
 # The side of a node. OUTSIDE nodes take no part: a network may be solved a piece at a time.
 OUTSIDE, FREE, SOURCE, SINK = range(4)
 
-_FLOW_LIMIT = 2**31 - 1
 NO_FLOWS = np.empty(0, np.int32)
 
 
@@ -45,8 +44,8 @@ def set_edge(capacity: Array, e: int, forward: int, backward: int, flows: Array)
 
 
 @kernel
-def save_flows(capacity: Array, starts: Array, groups: Array, flows: Array) -> bool:
-    """Record, for `set_edge`, how some edges lean, and empty them. False if a figure did not fit.
+def save_flows(capacity: Array, starts: Array, groups: Array, flows: Array, limit: int) -> bool:
+    """Record, for `set_edge`, how some edges lean, and empty them. False if a figure is past the limit.
 
     The edges are `starts[r, g]` to `starts[r, g + 1]`, for each row r and each g of `groups`.
     An empty edge keeps its record.
@@ -58,7 +57,7 @@ def save_flows(capacity: Array, starts: Array, groups: Array, flows: Array) -> b
             saved, arcs = flows[first:end], capacity[2 * first : 2 * end]
             for e in range(len(saved)):
                 forward, backward = arcs[2 * e], arcs[2 * e + 1]
-                lean = max(-_FLOW_LIMIT, min(_FLOW_LIMIT, backward - forward))
+                lean = max(-limit, min(limit, backward - forward))
                 saved[e] = lean if forward | backward else saved[e]
                 spill |= lean ^ (backward - forward)
             for a in range(len(arcs)):

@@ -1,7 +1,6 @@
 """The energy to minimise."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -11,10 +10,8 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import is_dask
 from cliquecut._jit import Array
 from cliquecut.model._chunked import Chunked
-from cliquecut.model._cliques import Cliques
-from cliquecut.model._groups import Groups
 from cliquecut.model._misread import checked_scopes
-from cliquecut.model._sums import Subtotal, total_of
+from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import Term
 from cliquecut.model._tiling import Tiling
 from cliquecut.model._unary import Unary
@@ -130,7 +127,8 @@ class Model:
         """The energy of a labelling, in float64; `inf` if it is forbidden."""
         if self._is_chunked:
             return sum(self.energy_by_term(labels).values())
-        return self._energy(self._unary.flat_labels("labels", labels))
+        costs = self._costs(self._unary.flat_labels("labels", labels))
+        return Energy().plus(subtotal for term in costs for subtotal in term).value
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
         """The energy split into `"unary"` and one entry for each call of `add`, in order."""
@@ -138,8 +136,8 @@ class Model:
             tally = Tiling(self._variables).tally(self._variables.checked_labels("labels", labels))
             return tally.by_term(self._variables, [t for t in self._added if isinstance(t, LabelSetCost)])
         names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
-        costs = map(total_of, self._costs(self._unary.flat_labels("labels", labels)))
-        return {name: math.inf if bad else cost for name, (cost, bad) in zip(names, costs, strict=True)}
+        costs = self._costs(self._unary.flat_labels("labels", labels))
+        return {name: Energy().plus(term).value for name, term in zip(names, costs, strict=True)}
 
     @property
     def _terms(self) -> list[Term]:
@@ -154,34 +152,9 @@ class Model:
             *(t.costs(labels) if isinstance(t, Term) else t._costs_of(used) for t in self._added),
         ]
 
-    def _cost(self, labels: Array) -> tuple[float, int]:
-        return total_of(subtotal for term in self._costs(labels) for subtotal in term)
-
-    def _energy(self, labels: Array) -> float:
-        total, forbidden = self._cost(labels)
-        return math.inf if forbidden else total
-
-    def _parts(self, *, tables: bool = False) -> list[Cliques]:
-        """With `_groups`, all cliques. `tables` says where those go that can take either form."""
-        return [part for term in self._terms if tables or term.groups is None for part in term.parts]
-
-    def _groups(self, *, tables: bool = False) -> list[Groups]:
-        return [t.groups for t in self._terms if t.groups is not None and not (tables and t.parts)]
-
     def _label_set_cost(self) -> Sum | None:
         costs = [term for term in self._added if isinstance(term, LabelSetCost)]
         return Sum(costs) if costs else None
-
-    def _has_cliques(self) -> bool:
-        return bool(self._parts() or self._groups())
-
-    def _is_separable(self) -> bool:
-        return not self._has_cliques() and self._label_set_cost() is None
-
-    def _is_whole(self) -> bool:
-        """Whether every energy is known to be an integer."""
-        whole = all(term.is_whole if isinstance(term, Term) else term._is_whole() for term in self._added)
-        return whole and self._unary.is_whole
 
     def __repr__(self) -> str:
         terms = "".join(

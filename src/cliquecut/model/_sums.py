@@ -15,17 +15,33 @@ class Subtotal(NamedTuple):
     finite: tuple[float, ...]
     forbidden: int
 
+    def negated(self) -> "Subtotal":
+        return Subtotal(tuple(-piece for piece in self.finite), -self.forbidden)
 
-def total_of(subtotals: Iterable[Subtotal]) -> tuple[float, int]:
-    """The sum of the finite costs, rounded once, and the number of infinite ones."""
-    subtotals = list(subtotals)
-    pieces = [piece for subtotal in subtotals for piece in subtotal.finite]
-    if not math.isfinite(sum(pieces)):
-        raise ValueError(
-            "the energy overflows float64, or a cost is inf under a negative weight; "
-            "scale the costs down, and forbid with inf"
-        )
-    return math.fsum(pieces), sum(subtotal.forbidden for subtotal in subtotals)
+
+class Energy(NamedTuple):
+    """Energies compare as moves lower them: by the number of infinite costs, then by the others' sum."""
+
+    forbidden: int = 0
+    finite: float = 0.0
+    lost: float = 0.0  # what rounding dropped from `finite`
+
+    @property
+    def value(self) -> float:
+        return math.inf if self.forbidden else self.finite
+
+    def plus(self, subtotals: Iterable[Subtotal]) -> "Energy":
+        pieces, forbidden = [self.finite, self.lost], self.forbidden
+        for subtotal in subtotals:
+            pieces += subtotal.finite
+            forbidden += subtotal.forbidden
+        if not math.isfinite(sum(pieces)):
+            raise ValueError(
+                "the energy overflows float64, or a cost is inf under a negative weight; "
+                "scale the costs down, and forbid with inf"
+            )
+        finite = math.fsum(pieces)
+        return Energy(forbidden, finite, math.fsum([-finite, *pieces]))
 
 
 @helper

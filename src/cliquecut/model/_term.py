@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cliquecut._checks import is_whole
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
 from cliquecut.model._cliques import BATCH, Cliques, new_batch, total_cost
 from cliquecut.model._groups import Groups
-from cliquecut.model._scopes import Placement, Regions, place
+from cliquecut.model._scopes import Placement, Regions, Scope, place
 from cliquecut.model._sums import Subtotal
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
@@ -27,6 +26,7 @@ class Term:
         self.potential = potential
         self._parts: list[Cliques] = []
         self.groups: Groups | None = None
+        self.on = on  # for `Incremental.set_weights`; replaced below if the user could change it
         if isinstance(on, Regions):
             if not potential._is_agreement:
                 raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
@@ -35,6 +35,8 @@ class Term:
         placements = place(on, weights, unary.shape, unary.inside)
         self.count = sum(placement.count for placement in placements)
         size = len(placements[0].members)
+        if not isinstance(on, Scope):
+            self.on = on.copy() if hasattr(on, "tocoo") else placements[0].members.T
         self.potential = potential = potential._for(size, self.count) if size else potential
         if potential._is_agreement and (size > _LARGEST_TABLE or not potential._has_costs):
             each = [placement.groups(unary.inside) for placement in placements]
@@ -74,10 +76,10 @@ class Term:
         address = self.potential._address
         return [part._replace(function=address(len(part.arguments))) for part in self._parts]
 
-    @cached_property
-    def is_whole(self) -> bool:
-        forms = self._parts if self.groups is None else [self.groups]
-        return self.potential._is_whole() and all(is_whole(form.weights) for form in forms)
+    def check_tables(self, unary: Unary) -> None:
+        """Raise unless its tables cover the labels that these unaries allow."""
+        for part in self._parts:
+            _check_tables(self.potential, part, unary)
 
     def costs(self, labels: Array) -> list[Subtotal]:
         return subtotals(self.parts, self.groups, labels)

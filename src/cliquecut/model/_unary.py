@@ -1,14 +1,16 @@
 """The unary costs: the variables, their labels and their mask."""
 
+import copy
 import math
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from cliquecut._checks import is_whole, real_array, refuse_where, whole_array
 from cliquecut._jit import Array, f64, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
+from cliquecut.model._rows import DenseRows, Rows
 from cliquecut.model._sums import Running, Subtotal, accumulate
 
 # Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
@@ -45,6 +47,44 @@ class Unary:
         view.flags.writeable = False
         return view
 
+    @property
+    def rows(self) -> Rows:
+        return DenseRows(self.costs)
+
+    @property
+    def values(self) -> Array:
+        """All stored costs, flat. Only those of an `editable` or `permuted` copy may be written."""
+        return self._costs.reshape(-1)
+
+    def entries(self, variables: Array) -> tuple[Array, Array, Array]:
+        """Each stored cost of these variables: its index in `values`, its place in `variables`, its label."""
+        places, labels = np.divmod(np.arange(len(variables) * self.n_labels), self.n_labels)
+        return variables.astype(np.int64)[places] * self.n_labels + labels, places, labels
+
+    def at(self, variables: Array, labels: Array) -> Array:
+        """The float64 cost of each variable's label."""
+        return np.asarray(self._costs[variables, labels], np.float64)
+
+    def editable(self) -> Self:
+        """A copy with float64 costs of its own."""
+        return self._with_costs(self._costs.astype(np.float64))
+
+    def permuted(self, order: Array) -> Self:
+        """A copy for kernels, whose variable u is `order[u]`."""
+        other = self._with_costs(self._costs[order])
+        other.inside = None if self.inside is None else self.inside[order]
+        return other
+
+    def _with_costs(self, costs: Array) -> Self:
+        other = copy.copy(self)
+        other._costs = costs
+        other.note_edit()
+        return other
+
+    def note_edit(self) -> None:
+        for cached in ("is_whole", "allowed_extents"):
+            self.__dict__.pop(cached, None)
+
     def slabs(self) -> list[slice]:
         step = max(1, _SLAB_ENTRIES // self.n_labels)
         return [slice(start, start + step) for start in range(0, self.n, step)]
@@ -68,7 +108,10 @@ class Unary:
             extents[rows] = (np.isfinite(self.dense(rows)) * np.arange(1, self.n_labels + 1)).max(axis=1)
         return extents
 
-    def cheapest(self) -> Array:
+    def cheapest(self, variables: Array | None = None) -> Array:
+        """The cheapest label of each variable, or of some that are inside the mask."""
+        if variables is not None:
+            return np.asarray(self._costs[variables].argmin(axis=1), np.int32)
         labels = np.empty(self.n, np.int32)
         _cheapest(self.costs, labels)
         if self.inside is not None:

@@ -1,51 +1,75 @@
 """What a move does to the true energy, in float64 from the model's own costs."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array, f64, helper, kernel, u32
 from cliquecut.model._cliques import Batch, Cliques, load, price_labelling
+from cliquecut.model._rows import Rows, cost_of
+from cliquecut.model._sums import Subtotal, add_exactly
 from cliquecut.moves.network._variables import FIXED, Variables, span
 
-# Entries of a change: the sum over finite costs, the sum of its terms' sizes (a measure of its rounding
-# error), the change in the number of infinite costs, and the largest rise of any one cost.
-TOTAL, MAGNITUDE, FORBIDDEN, LARGEST_RISE = range(4)
+# The change of the finite costs, what rounding dropped from it, the sum of its terms' sizes, the change in
+# the number of infinite costs, and the largest rise of any one cost.
+Sums = tuple[float, float, float, float, float]
+NO_SUMS = (0.0, 0.0, 0.0, 0.0, 0.0)
+
+
+class Change(NamedTuple):
+    chunks: Array  # a list of those with a variable that changes
+    touched: Array  # flags of those that share a clique with such a variable
+    sums: list[Sums]
+
+    def subtotals(self) -> list[Subtotal]:
+        return [Subtotal(each[:2], int(each[3])) for each in self.sums]
+
+    @property
+    def magnitude(self) -> float:
+        return sum(each[2] for each in self.sums)
+
+    @property
+    def largest_rise(self) -> float:
+        return max(each[4] for each in self.sums)
+
+    @property
+    def is_gain(self) -> bool:
+        """Fewer infinite costs, or as many and a fall beyond rounding."""
+        forbidden = sum(each[3] for each in self.sums)
+        total = sum(each[0] + each[1] for each in self.sums)
+        return forbidden < 0 or (forbidden == 0 and total < -1e-13 * self.magnitude)
 
 
 @helper
-def _count(
-    before: float, after: float, weight: float, sums: tuple[float, float, float, float]
-) -> tuple[float, float, float, float]:
-    step = (after - before) * weight
-    rise, forbidden = max(sums[3], step) if step == step else sums[3], sums[2]
-    if not abs(step) < math.inf:
-        forbidden += f64(after == math.inf) - f64(before == math.inf)
-        step = ((0.0 if after == math.inf else after) - (0.0 if before == math.inf else before)) * weight
-    return sums[0] + step, sums[1] + abs(step), forbidden, rise
+def _count(before: float, after: float, sums: Sums) -> Sums:
+    if before == after:
+        return sums
+    total, lost, magnitude, forbidden, rise = sums
+    rise = max(rise, after - before)
+    forbidden += f64(after == math.inf) - f64(before == math.inf)
+    before, after = 0.0 if before == math.inf else before, 0.0 if after == math.inf else after
+    step, dropped = add_exactly(after, 0.0, -before)
+    total, lost = add_exactly(total, lost + dropped, step)
+    return total, lost, magnitude + abs(step), forbidden, rise
 
 
 @kernel
-def add_unary_change(
-    variables: Variables, chunks: Array, changed: Array, unary: Array, change: Array
-) -> None:
-    sums = change[0], change[1], change[2], change[3]
+def unary_change(variables: Variables, chunks: Array, unary: Rows, held: Array) -> Sums:
+    """The sums for the chunks' variables that have a role, if they take their other labels."""
+    sums = NO_SUMS
     for chunk in chunks:
-        if changed[chunk]:
-            first, end = span(variables, chunk)
-            for u in range(first, end):
-                if variables.role[u] != FIXED:
-                    before, after = unary[u, u32(variables.label[u])], unary[u, u32(variables.other[u])]
-                    sums = _count(f64(before), f64(after), 1.0, sums)
-    change[0], change[1], change[2], change[3] = sums
+        first, end = span(variables, chunk)
+        for u in range(first, end):
+            if variables.role[u] != FIXED:
+                sums = _count(f64(held[u]), cost_of(unary, u, variables.other[u]), sums)
+    return sums
 
 
 @kernel
-def add_clique_change(
-    cliques: Cliques, ids: Array, variables: Variables, batch: Batch, change: Array, touched: Array
-) -> None:
-    """Also flags, in `touched`, the chunk of every member."""
-    sums = change[0], change[1], change[2], change[3]
+def clique_change(cliques: Cliques, ids: Array, variables: Variables, batch: Batch, touched: Array) -> Sums:
+    """The sums for the cliques `ids`. Also flags, in `touched`, the chunk of every member."""
+    sums = NO_SUMS
     for start in range(0, len(ids), len(batch.weights)):
         some = ids[start : start + len(batch.weights)]
         before, after = batch.costs[0, : len(some)], batch.costs[1, : len(some)]
@@ -53,26 +77,24 @@ def add_clique_change(
         price_labelling(cliques, batch, variables.label, before)
         price_labelling(cliques, batch, variables.other, after)
         for b in range(len(some)):
-            sums = _count(before[b], after[b], batch.weights[b], sums)
+            sums = _count(before[b] * batch.weights[b], after[b] * batch.weights[b], sums)
         for j in range(len(batch.members)):
             for u in batch.members[j, : len(some)]:
                 touched[u32(u >> variables.shift)] = True
-    change[0], change[1], change[2], change[3] = sums
+    return sums
 
 
-def combined(first: Array, second: Array) -> Array:
-    return np.append((first + second)[:LARGEST_RISE], max(first[LARGEST_RISE], second[LARGEST_RISE]))
+@kernel
+def listed_change(before: Array, after: Array) -> Sums:
+    """The sums for float64 costs that go from `before` to `after`."""
+    sums = NO_SUMS
+    for i in range(len(before)):
+        sums = _count(before[i], after[i], sums)
+    return sums
 
 
-def add_steps(change: Array, steps: Array, forbidden: int = 0) -> None:
-    change[TOTAL] += steps.sum()
-    change[MAGNITUDE] += abs(steps).sum()
-    change[FORBIDDEN] += forbidden
-    change[LARGEST_RISE] = max(change[LARGEST_RISE], steps.max(), math.inf if forbidden > 0 else 0.0)
-
-
-def is_gain(change: Array) -> bool:
-    """Fewer infinite costs, or as many and a fall beyond rounding: so no series of gains can be a cycle."""
-    return bool(
-        change[FORBIDDEN] < 0 or (change[FORBIDDEN] == 0 and change[TOTAL] < -1e-13 * change[MAGNITUDE])
-    )
+def subtotal_change(before: list[Subtotal], after: list[Subtotal]) -> Sums:
+    """The sums for costs that come as one number each, beside a count of infinite ones."""
+    sums = listed_change(*(np.array([part.finite[0] for part in side]) for side in (before, after)))
+    forbidden = sum(part.forbidden for part in after) - sum(part.forbidden for part in before)
+    return *sums[:3], forbidden, math.inf if forbidden > 0 else sums[4]

@@ -8,7 +8,7 @@ import numpy as np
 
 from cliquecut._jit import Array, f64, kernel
 from cliquecut.moves._engine import Engine
-from cliquecut.moves._proposals import by_popularity, expand
+from cliquecut.moves._schedules import by_popularity, expand
 
 _HEIRS = 8  # labels that compete, by expansion, for a dropped label's variables
 _OPTIMISM = 0.5  # a drop is tried if it would gain at this share of its estimated price
@@ -22,42 +22,43 @@ def with_drops(engine: Engine, converge: Callable[[], None], *, settle: bool = T
     if engine.network.label_set_cost is None:
         converge()
         return
-    if settle and engine.run.init is None and engine.run.problem.has_cliques:
+    if settle and engine.run.is_cold and engine.problem.has_cliques:
         # The cheapest labels are noise that uses every label. The other terms clear most of it quickly.
         with engine.ignoring_label_set():
             expand(engine, by_popularity(engine))
     _drop_greedily(engine)
-    if engine.run.energy < engine.energy:
+    if engine.run.best < engine.energy:
         engine.impose(engine.run.labels)
     while True:
-        before = engine.cost
+        before = engine.energy[:2]
         converge()
-        if engine.cost == before or not _drop_greedily(engine):
+        if engine.energy[:2] == before or not _drop_greedily(engine):
             return
 
 
 def _drop_greedily(engine: Engine) -> bool:
     """Drop the label that gains most, while any does. Gains seldom grow, so old ones rank the trials."""
-    queue, start = _promising(engine), engine.cost
+    queue, start = _promising(engine), engine.energy[:2]
     heapq.heapify(queue)
     while queue:
-        label, before, cost = heapq.heappop(queue)[1], engine.labels.copy(), engine.cost
+        label, before, cost = heapq.heappop(queue)[1], engine.labels.copy(), engine.energy
         if not _drop(engine, label):
             continue
-        change = -math.inf if engine.cost[0] < cost[0] else engine.cost[1] - cost[1]
-        gains = engine.cost[0] <= cost[0] and change < -engine.run.scale.tolerance(cost[1])
+        change = -math.inf if engine.energy.forbidden < cost.forbidden else engine.energy.finite - cost.finite
+        gains = engine.energy.forbidden <= cost.forbidden and change < -engine.problem.scale.tolerance(
+            cost.finite
+        )
         if not gains or (queue and change > queue[0][0]):
             engine.impose(before)
-            engine.cost = cost
             if gains:
                 heapq.heappush(queue, (change, label))
         engine.run.check()
-    return engine.cost != start
+    return engine.energy[:2] != start
 
 
 def _promising(engine: Engine) -> list[tuple[float, int]]:
     """An optimistic change of energy, if negative, for dropping each label in use."""
-    problem, cost = engine.run.problem, engine.network.label_set_cost
+    problem, cost = engine.problem, engine.network.label_set_cost
     assert cost is not None
     used = problem.unary.used(engine.labels)
     optimism, now, queue = _OPTIMISM if problem.has_cliques else 1.0, cost.cost(used), []
@@ -77,7 +78,7 @@ def _reassign(engine: Engine, label: int, heirs: Array) -> tuple[Array, float]:
 
     Where cliques will make neighbours agree, the loss is that of giving each short run to one heir.
     """
-    problem, labels = engine.run.problem, engine.labels.copy()
+    problem, labels = engine.problem, engine.labels.copy()
     holders = np.flatnonzero(
         (labels == label) & (True if problem.unary.inside is None else problem.unary.inside)
     )
@@ -108,7 +109,7 @@ def _bequeath(unary: Array, holders: Array, heirs: Array, run: int, labels: Arra
 
 def _drop(engine: Engine, label: int) -> bool:
     """Forbid a label and solve again without the label-set cost. False if that cannot be done."""
-    problem = engine.run.problem
+    problem = engine.problem
     heirs = problem.unary.used(engine.labels)
     heirs[label] = False
     labels, price = _reassign(engine, label, heirs)

@@ -3,198 +3,264 @@
 import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._memory import spare_bytes
 from cliquecut.flow._network import NO_FLOWS
-from cliquecut.moves._change import FORBIDDEN, LARGEST_RISE, MAGNITUDE, TOTAL, add_steps, is_gain
-from cliquecut.moves.network._binary import BinaryProblem
+from cliquecut.model._sums import Energy
+from cliquecut.moves._change import Change, subtotal_change
+from cliquecut.moves._driver import Driver
+from cliquecut.moves._kept_flows import KeptFlows
+from cliquecut.moves._kinds import NOTHING, Exchange, Expand, Fuse, Move, NodeMove, Offer, Relabel
+from cliquecut.moves._labelling import Labelling
 from cliquecut.moves.network._layout import Layout, estimated_bytes
-from cliquecut.moves.network._quanta import VIOLATION, Quanta, coarser, fine_quanta
-from cliquecut.moves.network._variables import Move, keep_holders
-from cliquecut.solvers._run import Run
+from cliquecut.moves.network._move_network import MoveNetwork
+from cliquecut.moves.network._quanta import PEAK_GAIN, VIOLATION, Quanta, coarser, fine_quanta
+from cliquecut.moves.network._variables import keep_holders
+from cliquecut.moves.network._worker import Worker
+from cliquecut.problem._problem import Problem
 
-# Bytes for kept flows: this many, or 8 for each variable and each label past the second if that is more.
+# Bytes for kept flows: this many, or 8 for each unary cost past a variable's second if that is more.
 _FLOW_BUDGET = 90 * 10**6
 _WAY_OUT = "give the unaries as a Dask array, to solve block by block"
 _ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 
 
+class Writing(NamedTuple):
+    """How cliques that are not submodular enter the network."""
+
+    bound: str = "auto"  # the name of their upper bound
+    guaranteed: bool = False  # it keeps to the premises of SoSPD's theorem
+    all_tables: bool = False  # every clique is a table, which has duals to read
+    roof: bool = False  # pairs that repel need no bound
+
+
 class Engine:
-    """Holds the current labelling of a run and improves it.
+    """Improves a labelling by moves. One that `lasts` serves run after run, and is told of edits between."""
 
-    A move that is made again and again, such as one label's expansion, has a key. Its last flow is
-    kept, and that flow still proves that nothing is to be gained where nothing has changed. So the move
-    is redone only around the changes, and spreads from there as far as the cut needs.
-    """
+    def __init__(self, run: Driver, writing: Writing = Writing(), *, lasts: bool = False) -> None:  # noqa: B008
+        self.run, self.problem, self.writing, self.lasts = run, run.problem, writing, lasts
+        problem, n = run.problem, run.problem.n_variables
+        budget = math.inf if lasts else max(_FLOW_BUDGET, 8 * (len(problem.unary.values) - 2 * n))
+        needed = estimated_bytes(problem, writing.all_tables, writing.roof)
+        spare_bytes(needed, 0, "each move", _WAY_OUT)
+        self.layout = layout = Layout(problem, all_tables=writing.all_tables)
+        self.labelling = Labelling(problem, layout, run.labels, run.best)
+        self.network = self._new_network()
 
-    def __init__(
-        self,
-        run: Run,
-        bound: str = "auto",
-        *,
-        guaranteed: bool = False,
-        all_tables: bool = False,
-        roof: bool = False,
-    ) -> None:
-        self.run = run
-        n, n_labels = run.problem.n_variables, run.problem.n_labels
-        budget: float = max(_FLOW_BUDGET, 8 * n * (n_labels - 2))
-        budget = spare_bytes(estimated_bytes(run.problem, all_tables, roof), budget, "each move", _WAY_OUT)
-        self.layout = layout = Layout(run.problem, all_tables=all_tables)
-        self.network = BinaryProblem(run, layout, bound, guaranteed=guaranteed, roof=roof)
-        self.on_cut: Callable[[float], None] | None = None
-        self.on_change: Callable[[], None] | None = None
-        # How far the last move may have missed its best result: rounding, or inf if a table was bounded.
-        self.slack = math.inf
-        self._finite, self._forbidden = run.cost()
-        self._drift = 0.0
-        self._wanders = self.network.label_set_cost is not None
+        keeps_flows = layout.n_chunks > 1 and layout.tables is None and not writing.roof
+        keeps_flows &= lasts or problem.n_labels > 2
+        # A proof for two labels needs finer quanta than int32 flows can hold.
+        dtype = np.int32 if problem.n_labels > 2 else np.int64
+        self._quanta_for = functools.partial(
+            fine_quanta, load=layout.load(), stores_flows=keeps_flows and dtype is np.int32
+        )
+        self.quanta = self._quanta_for(problem.scale)
+        each = max(1, dtype().itemsize * layout.n_edges)
+        wanted = int(min(problem.n_labels * each, budget)) * keeps_flows
+        # Free memory may allow fewer flows than the budget does, but must not change which moves are made.
+        self.has_room_for_every_flow = wanted == problem.n_labels * each
+        count = int(spare_bytes(needed, wanted, "each move", _WAY_OUT)) // each
+        self.flows = KeptFlows(count, layout.n_edges, dtype, layout.n_chunks)
+        self.is_exact = True  # no cut since this was last set had a bounded table or a clamped cost
+        self.is_busy = False  # true within a move, and so after one was interrupted
 
-        keeps_flows = layout.n_chunks > 1 and layout.tables is None and run.problem.n_labels > 2 and not roof
-        self._quanta = fine_quanta(run.scale, layout.load(), stores_flows=keeps_flows)
-        rows = min(run.problem.n_labels, int(budget) // max(1, 4 * layout.n_edges)) if keeps_flows else 0
-        self._room = np.zeros((rows, layout.n_edges), np.int32)  # one block, so that it gets huge pages
-        self._flows: dict[object, Array] = {}
-        self._certified: set[object] = set()
-        self._version = 0
-        self._visited: dict[object, int] = {}
-        self._changed_at = np.zeros(layout.n_chunks, np.int32)
+    def _new_network(self) -> MoveNetwork:
+        bound, guaranteed, all_tables, roof = self.writing
+        new_worker = functools.partial(Worker, bound=bound, guaranteed=guaranteed)
+        threads = 1 if all_tables else self.run.threads  # duals depend on which maximal flow is found
+        return MoveNetwork(self.run, self.layout, self.labelling, new_worker, threads=threads, roof=roof)
 
     @property
     def labels(self) -> Array:
         """Flat, and not to be changed or kept."""
-        return self.layout.to_variables(self.network.variables.label)
+        return self.labelling.view()
 
     @property
-    def energy(self) -> float:
-        return math.inf if self._forbidden else self._finite
+    def energy(self) -> Energy:
+        return self.labelling.energy
 
-    @property
-    def keeps_every_flow(self) -> bool:
-        return len(self._room) == self.run.problem.n_labels
+    def move(self, move: Move, key: Hashable = None) -> bool:
+        """Make a move if it lowers the energy, and tell whether it did. A move that recurs has a key."""
+        version, self.is_busy = self.flows.version, True
+        with self._by_node(move) as (by_node, reach):
+            chunks = self._select(by_node, key, reach)
+            certified = self.flows.is_certified(key)
+            if chunks is None or chunks.any():
+                certified = self._attempt(by_node, chunks, self._flows_of(move, key), self.quanta)
+        if key is not None:
+            self.flows.note_move(key, version, certified=certified)
+        self.is_busy = False
+        self.run.step()
+        return self.flows.version > version
 
-    @property
-    def cost(self) -> tuple[int, float]:
-        """The number of infinite costs and the sum of the others, which moves lower in that order."""
-        return self._forbidden, self._finite
+    @functools.cached_property
+    def _blank(self) -> Array:
+        return np.full(self.problem.n_variables, NOTHING, np.int32)
 
-    @cost.setter
-    def cost(self, cost: tuple[int, float]) -> None:
-        self._forbidden, self._finite = cost
+    @contextlib.contextmanager
+    def _by_node(self, move: Move) -> Iterator[tuple[NodeMove, Array | None]]:
+        """The move as the network takes it, and flags of the only chunks that it concerns, if known."""
+        if not isinstance(move, Offer):
+            yield Fuse(self.layout.to_nodes(move.proposal)) if isinstance(move, Fuse) else move, None
+            return
+        nodes = self.layout.nodes_of(move.variables)
+        try:
+            self._blank[nodes] = move.labels
+            yield Fuse(self._blank), self.layout.chunks_of(nodes)
+        finally:
+            self._blank[nodes] = NOTHING
+
+    def _select(self, move: NodeMove, key: Hashable, reach: Array | None) -> Array | None:
+        """Flags of the chunks where a move must start, or None for all."""
+        if self.network.has_hubs:
+            return None
+        chunks = self.flows.doubted(key)
+        if reach is not None:
+            return reach if chunks is None else chunks & reach
+        if isinstance(move, Exchange | Relabel) and self.layout.n_chunks > 1:
+            chunks = np.ones(self.layout.n_chunks, bool) if chunks is None else chunks
+            first = move.alpha if isinstance(move, Exchange) else move.beta
+            keep_holders(self.labelling.variables, first, move.beta, chunks)
+        return chunks
+
+    def _flows_of(self, move: Move, key: Hashable) -> Array:
+        """Moves to one label share their flows, each on its own edges."""
+        if isinstance(move, Exchange):  # with two labels, its flow is where the expansions go on from
+            return self.flows.of(move.beta) if self.problem.n_labels == 2 else NO_FLOWS
+        if key is None:
+            return NO_FLOWS
+        return self.flows.of(move.alpha if isinstance(move, Expand | Relabel) else key)
+
+    def _attempt(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> bool:
+        """Returns whether the kept flow now proves the move useless wherever nothing changes."""
+        network = self.network
+        if not self._cut(move, chunks, flows, quanta, clamp_gains=False):
+            self._attempt(move, None, NO_FLOWS, coarser(quanta))
+            self._cut(move, None, flows, quanta, clamp_gains=True)
+            self.is_exact = False
+        changed, certified = network.read(flows if self.flows else None)
+        certified &= not (network.has_hubs and network.leaves_supply) and not isinstance(move, Exchange)
+        if quanta.notes[VIOLATION] > _ROUNDING or quanta.notes[PEAK_GAIN] or self.energy.forbidden:
+            self.is_exact = False
+        if not changed.any():
+            return certified
+        change = self._price(changed, with_label_set=network.label_set_cost is not None)
+        if change.largest_rise >= quanta.loss_limit / quanta.per_cost:
+            self.is_exact = False
+        if not change.is_gain:
+            self.labelling.reject(change)
+            return certified and network.has_hubs
+        if network.label_set_cost is not self.problem.label_set_cost:  # it was ignored, but is still paid
+            change = self._with_label_set(change)
+        self._accept(change)
+        return certified
+
+    def _cut(
+        self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta, *, clamp_gains: bool
+    ) -> bool:
+        self.network.build(move, chunks, flows, quanta)
+        return self.network.cut(clamp_gains=clamp_gains)
+
+    def _price(self, changed: Array, *, with_label_set: bool) -> Change:
+        change = self.network.price(changed)
+        return self._with_label_set(change) if with_label_set else change
+
+    def _with_label_set(self, change: Change) -> Change:
+        variables, costs = self.labelling.variables, self.labelling.label_set_costs
+        change.sums.append(subtotal_change(costs(variables.label), costs(variables.other)))
+        return change
+
+    def _accept(self, change: Change) -> None:
+        self.labelling.accept(change)
+        self.flows.note_change(change.touched)
+        if self.problem.label_set_cost is None:
+            self.run.offer(self.labelling.view, self.energy)
+        elif self.energy <= self.run.best:  # dropping labels may take the engine uphill later
+            self.run.offer(self.labels.copy(), self.energy)
+
+    def rounding(self) -> float:
+        """By how much an exact cut may have missed its best result."""
+        raised = _ROUNDING if self.problem.n_labels == 2 and self.lasts else self.quanta.notes[VIOLATION]
+        sizes = [(len(part.cliques.present), part.cliques.size) for part in self.layout.parts]
+        cliques = sum(count * (1 + float(raised) * (size**3 if size > 2 else 0.25)) for count, size in sizes)
+        members = sum(3 * len(groups.members) for groups in self.layout.groups)
+        label_set = self.labelling.label_set_costs(self.labelling.variables.label)
+        steps = self.problem.n_variables + cliques + members + 2
+        return steps / self.quanta.per_cost + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
 
     @contextlib.contextmanager
     def ignoring_label_set(self) -> Iterator[None]:
         """Let moves minimise the other terms alone. The energy stays the true one, and may rise."""
-        cost, self.network.label_set_cost = self.network.label_set_cost, None
-        self._version += 1
-        yield
-        self.network.label_set_cost = cost
-        self._version += 1
+        self.network.label_set_cost = None
+        self.flows.note_change()
+        try:
+            yield
+        finally:
+            self.network.label_set_cost = self.problem.label_set_cost
+            self.flows.note_change()
 
     def impose(self, labels: Array) -> None:
         """Go to another labelling, even a worse one."""
-        outcome = self.network.impose(self.layout.to_nodes(labels))
-        if outcome is not None:
-            self._accept(*outcome)
+        by_node = self.layout.to_nodes(labels)
+        nodes = np.flatnonzero(by_node != self.labelling.variables.label)
+        was_busy, self.is_busy = self.is_busy, True
+        if (change := self._forced(nodes, by_node[nodes])) is not None:
+            self._accept(change)
+        self.is_busy = was_busy
 
-    def is_settled(self, key: object) -> bool:
-        """Whether the move with this key was made, and nothing has changed since it began."""
-        return self._visited.get(key) == self._version
-
-    def move(self, move: Move, key: object = None) -> bool:
-        """Make a move if it lowers the energy, and tell whether it did."""
-        version = self._version
-        if len(move.proposal):
-            move = move._replace(proposal=self.layout.to_nodes(move.proposal))
-        wanted = self._wanted(move, key)
-        exact = key in self._certified
-        if wanted is None or wanted.any():
-            exact = self._attempt(move, wanted, self._flows_for(move, key), self._quanta)
-        if key is not None:
-            self._visited[key] = version
-            (self._certified.add if exact else self._certified.discard)(key)
-        self.run.step()
-        return self._version > version
-
-    def _wanted(self, move: Move, key: object) -> Array | None:
-        """Flags for the chunks where a move must start, or None for all."""
-        if self.network.has_hubs:
+    def _forced(self, nodes: Array, labels: Array) -> Change | None:
+        if not len(nodes):
             return None
-        wanted = self._changed_at > self._visited[key] if key in self._certified else None
-        if max(move.beta, move.holder) >= 0 and self.layout.n_chunks > 1:
-            wanted = np.ones(self.layout.n_chunks, bool) if wanted is None else wanted
-            labels = (move.alpha, move.beta) if move.beta >= 0 else (move.holder, move.holder)
-            keep_holders(self.network.variables, *labels, wanted)
-        return wanted
+        self.labelling.variables.other[nodes], self.labelling.variables.role[nodes] = labels, 1
+        with_label_set = self.problem.label_set_cost is not None
+        return self._price(self.layout.chunks_of(nodes), with_label_set=with_label_set)
 
-    def _flows_for(self, move: Move, key: object) -> Array:
-        """The first moves get the room there is. Moves to one label share theirs, each on its own edges."""
-        owner = move.alpha if move.alpha >= 0 else key
-        if key is None or move.beta >= 0:
-            return NO_FLOWS
-        if owner not in self._flows and len(self._flows) < len(self._room):
-            self._flows[owner] = self._room[len(self._flows)]
-        return self._flows.get(owner, NO_FLOWS)
+    # Between runs
 
-    def _attempt(self, move: Move, wanted: Array | None, flows: Array, quanta: Quanta) -> bool:
-        """Returns whether the kept flow now proves the move useless wherever nothing changes."""
-        slack = None
-        if not self.network.solve(move, wanted, flows, quanta, clamp_gains=False):
-            self._attempt(move, None, NO_FLOWS, coarser(quanta))
-            slack = self.slack
-            self.network.solve(move, None, flows, quanta, clamp_gains=True)
-        if self.on_cut is not None:
-            self.on_cut(1 / quanta.per_cost)
-        kept, outcome = self.network.finish(flows if len(self._room) else None)
-        exact = kept and len(flows) > 0 and not (self.network.has_hubs and self.network.leaves_supply)
-        rise = 0.0 if outcome is None else outcome[0][LARGEST_RISE]
-        if (
-            quanta.notes[VIOLATION] > _ROUNDING
-            or self._forbidden
-            or rise >= quanta.loss_limit / quanta.per_cost
-        ):
-            self.slack = math.inf
-        elif move.beta >= 0:
-            self.slack = self._rounding(quanta) if slack is None else slack
-        if outcome is None:
-            return exact
-        gains = is_gain(outcome[0])
-        if gains:
-            self._accept(*outcome)
-        return exact and (gains or self.network.has_hubs)
+    def can_serve(self, problem: Problem) -> bool:
+        return problem is self.problem and not self.is_busy and self._suits(self.quanta)
 
-    def _rounding(self, quanta: Quanta) -> float:
-        raised = float(quanta.notes[VIOLATION])
-        cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
-        members = sum(3 * len(groups.members) for groups in self.layout.groups)
-        label_set = self.network.label_set_of(self.network.variables.label)[0] if self._wanders else 0.0
-        return (self.run.problem.n_variables + cliques + members + 2) / quanta.per_cost + 1e-14 * abs(
-            label_set
-        )
+    def _suits(self, quanta: Quanta) -> bool:
+        """Whether these are as fine as the costs now ask for, and not much finer."""
+        own = self._quanta_for(self.problem.scale)
+        return 0.95 <= quanta.per_cost / own.per_cost <= 4 and quanta.loss_limit <= own.loss_limit
 
-    def _accept(self, change: Array, changed: Array, touched: Array) -> None:
-        ignored = self._wanders and self.network.label_set_cost is None
-        old = self.network.label_set_of(self.network.variables.label) if ignored else (0.0, 0)
-        self.network.accept(changed)
-        if ignored:
-            new = self.network.label_set_of(self.network.variables.label)
-            add_steps(change, np.array([new[0] - old[0]]), new[1] - old[1])
-        self._version += 1
-        self._changed_at[touched] = self._version
-        self._finite += float(change[TOTAL])
-        self._forbidden += int(change[FORBIDDEN])
-        self._drift += float(change[MAGNITUDE])
-        if self._drift > 1e3 * abs(self._finite):  # huge costs have come and gone, and left their rounding
-            self._finite, self._drift = self.run.problem.cost(self.labels)[0], 0.0
-        if self.on_change is not None:
-            self.on_change()
-        if not self._wanders:
-            self.run.offer(
-                functools.partial(self.layout.to_variables, self.network.variables.label), self.energy
-            )
-        elif self.energy <= self.run.energy:
-            self.run.offer(self.labels.copy(), self.energy)
+    def serve(self, run: Driver) -> None:
+        """Go on under another run, from its best labelling."""
+        self.run = run
+        self.network.serve(run)
+        if run.best is not self.energy:
+            self.impose(run.labels)
+
+    def reload(self, variables: Array) -> None:
+        """Take in edits of these variables' unary costs, and move those whose label is now out of reach."""
+        self.is_busy, labelling, nodes = True, self.labelling, self.layout.nodes_of(variables)
+        labelling.reload(variables)
+        self.flows.note_change(self.network.region.widened(self.layout.chunks_of(nodes), 1))
+        cheapest = labelling.unary.cheapest(nodes)
+        with np.errstate(invalid="ignore"):
+            far = labelling.held[nodes] - labelling.unary.at(nodes, cheapest) > self.quanta.largest_gain / 2
+        if (change := self._forced(nodes[far], cheapest[far])) is not None:
+            labelling.accept(change)
+            self.flows.note_change(change.touched)
+        self.is_busy = False
+
+    def inherit(self, old: "Engine") -> None:
+        """Go on from the flows of an engine whose problem had other weights, or that was interrupted."""
+        differing = self.layout.reweighted_chunks(old.layout)
+        if differing is None:
+            return
+        if not self._suits(old.quanta):
+            self.flows.start_from(old.flows, self.quanta.per_cost / old.quanta.per_cost)
+            return
+        self.quanta, self.is_exact = old.quanta, old.is_exact
+        self.flows = old.flows
+        moved = np.flatnonzero(old.labelling.variables.label != self.labelling.variables.label)
+        self.flows.note_change(differing | self.network.region.widened(self.layout.chunks_of(moved), 1))
+        if old.is_busy:
+            self.flows.doubt_all()

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from cliquecut._checks import choice
 from cliquecut._jit import Array
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._gradient import Gradient
-from cliquecut.moves.network._variables import Move
+from cliquecut.moves._kinds import Fuse
+from cliquecut.moves._schedules import cycle, expand
 from cliquecut.problem._problem import Problem
 
 Proposals = str | Iterable[ArrayLike] | Callable[[Array, np.random.Generator], Any]
@@ -43,36 +44,6 @@ def pool_of(proposals: Proposals, problem: Problem) -> list[Array] | None:
     return [problem.unary.flat_labels(f"proposals[{i}]", labels) for i, labels in enumerate(proposals)]
 
 
-def cut_binary(engine: Engine) -> None:
-    """With two labels one cut ranges over all labellings, and is a proof unless a table was bounded."""
-    if engine.run.problem.n_labels == 2:
-        run, changed = engine.run, True
-        while changed and not run.is_solved:  # once huge costs are gone, the next cut is finer
-            changed = engine.move(Move(0, 1))
-            if engine.slack < np.inf:
-                run.exhaust(run.true_energy() - engine.slack)
-
-
-def cycle(engine: Engine, moves: Sequence[tuple[object, Move]]) -> None:
-    """Repeat keyed moves in order until none changes anything."""
-    quiet = 0
-    for key, move in itertools.cycle(moves):
-        quiet = 0 if not engine.is_settled(key) and engine.move(move, key) else quiet + 1
-        if quiet == len(moves):
-            return
-
-
-def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
-    labels = range(engine.run.problem.n_labels) if order is None else order
-    cycle(engine, [(alpha, Move(alpha)) for alpha in labels])
-
-
-def by_popularity(engine: Engine) -> list[int]:
-    """Labels that many variables hold go first: large regions settle early, and later cuts are easy."""
-    held = np.bincount(engine.labels, minlength=engine.run.problem.n_labels)
-    return [int(label) for label in np.argsort(-held, kind="stable")]
-
-
 def wander(engine: Engine, until: float) -> None:
     """Fuse ever new proposals, until the clock says so or a hundred in a row are of no use."""
     streams = itertools.cycle([_jumps(engine), _descents(engine), _smoothed(engine)])
@@ -84,7 +55,7 @@ def wander(engine: Engine, until: float) -> None:
 
 def _jumps(engine: Engine) -> Iterator[Array]:
     """Every variable's label plus one step: mostly a small one."""
-    last, rng = engine.run.problem.n_labels - 1, engine.run.rng
+    last, rng = engine.problem.n_labels - 1, engine.run.rng
     for sign in itertools.cycle((1, -1)):
         step = sign * int(max(2, last / 8) ** (rng.random() ** 2))
         yield np.clip(engine.labels + np.int32(step), 0, last)
@@ -92,7 +63,7 @@ def _jumps(engine: Engine) -> Iterator[Array]:
 
 def _descents(engine: Engine) -> Iterator[Array]:
     """Steps of about one label against the gradient."""
-    problem, gradient = engine.run.problem, Gradient(engine.run.problem)
+    problem, gradient = engine.problem, Gradient(engine.problem)
     while True:
         slope = gradient(engine.labels)
         step = np.rint(slope / (np.abs(slope).mean() or 1.0) * engine.run.rng.uniform(0.3, 2))
@@ -103,7 +74,7 @@ def _smoothed(engine: Engine) -> Iterator[Array]:
     """Part of the way towards a blurred labelling, or away from it."""
     from scipy.ndimage import gaussian_filter
 
-    problem, rng = engine.run.problem, engine.run.rng
+    problem, rng = engine.problem, engine.run.rng
     while True:
         labels = engine.labels.reshape(problem.shape).astype(np.float32)
         labels += (gaussian_filter(labels, rng.uniform(0.4, 2)) - labels) * rng.uniform(-1, 1)
@@ -112,9 +83,11 @@ def _smoothed(engine: Engine) -> Iterator[Array]:
 
 def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable[int] | None = None) -> None:
     """Run any scheme but best height, which needs duals."""
-    pool = pool_of(proposals, engine.run.problem)
+    pool = pool_of(proposals, engine.problem)
     if pool is not None:
-        cycle(engine, [(("pool", i), Move(proposal=labels)) for i, labels in enumerate(pool)])
+        if engine.lasts:  # the user may have changed the labellings since the last run
+            engine.flows.doubt_all()
+        cycle(engine, [(("pool", i), Fuse(labels)) for i, labels in enumerate(pool)])
     elif not isinstance(proposals, str):
         _until_stalled(engine, _users(engine, proposals), patience, 0.0)
     elif proposals == "gradient":
@@ -127,11 +100,13 @@ def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable
 
 def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, share: float) -> None:
     recent: deque[float] = deque(maxlen=window)
-    total, ordinary = 0.0, engine.run.problem.n_variables * engine.run.scale.typical
+    total, ordinary = 0.0, engine.problem.n_variables * engine.problem.scale.typical
     for labels in labellings:
-        before = engine.energy
-        changed = engine.move(Move(proposal=labels))
-        gain = 0.0 if not changed else np.inf if before == np.inf else max(before - engine.energy, 1e-300)
+        before = engine.energy.value
+        changed = engine.move(Fuse(labels))
+        gain = (
+            0.0 if not changed else np.inf if before == np.inf else max(before - engine.energy.value, 1e-300)
+        )
         recent.append(gain)
         total += gain if gain < np.inf else 0.0
         if len(recent) == window and sum(recent) <= share * min(total, ordinary):
@@ -140,7 +115,7 @@ def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, sha
 
 def gradient_steps(engine: Engine) -> Iterator[Array]:
     """Steps against the gradient that start at a 25th of the label range, shrink, and vary in length."""
-    problem = engine.run.problem
+    problem = engine.problem
     gradient, rate = Gradient(problem), 0.0
     for t, stretch in enumerate(itertools.cycle((1.2, 0.7, 0.3))):
         slope = gradient(engine.labels)
@@ -160,7 +135,7 @@ def _blurred_and_random(engine: Engine) -> Iterator[Array]:
     """In turn: the labelling blurred, with noise that shrinks, and uniformly random labels."""
     from scipy.ndimage import gaussian_filter
 
-    problem, rng = engine.run.problem, engine.run.rng
+    problem, rng = engine.problem, engine.run.rng
     for t in itertools.count():
         blurred = gaussian_filter(
             engine.labels.reshape(problem.shape).astype(np.float32), (0.5625, 2.0)[t % 2]
@@ -172,7 +147,7 @@ def _blurred_and_random(engine: Engine) -> Iterator[Array]:
 
 
 def _users(engine: Engine, source: Any) -> Iterator[Array]:
-    unary = engine.run.problem.unary
+    unary = engine.problem.unary
     current = unary.shaped_labels(engine.labels)
     shown = current.view()
     shown.flags.writeable = False

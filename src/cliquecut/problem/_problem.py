@@ -1,18 +1,19 @@
 """What every solver is given in place of a model."""
 
-import math
 from functools import cached_property
 
+from cliquecut._checks import is_whole
 from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
-from cliquecut.model._sums import total_of
+from cliquecut.model._sums import Energy
 from cliquecut.model._term import subtotals
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 from cliquecut.problem._scale import Scale, measure_scale
+from cliquecut.problem._structure import is_submodular_on_two_labels
 from cliquecut.problem._terms import CliqueTerm, merged
 
 
@@ -41,25 +42,34 @@ class Problem:
     @cached_property
     def is_whole(self) -> bool:
         """Whether every energy is known to be an integer."""
-        terms = self.terms if self.label_set_cost is None else [*self.terms, self.label_set_cost]
-        return all(term.is_whole for term in terms) and self.unary.is_whole
+        cost = self.label_set_cost
+        return all(t.is_whole for t in self.terms) and (cost is None or cost.is_whole) and self.unary.is_whole
+
+    @cached_property
+    def is_submodular(self) -> bool:
+        """Whether there are two labels, and only cliques that are known to be submodular."""
+        plain = self.n_labels == 2 and self.label_set_cost is None and not self.groups()
+        return plain and all(map(is_submodular_on_two_labels, self.parts()))
 
     @cached_property
     def scale(self) -> Scale:
         return measure_scale(self.unary, self.terms, self.label_set_cost)
 
-    def cost(self, labels: Array) -> tuple[float, int]:
-        """The sum of a labelling's finite costs, and the number of its infinite ones."""
+    def note_edit(self, costs: Array) -> None:
+        """Some unary costs have been set to these."""
+        self.__dict__.pop("scale", None)
+        self.is_whole = is_whole(costs) and self.is_whole
+
+    def price(self, labels: Array) -> Energy:
         each = [self.unary.cost(labels)]
         for term in self.terms:
             each += subtotals(term.parts, term.groups, labels)
         if self.label_set_cost is not None:
             each += self.label_set_cost.subtotals(self.unary.used(labels))
-        return total_of(each)
+        return Energy().plus(each)
 
     def energy(self, labels: Array) -> float:
-        total, forbidden = self.cost(labels)
-        return math.inf if forbidden else total
+        return self.price(labels).value
 
 
 def prepare(model: Model) -> Problem:

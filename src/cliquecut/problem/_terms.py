@@ -1,7 +1,6 @@
 """A model's clique terms, with like ones merged: solvers pay for each term, however few its cliques."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +44,13 @@ def merged(terms: list[Term]) -> list[CliqueTerm]:
     own = [CliqueTerm(term.potential, term.parts, term.groups) for term in terms]
     if len(own) == 1:
         return own
-    alike: dict[Hashable, list[CliqueTerm]] = defaultdict(list)
+    alike: dict[object, list[CliqueTerm]] = defaultdict(list)
     for term in own:
         alike[_kind(term)].append(term)
     return [each[0] if len(each) == 1 else _joined(each) for each in alike.values()]
 
 
-def _kind(term: CliqueTerm) -> Hashable:
+def _kind(term: CliqueTerm) -> object:
     """Terms of one kind can be joined. Tables are of one kind whatever they hold."""
     params = term.potential._params
     if len(params) > _FEW or any(part.is_stencil or len(part.present) > _FEW for part in term.parts):
@@ -95,7 +94,8 @@ def _joined_cliques(parts: tuple[Cliques, ...]) -> Cliques:
 
 def _as_tables(terms: list[CliqueTerm], parts: list[Cliques]) -> CliqueTerm:
     """Point each clique of the joined parts at its table, in one array that holds equal tables once."""
-    stored, places, size = [], {}, 0
+    stored, size = [], 0
+    places: dict[bytes, int] = {}
     rows: list[list[Array]] = [[] for _ in parts]  # each clique's origin, then its shape
     for term in terms:
         assert term.lookup is not None

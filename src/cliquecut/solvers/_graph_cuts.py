@@ -1,27 +1,19 @@
 """Expansion, swap and fusion (Boykov, Veksler and Zabih, 2001; Lempitsky et al., 2010)."""
 
-import itertools
 from dataclasses import dataclass
 
 from cliquecut._checks import integer
 from cliquecut.moves._drops import with_drops
-from cliquecut.moves._engine import Engine
-from cliquecut.moves._proposals import (
-    Proposals,
-    by_popularity,
-    checked_proposals,
-    cut_binary,
-    cycle,
-    expand,
-    is_best_height,
-    pool_of,
-)
-from cliquecut.moves.network._variables import Move
+from cliquecut.moves._engine import Writing
+from cliquecut.moves._kinds import Fuse
+from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of
+from cliquecut.moves._schedules import by_popularity, expand, swap
+from cliquecut.moves._two_labels import cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.sospd._duals import check_duals_fit
-from cliquecut.solvers.sospd._sospd import run_proposals
+from cliquecut.solvers.sospd._primal_dual import check_duals_fit
+from cliquecut.solvers.sospd._sospd import engine_for, run_proposals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +26,8 @@ class Expansion(Solver):
     _name = "expansion"
 
     def _minimize(self, run: Run) -> None:
-        engine = Engine(run)
-        cut_binary(engine)
+        engine = run.engine()
+        cut_two_labels(engine)
         if not run.is_solved:
             order = by_popularity(engine)
             with_drops(engine, lambda: expand(engine, order))
@@ -53,20 +45,14 @@ class Swap(Solver):
     _name = "swap"
 
     def _minimize(self, run: Run) -> None:
-        engine = Engine(run)
-        cut_binary(engine)
+        engine = run.engine()
+        cut_two_labels(engine)
         if run.is_solved:
             return
         order = by_popularity(engine)
-        if run.init is None:
+        if run.is_cold:
             with_drops(engine, lambda: expand(engine, order))
-        if engine.keeps_every_flow and not engine.network.has_hubs:
-            # A submodular move has no gain if it has none in either direction alone, and one direction
-            # can start from the flow of its label's expansion.
-            moves = [Move(alpha, holder=beta) for alpha, beta in itertools.permutations(order, 2)]
-        else:
-            moves = [Move(alpha, beta) for alpha, beta in itertools.combinations(order, 2)]
-        with_drops(engine, lambda: cycle(engine, [(move[:3], move) for move in moves]), settle=False)
+        with_drops(engine, lambda: swap(engine, order), settle=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,12 +80,10 @@ class Fusion(Solver):
             check_duals_fit(problem)
 
     def _minimize(self, run: Run) -> None:
-        engine = Engine(run, roof=True, all_tables=is_best_height(self.proposals))
-        cut_binary(engine)
+        engine = engine_for(run, Writing(roof=True, all_tables=is_best_height(self.proposals)))
+        cut_two_labels(engine)
         # With two labels, fusing with the opposite labelling is roof duality on the whole model.
-        while (
-            run.problem.n_labels == 2 and not run.is_solved and engine.move(Move(proposal=1 - engine.labels))
-        ):
+        while run.problem.n_labels == 2 and not run.is_solved and engine.move(Fuse(1 - engine.labels)):
             pass
         if not run.is_solved:
             run_proposals(engine, self.proposals, self.patience, by_popularity(engine))

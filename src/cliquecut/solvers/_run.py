@@ -4,20 +4,20 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.model._sums import Energy
+from cliquecut.moves._engine import Engine, Writing
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._clock import CLOCK
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._verdict import Verdict, judge
-
-if TYPE_CHECKING:
-    from cliquecut.solvers._solver import Solver
 
 _CALLBACK_INTERVAL = 0.5  # seconds after which the callback is heard even within a step
 
@@ -27,6 +27,17 @@ class Stop(Exception):
 
     def __init__(self, status: Status) -> None:
         self.status = status
+
+
+class Minimizer(Protocol):
+    def _minimize(self, run: "Run") -> None: ...
+
+
+@dataclass
+class Lasting:
+    """What one run leaves to the next."""
+
+    engine: Engine | None = None
 
 
 class Run:
@@ -44,7 +55,9 @@ class Run:
     ) -> None:
         self.problem, self.method, self.init = problem, method, init
         self.time_limit, self.threads = time_limit, threads
-        self.energy, self.bound = math.inf, -math.inf
+        self.best, self.energy, self.bound = Energy(2**62), math.inf, -math.inf
+        self.is_cold = init is None  # the best labelling is the cheapest labels, which no one chose
+        self.lasting: Lasting | None = None
         self.ratio: float | None = None
         self.steps = 0
         self._seed, self._callback = seed, callback
@@ -52,29 +65,37 @@ class Run:
         self._history: list[Record] = []
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
-        self._is_priced = False
         self._parent: Run | None = None
         self._pool: ThreadPoolExecutor | None = None
-        self._closed = threading.Event()
+        self.closed = threading.Event()
 
-    def delegate(self, solver: "Solver", init: Array | None = None) -> None:
+    def delegate(self, solver: Minimizer, init: Array | None = None) -> None:
         """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
         if self.is_solved:
             return
-        labels = self.labels
-        untouched = self.init is None and labels is self._start[0]
-        child = Run(
-            self.problem,
-            solver._name,
-            init if init is not None or untouched else labels.copy(),
-            threads=self.threads,
-        )
-        child._parent, child._started, child.time_limit = self, self._started, self.time_limit
-        child._closed = self._closed
-        child.rng = self.rng
-        child.begin()
+        child = Run(self.problem, self.method, init, self.time_limit, threads=self.threads)
+        child._parent, child._started, child.closed, child.rng = self, self._started, self.closed, self.rng
+        if init is None:
+            child.lasting, child.is_cold = self.lasting, self.is_cold and self.best is self._first
+            child.begin(self._labels, self.best)
+        else:
+            child.begin()
         solver._minimize(child)
         self._exhausted |= child._exhausted
+
+    def engine(self, writing: Writing = Writing(), kind: type[Engine] = Engine) -> Engine:  # noqa: B008
+        """An engine at the best labelling: the last run's, if that left one that is fit to go on."""
+        if self.lasting is None:
+            return kind(self, writing)
+        old = self.lasting.engine
+        if old is not None and old.writing == writing and old.can_serve(self.problem):
+            old.serve(self)
+            return old
+        new = kind(self, writing, lasts=True)
+        if old is not None and old.writing == writing:
+            new.inherit(old)
+        self.lasting.engine = new
+        return new
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -93,59 +114,45 @@ class Run:
         """The best flat labelling. Not to be changed."""
         return self._labels()
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._history)
+
     def elapsed(self) -> float:
         return max(0.0, CLOCK.now() - self._started)
 
-    def begin(self) -> None:
-        """Start from `init`, its forbidden labels replaced, or else from each variable's cheapest label."""
+    def begin(self, labels: Callable[[], Array] | None = None, energy: Energy | None = None) -> None:
+        """Start from a labelling whose energy is known, or else from `init` or the cheapest labels."""
         unary = self.problem.unary
-        labels = unary.cheapest() if self.init is None else self.init
-        self._start_cost, stuck = self.problem.cost(labels), False
-        if self._start_cost[1]:
-            labels = np.where(unary.chosen(labels) == math.inf, unary.cheapest(), labels)
-            self._start_cost, stuck = (
-                self.problem.cost(labels),
-                bool((unary.chosen(labels) == math.inf).any()),
-            )
-        self._labels = lambda: labels
-        self.energy = math.inf if self._start_cost[1] else self._start_cost[0]
-        self._start, self._is_priced = (labels, self.energy), True
-        if stuck:
-            self.raise_bound(math.inf)
+        if labels is None or energy is None:
+            start = unary.cheapest() if self.init is None else self.init
+            energy = self.problem.price(start)
+            if energy.forbidden:
+                start = np.where(unary.chosen(start) == math.inf, unary.cheapest(), start)
+                energy = self.problem.price(start)
+                self.bound = math.inf if (unary.chosen(start) == math.inf).any() else -math.inf
+            labels = start.view
+        self.init = None  # it may be large
+        self._labels, self.best, self._first, self.energy = labels, energy, energy, energy.value
         self._record()
         if unary.n_labels == 1 or self.problem.is_separable:
             self.offer(unary.cheapest())
             self.exhaust(self.energy)
 
-    def cost(self) -> tuple[float, int]:
-        """Of the best labelling: the sum of its finite costs, and the number of its infinite ones."""
-        labels = self.labels
-        return self._start_cost if labels is self._start[0] else self.problem.cost(labels)
-
-    def offer(self, labels: Array | Callable[[], Array], energy: float | None = None) -> None:
-        """Keep a labelling if it is the best. A function is called later, and may give a better one."""
-        source = labels if callable(labels) else lambda: labels
-        if energy is None:
-            self._keep(source, self.problem.energy(source()), is_priced=True)
-        else:
-            self._keep(source, energy, is_priced=False)
-
-    def _keep(self, labels: Callable[[], Array], energy: float, *, is_priced: bool) -> None:
+    def offer(self, labels: Array | Callable[[], Array], energy: Energy | None = None) -> None:
+        """Keep a labelling if it is the best. A function stands for labels that go on being improved."""
+        source = labels if callable(labels) else labels.view
+        energy = self.problem.price(source()) if energy is None else energy
         if self._parent is not None:
-            self._parent._keep(labels, energy, is_priced=is_priced)
-        # A tie may hide a gain too small for the sum to show, or, from an engine, one inf fewer.
-        if energy < self.energy or (energy == self.energy and (energy < math.inf or not is_priced)):
-            self._labels, self.energy, self._is_priced = labels, energy, is_priced
+            self._parent.offer(source, energy)
+        if energy <= self.best:
+            self._labels, self.best, self.energy = source, energy, energy.value
             self._record()
 
-    def true_energy(self) -> float:
-        """The best labelling's energy from the model's own costs; `energy` may be a running total."""
-        if not self._is_priced:
-            labels = self._labels
-            self.energy, self._is_priced = self.problem.energy(labels()), True
-            if self._parent is not None and self._parent._labels is labels:
-                self._parent.energy, self._parent._is_priced = self.energy, True
-        return self.energy
+    def reprice(self) -> None:
+        """Ctrl-C may have come between a change of the labels and the note of their energy."""
+        self.best = self.problem.price(self.labels)
+        self.energy = self.best.value
 
     def raise_bound(self, bound: float) -> None:
         """Note a lower bound, from which its rounding error has already been taken."""
@@ -167,7 +174,8 @@ class Run:
         """A gap too small to search for."""
         return self.scale.tolerance(self.energy)
 
-    def _verdict(self, energy: float) -> Verdict:
+    def _verdict(self) -> Verdict:
+        energy = self.energy
         if not math.isfinite(energy - self.bound):
             return judge(energy, self.bound, 0.0)
         rounding = self.scale.proof_tolerance if self._exhausted else self.scale.tolerance
@@ -175,7 +183,7 @@ class Run:
 
     @property
     def is_solved(self) -> bool:
-        return bool(self._verdict(self.energy).status and self._verdict(self.true_energy()).status)
+        return self._verdict().status is not None
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """Call a function on the run's threads, of which this is one."""
@@ -192,12 +200,12 @@ class Run:
 
     def close(self) -> None:
         """End the threads, so that none outlives the solve or is lost in a fork."""
-        self._closed.set()
+        self.closed.set()
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
     def check(self) -> None:
-        if self._closed.is_set():
+        if self.closed.is_set():
             raise Stop("stopped")
         if self._parent is not None:
             self._parent.check()
@@ -221,16 +229,11 @@ class Run:
         self.check()
 
     def result(self, status: Status) -> Result:
-        labels = self.labels
-        energy = self.energy if self._is_priced else self.problem.energy(labels)
-        if self._history and energy > self._start[1]:  # gains too small for the sum to show
-            labels, energy = self._start
-        proved, bound = self._verdict(energy)
+        energy, (proved, bound) = self.energy, self._verdict()
         status = status if status == "running" else proved or status
-        # Running totals differ from the true energy by rounding; they must not seem to beat it.
-        past = (Record(time, max(e, energy), min(b, bound)) for time, e, b in self._history)
+        past = (Record(time, e, min(b, bound)) for time, e, b in self._history)
         return Result(
-            labels=self.problem.unary.shaped_labels(labels),
+            labels=self.problem.unary.shaped_labels(self.labels),
             energy=energy,
             lower_bound=bound,
             status=status,

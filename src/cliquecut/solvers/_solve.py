@@ -1,28 +1,23 @@
 """The one way in to every solver."""
 
-import contextlib
-import math
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import choice, integer, number
-from cliquecut._host import usable_cores as _usable_cores
+from cliquecut._checks import integer
+from cliquecut._host import usable_cores
 from cliquecut.blocks._blocks import BlockRun, Blocks
 from cliquecut.model._model import Model, check_model
 from cliquecut.problem._problem import prepare
-from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
-from cliquecut.solvers._progress import progress_bar
-from cliquecut.solvers._result import Result, Status
-from cliquecut.solvers._run import Run, Stop
+from cliquecut.solvers._drive import checked_callback, checked_threads, checked_time_limit, drive, solver_of
+from cliquecut.solvers._graph_cuts import Fusion
+from cliquecut.solvers._result import Result
+from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
-from cliquecut.solvers.messages._solvers import BP, TRWS
-from cliquecut.solvers.programs._solvers import LP, Exact
-from cliquecut.solvers.sospd._sospd import SoSPD
 
-METHODS = {solver._name: solver for solver in (Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)}
+_usable_cores = usable_cores
 
 
 def solve(
@@ -54,56 +49,24 @@ def solve(
         KeyboardInterrupt: on Ctrl-C, with the best result so far as its attribute `result`.
     """
     check_model(model)
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be a function, found {type(callback).__name__}")
-    solver = _solver_of(method)
+    solver, seed = solver_of(method), integer("seed", seed, minimum=0)
+    threads = _usable_cores() if threads is None else checked_threads(threads)
+    options = checked_time_limit(time_limit), seed, threads, checked_callback(callback)
     if model._is_chunked and not isinstance(solver, Blocks):
         solver = Blocks() if isinstance(solver, Auto) else Blocks(method=solver)
-    run = (BlockRun if isinstance(solver, Blocks) else Run)(
-        model if isinstance(solver, Blocks) else prepare(model),
-        solver._name,
-        time_limit=math.inf
-        if time_limit is None
-        else number("time_limit", time_limit, minimum=0, finite=False),
-        seed=integer("seed", seed, minimum=0),
-        threads=_usable_cores() if threads is None else integer("threads", threads, minimum=1),
-        callback=callback,
-    )
-    if isinstance(solver, Blocks) and isinstance(run, BlockRun):
-        run.configure(solver, _solver_of(solver.method), init)
-    elif init is not None:
-        run.init = model._unary.flat_labels("init", init)
-    solver._check(run.problem)
-    with progress_bar(run) if progress else contextlib.nullcontext():
-        try:
-            return run.result(_minimize(solver, run))
-        except KeyboardInterrupt as interrupt:
-            interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
-            raise
-
-
-def _solver_of(method: str | Solver) -> Solver:
-    if isinstance(method, type) or type(method) is Solver:
-        raise TypeError(f"method must be a name, or a solver such as Expansion(), found {method!r}")
-    return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
-
-
-def _minimize(solver: Solver, run: Run) -> Status:
-    try:
-        run.begin()
-        if not run.is_solved:
-            run.check()
-            solver._minimize(run)
-    except Stop as stop:
-        return stop.status
-    finally:
-        run.close()
-    return "time_limit" if run.elapsed() >= run.time_limit else "converged"
+    if isinstance(solver, Blocks):
+        blocks = BlockRun(model, solver._name, None, *options)
+        blocks.configure(solver, solver_of(solver.method), init)
+        return drive(solver, blocks, progress=progress)
+    problem = prepare(model)
+    start = None if init is None else problem.unary.flat_labels("init", init)
+    return drive(solver, Run(problem, solver._name, start, *options), progress=progress)
 
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:
     """Combine two labellings, variable by variable, into one that is at least as good as either."""
     check_model(model)
-    flat = model._unary.flat_labels("first", first), model._unary.flat_labels("second", second)
-    better, worse = sorted(flat, key=model._energy)
+    problem = prepare(model)
+    flat = problem.unary.flat_labels("first", first), problem.unary.flat_labels("second", second)
+    better, worse = sorted(flat, key=problem.energy)
     return solve(model, Fusion(proposals=[worse]), init=better)

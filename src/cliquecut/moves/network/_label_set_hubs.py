@@ -11,8 +11,9 @@ import numpy as np
 from cliquecut._jit import Array, kernel
 from cliquecut.flow._hubs import ENDLESS, Hubs
 from cliquecut.model.label_sets._base import Refunds
+from cliquecut.moves._kinds import Exchange, Expand, NodeMove, Relabel
 from cliquecut.moves.network._quanta import VIOLATION, Quanta, quantize_all
-from cliquecut.moves.network._variables import FIXED, Move, Variables
+from cliquecut.moves.network._variables import FIXED, Variables
 from cliquecut.problem._label_sets import LabelSetTerm
 
 # Rows of a census, by label: fixed holders, free holders, variables that it is offered to.
@@ -22,7 +23,7 @@ _FIXED, _FREE, _OFFERED = range(3)
 def add_label_set_hubs(
     cost: LabelSetTerm,
     n_labels: int,
-    move: Move,
+    move: NodeMove,
     variables: Variables,
     excess: Array | None,
     quanta: Quanta,
@@ -33,20 +34,21 @@ def add_label_set_hubs(
     _count(variables, np.empty(0, np.int64) if excess is None else excess, census, demand)
     if not census[_FREE].any():
         return
-    if move.beta >= 0:
+    if isinstance(move, Exchange):
         _swap(cost, move, variables, census, quanta, hubs)
         return
     used = census[_FIXED] + census[_FREE] > 0
     new = np.flatnonzero(~used & (census[_OFFERED] > 0))
     leaving = np.flatnonzero(used & (census[_FIXED] == 0) & (census[_OFFERED] == 0))
-    if move.alpha >= 0:
+    if isinstance(move, Expand | Relabel):
         # Any change brings α in, so its fee moves no cut; the test of the true energy charges it.
         used[move.alpha] = True
     elif len(new):
         staying = used & ~np.isin(np.arange(n_labels), leaving)
         fees = quantize_all(quanta, np.maximum(cost.fees(used, new), cost.fees(staying, new)))
         _fan_labels(hubs, new[fees > 0], -fees[fees > 0], variables.other, variables)
-    order = leaving[np.lexsort((census[_FREE, leaving], demand[leaving]))]
+    # The smallest region goes first. The demand would depend on which of many maximal flows was found.
+    order = leaving[np.argsort(census[_FREE, leaving], kind="stable")]
     _refund(cost.refunds(used, order), order, demand / quanta.per_cost, variables, quanta, hubs)
 
 
@@ -81,7 +83,7 @@ def _fan_labels(hubs: Hubs, labels: Array, excess: Array, choice: Array, variabl
 
 
 def _swap(
-    cost: LabelSetTerm, move: Move, variables: Variables, census: Array, quanta: Quanta, hubs: Hubs
+    cost: LabelSetTerm, move: Exchange, variables: Variables, census: Array, quanta: Quanta, hubs: Hubs
 ) -> None:
     """Only three label sets can result, so two hubs price them exactly if the cost is monotone."""
     others = census[_FIXED] + census[_FREE] > 0
@@ -105,6 +107,7 @@ def _swap(
 
 @kernel
 def _count(variables: Variables, excess: Array, census: Array, demand: Array) -> None:
+    """Add each variable to the `census` of its label, and what it has left of demand to `demand`."""
     for u in range(len(variables.label)):
         label = variables.label[u]
         if variables.role[u] != FIXED:

@@ -1,4 +1,4 @@
-"""Where each variable and clique of a model lies in the network. This is fixed for a whole run."""
+"""Where each variable and clique of a model lies in the network. This is fixed for an engine's life."""
 
 from typing import Literal, NamedTuple
 
@@ -44,7 +44,7 @@ class Layout:
         parts, self.groups = problem.parts(tables=all_tables), problem.groups(tables=all_tables)
         self.order = None if all_tables or self.groups or n <= _SMALL else _local_order(parts, n)
         if self.order is not None:
-            node = np.empty(n, np.uint32)
+            node = self._node = np.empty(n, np.uint32)
             node[self.order] = np.arange(n)
             parts = [part._replace(scopes=node[part.scopes]) for part in parts]
         self.parts = [self._part(cliques, all_tables) for cliques in parts]
@@ -69,6 +69,29 @@ class Layout:
 
     def to_nodes(self, values: Array) -> Array:
         return values if self.order is None else values[self.order]
+
+    def nodes_of(self, variables: Array) -> Array:
+        return variables if self.order is None else np.asarray(self._node[variables])
+
+    def chunks_of(self, nodes: Array) -> Array:
+        """Flags of the chunks that hold these nodes."""
+        flags = np.zeros(self.n_chunks, bool)
+        flags[nodes >> self.shift] = True
+        return flags
+
+    def reweighted_chunks(self, old: "Layout") -> Array | None:
+        """Flags of the chunks with a clique whose weight was another; None if the edges differ too."""
+        flags = np.zeros(self.n_chunks, bool)
+        if len(old.parts) != len(self.parts) or not np.array_equal(old.order, self.order):  # type: ignore[arg-type]
+            return None
+        for new, before in ((a.cliques, b.cliques) for a, b in zip(self.parts, old.parts, strict=True)):
+            shape = "scopes", "offsets", "rows", "arguments", "function", "params", "data"
+            if not all(np.array_equal(getattr(new, name), getattr(before, name)) for name in shape):
+                return None
+            ids = np.flatnonzero(new.weights * new.present != before.weights * before.present)
+            members = new.members(ids.astype(np.uint32)).ravel()
+            flags |= self.chunks_of(members)
+        return flags
 
     def to_variables(self, values: Array) -> Array:
         if self.order is None:

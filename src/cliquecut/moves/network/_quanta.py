@@ -28,6 +28,11 @@ class Quanta(NamedTuple):
     loss_limit: float
     notes: Array
 
+    @property
+    def largest_gain(self) -> float:
+        """The most that one cost can fall by without being clamped."""
+        return _GAIN_SHARE * self.loss_limit / self.per_cost
+
 
 def fine_quanta(scale: Scale, load: int, *, stores_flows: bool) -> Quanta:
     """`load` clamped losses must add up within int64. Stored flows must fit int32."""

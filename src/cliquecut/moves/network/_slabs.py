@@ -13,12 +13,12 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
+from cliquecut.moves._driver import Driver
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._region import Region
 from cliquecut.moves.network._variables import Variables, join_chunks
 from cliquecut.moves.network._worker import Task, Worker
-from cliquecut.solvers._run import Run
 
 # Less work than this, in nodes, costs more to hand to a thread than to do.
 _LEAST_NODES = 2**13
@@ -41,14 +41,14 @@ def slab_edges(layout: Layout, region: Region, threads: int) -> Array | None:
 class Slabs:
     def __init__(
         self,
-        run: Run,
+        run: Driver,
         layout: Layout,
         region: Region,
         edges: Array,
         main: Cut,
         new_worker: Callable[[Cut], Worker],
     ) -> None:
-        self._run, self._layout, self._region, self._edges, self._main = run, layout, region, edges, main
+        self.run, self._layout, self._region, self._edges, self._main = run, layout, region, edges, main
         self._workers = [new_worker(main) for _ in edges[1:]]
         self._effort = np.ones(layout.n_chunks)  # for each chunk, as recent moves suggest
 
@@ -57,7 +57,7 @@ class Slabs:
         layout, count = self._layout, len(self._workers)
         effort = self._effort[inside].cumsum()
         self._edges[1:-1] = inside[effort.searchsorted(np.arange(1, count) * (effort[-1] / count))]
-        variables = np.minimum(self._edges << layout.shift, self._run.problem.n_variables)
+        variables = np.minimum(self._edges << layout.shift, self.run.problem.n_variables)
         nodes = variables + sum(part.starts[self._edges] for part in layout.parts if part.form == "star")
         for worker, cut in zip(self._workers, self._main.split(np.diff(nodes).tolist()), strict=True):
             worker.cut = cut
@@ -95,10 +95,10 @@ class Slabs:
             return time.perf_counter() - start
 
         shares = [self.shares(chunks) for chunks in (opened, written[~crossing], inside[~seam])]
-        self._learn(shares[-1], self._run.map(work, self._workers, *shares, own))
+        self._learn(shares[-1], self.run.map(work, self._workers, *shares, own))
         self._main.absorb([worker.cut for worker in self._workers])
         quanta.notes[:] = np.max([each.notes for each in own], axis=0)
         return [opened[:0], written[crossing], inside[seam]]
 
     def each(self, function: Callable[..., object], *chunks: Array) -> list[object]:
-        return self._run.map(function, self._workers, *(self.shares(np.sort(each)) for each in chunks))
+        return self.run.map(function, self._workers, *(self.shares(np.sort(each)) for each in chunks))

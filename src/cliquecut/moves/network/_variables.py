@@ -8,28 +8,17 @@ import numpy as np
 from cliquecut._jit import Array, f64, helper, kernel, u32
 from cliquecut.flow._network import OUTSIDE, SOURCE
 from cliquecut.flow._search import N_NODES, Search
+from cliquecut.model._rows import Rows, cost_of
+from cliquecut.moves._kinds import NodeMove, offered
 from cliquecut.moves.network._quanta import Quanta, note_gain, quantize
 
 # A variable's role. A MOVING one takes its other label on the source side of the cut, a FLIPPED one on
 # the sink side: in a swap the source side means β, whichever label the variable has now.
 FIXED, MOVING, FLIPPED = range(3)
-_NO_PROPOSAL = np.empty(0, np.int32)
-
-
-class Move(NamedTuple):
-    """Offers each variable α (expansion), the other of α and β (swap), or its proposed label (fusion).
-
-    With `holder`, α is offered only to the variables that have that label: one direction of a swap.
-    """
-
-    alpha: int = -1
-    beta: int = -1
-    holder: int = -1
-    proposal: Array = _NO_PROPOSAL
 
 
 class Variables(NamedTuple):
-    """Only `label` and `movable` mean anything outside the chunks that the current move has opened."""
+    """By node. Between moves every role is FIXED."""
 
     label: Array
     other: Array  # equal to `label` where FIXED
@@ -45,7 +34,13 @@ def span(variables: Variables, chunk: int) -> tuple[int, int]:
 
 @kernel
 def open_chunks(
-    variables: Variables, chunks: Array, move: Move, unary: Array, held: Array, quanta: Quanta, excess: Array
+    variables: Variables,
+    chunks: Array,
+    move: NodeMove,
+    unary: Rows,
+    held: Array,
+    quanta: Quanta,
+    excess: Array,
 ) -> None:
     """Give each variable its other label and role, and its unary gain as excess.
 
@@ -54,24 +49,22 @@ def open_chunks(
     for chunk in chunks:
         first, end = span(variables, chunk)
         for u in range(first, end):
-            label = other = variables.label[u]
-            if move.beta >= 0:
-                other = move.beta if label == move.alpha else move.alpha if label == move.beta else label
-            elif move.holder < 0 or label == move.holder:
-                other = move.alpha if move.alpha >= 0 else move.proposal[u]
+            label = variables.label[u]
+            other, is_flipped = offered(move, u, label)
             role = FIXED
             if other != label and (not len(variables.movable) or variables.movable[u]):
-                cost = f64(unary[u, u32(other)])
+                cost = cost_of(unary, u, other)
                 if cost < math.inf:
                     change = cost - f64(held[u])
                     note_gain(quanta, change)
-                    role = FLIPPED if label == move.beta else MOVING
+                    role = FLIPPED if is_flipped else MOVING
                     excess[u] = quantize(quanta, change) * (1 if role == FLIPPED else -1)
             variables.role[u], variables.other[u] = role, other if role else label
 
 
 @kernel
 def join_chunks(variables: Variables, chunks: Array, search: Search) -> None:
+    """Append the chunks' variables that have a role to `search.nodes`."""
     count = search.counters[N_NODES]
     for chunk in chunks:
         first, end = span(variables, chunk)
@@ -98,13 +91,23 @@ def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -
 
 
 @kernel
-def commit(variables: Variables, changed: Array, unary: Array, held: Array) -> None:
-    for chunk in range(len(changed)):
-        if changed[chunk]:
-            first, end = span(variables, chunk)
-            for u in range(first, end):
-                if variables.role[u] != FIXED:
-                    variables.label[u], held[u] = variables.other[u], unary[u, u32(variables.other[u])]
+def commit(variables: Variables, chunks: Array, unary: Rows, held: Array) -> None:
+    """Give the chunks' variables that have a role their other label and, in `held`, its cost."""
+    for chunk in chunks:
+        first, end = span(variables, chunk)
+        for u in range(first, end):
+            if variables.role[u] != FIXED:
+                variables.label[u], variables.role[u] = variables.other[u], FIXED
+                held[u] = cost_of(unary, u, variables.other[u])
+
+
+@kernel
+def discard(variables: Variables, chunks: Array) -> None:
+    """Fix all variables of the chunks at the labels that they have."""
+    for chunk in chunks:
+        first, end = span(variables, chunk)
+        for u in range(first, end):
+            variables.other[u], variables.role[u] = variables.label[u], FIXED
 
 
 @kernel

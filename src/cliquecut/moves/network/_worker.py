@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
+from cliquecut.model._rows import Rows
+from cliquecut.moves._kinds import Exchange, NodeMove
 from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._region import Selector
-from cliquecut.moves.network._variables import Move, Variables, open_chunks
+from cliquecut.moves.network._variables import Variables, open_chunks
 from cliquecut.moves.network._writers import (
     Source,
     Target,
@@ -22,8 +24,8 @@ from cliquecut.moves.network._writers import (
 class Task(NamedTuple):
     """What all workers on a move share."""
 
-    move: Move
-    unary: Array
+    move: NodeMove
+    unary: Rows
     held: Array
     target: Target
     singles: Array
@@ -56,7 +58,7 @@ class Worker:
 
     def _write(self, task: Task, index: int, ids: Array, quanta: Quanta) -> None:
         source, part, tables = self.sources[index], self._layout.parts[index], self._layout.tables
-        target, swapping = task.target, task.move.beta >= 0
+        target, swapping = task.target, isinstance(task.move, Exchange)
         if part.form == "edge":
             write_edges(source, ids, quanta, target, swapping)
         elif part.form == "single":

@@ -4,11 +4,13 @@ import contextlib
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from cliquecut._limits import TooLarge
 from cliquecut.factors._build import clique_factors, relaxed_factors
 from cliquecut.factors._capping import capped
 from cliquecut.model.potentials._smoothness import Potts
-from cliquecut.moves._engine import Engine
+from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import wander
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._graph_cuts import Expansion
@@ -54,12 +56,12 @@ def _sweep_work(problem: Problem) -> float:
             )
             if term.has_quick_messages and part.weights.min() >= 0:
                 entries = min(entries, 8 * problem.n_labels if part.size == 2 else problem.n_labels**2)
-            work += int(part.present.sum()) * part.size * (entries + 32)
+            work += int(np.count_nonzero(part.present)) * part.size * (entries + 32)
     return work
 
 
 def _could_be_forest(problem: Problem) -> bool:
-    ties = sum(int(part.present.sum()) * (part.size - 1) for part in problem.parts())
+    ties = sum(int(np.count_nonzero(part.present)) * (part.size - 1) for part in problem.parts())
     return (
         ties + sum(len(groups.members) - len(groups.weights) for groups in problem.groups())
         < problem.n_variables
@@ -109,12 +111,17 @@ class _Plan:
         with contextlib.suppress(TooLarge):
             if plain:
                 self._directly()
+        resumes = self._run.lasting is not None and self._run.lasting.engine is not None
         self._moves()
+        if resumes and self._run.energy < math.inf and not self._small:  # an edit's answer must come soon
+            return
         with contextlib.suppress(TooLarge):
             if not self._run.is_solved and self._is_affordable():
                 (self._close_gap if plain else self._close_gap_of_label_sets)()
         if self._timed and self._note("fusion"):
-            wander(Engine(self._run, roof=True), self._after(1))
+            wander(Engine(self._run, Writing(roof=True)), self._after(1))
+        if self._run.lasting is not None:  # the next edit goes on from where the moves end
+            self._moves()
 
     def _directly(self) -> None:
         """Narrow models need no search."""

@@ -8,8 +8,8 @@ from cliquecut._checks import integer, number
 from cliquecut._jit import Array
 from cliquecut.factors._build import relaxed_factors
 from cliquecut.factors._capping import capped
-from cliquecut.moves._engine import Engine
-from cliquecut.moves.network._variables import Move
+from cliquecut.moves._engine import Engine, Writing
+from cliquecut.moves._kinds import Fuse
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.messages._messages import Messages
@@ -29,10 +29,10 @@ class Fuser:
         run.offer(labels)
         self._calls += 1
         if not run.is_solved and self._calls > 1:
-            self._engine = self._engine or Engine(run, roof=True)
+            self._engine = self._engine or Engine(run, Writing(roof=True))
             other = best if run.labels is labels else labels
             self._engine.impose(run.labels)
-            self._engine.move(Move(proposal=other))
+            self._engine.move(Fuse(other))
 
 
 def raise_by_messages(

@@ -52,7 +52,7 @@ def run_highs(
     def within(seconds: float) -> Job:
         return job | {"deadline": time.monotonic() + min(seconds, until - run.elapsed())}
 
-    if is_tiny and run._closed not in _CHILDREN:
+    if is_tiny and run.closed not in _CHILDREN:
         is_all_the_time = until - run.elapsed() <= _TRIAL
         news: list[tuple[Array | None, float]] = []
         with _on_thread(within(_TRIAL)) as inbox:
@@ -120,7 +120,7 @@ def _on_thread(job: Job) -> Iterator["queue.SimpleQueue[Message]"]:
 def _in_child(job: Job, run: Run) -> Iterator["queue.SimpleQueue[Message]"]:
     """Leaving kills the child, unless it has answered; then it serves the run's next program."""
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
-    child = _CHILDREN.get(run._closed) or _start_child(run._closed)
+    child = _CHILDREN.get(run.closed) or _start_child(run.closed)
     if child is None:
         inbox.put(("unavailable", None))
         yield inbox

@@ -111,7 +111,7 @@ def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
 
     before = None
     while not run.is_solved and run.energy != before:  # a better labelling may rule out huge costs
-        before = run.true_energy()
+        before = run.energy
         program = build_program(graph, ties, before + run.tolerance() + 1e-9 * abs(before), check=run.check)
         outcome = Outcome(None, math.inf, True)
         if program is not None:

@@ -11,7 +11,7 @@ from cliquecut._pace import by_work, paced
 from cliquecut.model._cliques import Cliques
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.sospd._duals import Duals
+from cliquecut.solvers.sospd._primal_dual import PrimalDual
 
 # Costs are enumerated up to this many in all; past that nothing is claimed.
 _MOST_ENTRIES = 2**27
@@ -69,14 +69,14 @@ class Guarantee:
             ratio = max(ratio, part.size * float((costs.largest / costs.least_mixed).max()))
         return ratio if self._unary.min() >= 0 else None
 
-    def lower_bound(self, duals: Duals) -> float:
+    def lower_bound(self, engine: PrimalDual) -> float:
         """The best dual value of λ/ρ over a few ρ. It is valid for any λ, whatever the theorem's premises."""
         ranges = [costs for costs in self._ranges if costs is not None]
         if len(ranges) < len(self._ranges):
             return -math.inf
         shares, size, pieces = np.zeros(self._unary.shape), 0.0, []
-        for index, ((part, ids), costs) in enumerate(zip(duals.parts, ranges, strict=True)):
-            of_part = duals.of_part(index)
+        for index, ((part, ids), costs) in enumerate(zip(engine.parts, ranges, strict=True)):
+            of_part = engine.duals_of_part(index)
             for step in self._steps(len(ids), part.size):
                 values, members = of_part[:, step], part.members(ids[step]).T
                 size += np.abs(values).max(axis=0).sum()
@@ -84,7 +84,7 @@ class Guarantee:
                 values = np.where(np.isfinite(self._unary[members]).transpose(2, 0, 1), values, -math.inf)
                 pieces.append((costs, step, values.sum(axis=2), values.max(axis=0).sum(axis=1)))
         best = -math.inf
-        for ratio in np.geomspace(1, self.ratio or 64, 9):
+        for ratio in np.geomspace(1, self.ratio or 64, 9) if self._unary.min(axis=1).max() < math.inf else []:
             terms = [
                 (self._unary[step] + shares[step] / ratio).min(axis=1) for step in self._steps(len(shares), 1)
             ]

@@ -5,21 +5,15 @@ from dataclasses import dataclass
 from cliquecut._checks import choice, integer
 from cliquecut.flow._bounds import BOUNDS
 from cliquecut.moves._drops import with_drops
-from cliquecut.moves._engine import Engine
-from cliquecut.moves._proposals import (
-    Proposals,
-    checked_proposals,
-    cut_binary,
-    expand,
-    is_best_height,
-    pool_of,
-    propose,
-)
+from cliquecut.moves._engine import Engine, Writing
+from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of, propose
+from cliquecut.moves._schedules import expand
+from cliquecut.moves._two_labels import cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.sospd._duals import Duals, check_duals_fit
 from cliquecut.solvers.sospd._guarantee import Guarantee
+from cliquecut.solvers.sospd._primal_dual import PrimalDual, check_duals_fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,26 +56,30 @@ class SoSPD(Solver):
 
     def _minimize(self, run: Run) -> None:
         needs_duals = self.guaranteed or is_best_height(self.proposals)
-        engine = Engine(run, self.bound, guaranteed=self.guaranteed, all_tables=needs_duals)
+        engine = engine_for(run, Writing(self.bound, self.guaranteed, all_tables=needs_duals))
         guarantee = None
         if self.guaranteed and not engine.network.has_hubs:  # the theorem knows cliques only
             guarantee = Guarantee(run, [part.cliques for part in engine.layout.parts])
-        cut_binary(engine)
+        cut_two_labels(engine)
         if not run.is_solved:
-            duals = Duals(engine) if guarantee is not None else None
-            run_proposals(engine, self.proposals, self.patience, None, duals)
-            if duals is not None and guarantee is not None:
+            run_proposals(engine, self.proposals, self.patience, None)
+            if guarantee is not None and isinstance(engine, PrimalDual):
                 expand(engine)
-                run.raise_bound(guarantee.lower_bound(duals))
+                run.raise_bound(guarantee.lower_bound(engine))
         if guarantee is not None:
             run.ratio = guarantee.ratio
 
 
-def run_proposals(
-    engine: Engine, proposals: Proposals, patience: int, order: list[int] | None, duals: Duals | None = None
-) -> None:
-    if is_best_height(proposals) and engine.layout.tables is not None:
-        with_drops(engine, (duals or Duals(engine)).expand_by_height)
+def engine_for(run: Run, writing: Writing) -> Engine:
+    has_duals = writing.all_tables and bool(run.problem.parts(tables=True))
+    return run.engine(writing, PrimalDual if has_duals else Engine)
+
+
+def run_proposals(engine: Engine, proposals: Proposals, patience: int, order: list[int] | None) -> None:
+    if isinstance(engine, PrimalDual):
+        engine.start()
+    if is_best_height(proposals) and isinstance(engine, PrimalDual):
+        with_drops(engine, engine.expand_by_height)
     elif isinstance(proposals, str):
         with_drops(engine, lambda: propose(engine, proposals, patience, order))
     else:  # the user's own proposals are the only moves

@@ -1,0 +1,63 @@
+"""The flows that moves ended with, and what they still prove.
+
+A move that is made again and again, such as one label's expansion, has a key. Its last flow proves that
+nothing is to be gained where nothing has changed since. So it is redone only around the changes.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.flow._network import NO_FLOWS
+
+
+class KeptFlows:
+    def __init__(self, count: int, n_edges: int, dtype: type[np.integer], n_chunks: int) -> None:
+        self._room = np.zeros((count, n_edges), dtype)  # one block, so that it gets huge pages
+        self._flows: dict[Hashable, Array] = {}
+        self.version = 0  # rises with every change of the labels or the costs
+        self._changed_at = np.zeros(n_chunks, np.int32)
+        self._made_at: dict[Hashable, int] = {}
+        self._certified: set[Hashable] = set()
+
+    def __bool__(self) -> bool:
+        return len(self._room) > 0
+
+    def of(self, owner: Hashable) -> Array:
+        """The first owners get the room there is. Which do has no effect on any labels."""
+        if owner not in self._flows and len(self._flows) < len(self._room):
+            self._flows[owner] = self._room[len(self._flows)]
+        return self._flows.get(owner, NO_FLOWS)
+
+    def is_settled(self, key: Hashable) -> bool:
+        """Whether the move was made, and nothing has changed since it began."""
+        return self._made_at.get(key) == self.version
+
+    def is_certified(self, key: Hashable) -> bool:
+        return key in self._certified
+
+    def doubted(self, key: Hashable) -> Array | None:
+        """Flags of the chunks for which the move's flow proves nothing, or None for all."""
+        return self._changed_at > self._made_at[key] if key in self._certified else None
+
+    def note_move(self, key: Hashable, version: int, *, certified: bool) -> None:
+        self._made_at[key] = version
+        (self._certified.add if certified else self._certified.discard)(key)
+
+    def note_change(self, touched: Array | None = None) -> None:
+        self.version += 1
+        if touched is not None:
+            self._changed_at[touched] = self.version
+
+    def doubt_all(self) -> None:
+        """The flows stay, as a start, but prove nothing."""
+        self._made_at.clear()
+        self._certified.clear()
+
+    def start_from(self, other: "KeptFlows", factor: float) -> None:
+        """Take as a start the flows of a network with the same edges and other quanta."""
+        most = np.iinfo(self._room.dtype).max // 2
+        for owner, flows in other._flows.items():
+            if len(own := self.of(owner)):
+                own[:] = np.clip(flows * factor, -most, most)

@@ -1,0 +1,56 @@
+"""The labelling that moves start from, by node, with its exact energy."""
+
+import functools
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.model._sums import Energy, Subtotal
+from cliquecut.moves._change import Change, listed_change
+from cliquecut.moves.network._layout import Layout
+from cliquecut.moves.network._variables import Variables, commit, discard
+from cliquecut.problem._problem import Problem
+
+# The running sum has 32 digits. Once changes this much larger than it have come and gone, it is made anew.
+_MOST_DRIFT = 1e9
+
+
+class Labelling:
+    def __init__(self, problem: Problem, layout: Layout, labels: Array, energy: Energy) -> None:
+        self._problem, self._layout = problem, layout
+        self.unary = problem.unary if layout.order is None else problem.unary.permuted(layout.order)
+        self.rows = self.unary.rows
+        label = layout.to_nodes(labels).copy()
+        movable = np.empty(0, bool) if self.unary.inside is None else self.unary.inside
+        self.variables = Variables(label, label.copy(), np.ones(len(label), np.uint8), movable, layout.shift)
+        self.held = np.empty(len(label), self.unary.values.dtype)  # each node's current unary cost
+        commit(self.variables, np.arange(layout.n_chunks, dtype=np.uint32), self.rows, self.held)
+        self.energy, self._drift = energy, 0.0
+        # The flat labelling, as it is whenever this is called; not to be changed.
+        self.view = functools.partial(layout.to_variables, label)
+
+    def label_set_costs(self, by_node: Array) -> list[Subtotal]:
+        cost = self._problem.label_set_cost
+        return [] if cost is None else cost.subtotals(self.unary.used(by_node))
+
+    def accept(self, change: Change) -> None:
+        commit(self.variables, change.chunks, self.rows, self.held)
+        self._add(change.subtotals(), change.magnitude)
+
+    def reject(self, change: Change) -> None:
+        discard(self.variables, change.chunks)
+
+    def reload(self, variables: Array) -> None:
+        """Take in the problem's unary costs of these distinct variables, which have been edited."""
+        nodes, source = self._layout.nodes_of(variables), self._problem.unary
+        if self.unary is not source:
+            self.unary.values[self.unary.entries(nodes)[0]] = source.values[source.entries(variables)[0]]
+        before, after = self.held[nodes], self.unary.at(nodes, self.variables.label[nodes])
+        self.held[nodes] = after
+        total, lost, magnitude, forbidden, _ = listed_change(before, after)
+        self._add([Subtotal((total, lost), int(forbidden))], magnitude)
+
+    def _add(self, subtotals: list[Subtotal], magnitude: float) -> None:
+        self.energy, self._drift = self.energy.plus(subtotals), self._drift + magnitude
+        if self._drift > _MOST_DRIFT * abs(self.energy.finite):
+            self.energy, self._drift = self._problem.price(self.view()), 0.0

@@ -1,0 +1,174 @@
+"""One move as a network: build it where needed, cut it, and price the cut."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.flow._cut import Cut
+from cliquecut.flow._hubs import Hubs
+from cliquecut.flow._network import NO_FLOWS, SOURCE, new_network, save_flows
+from cliquecut.flow._roof import new_repulsions, solve_roof
+from cliquecut.flow._search import new_search
+from cliquecut.moves._change import Change, Sums, clique_change, listed_change, unary_change
+from cliquecut.moves._driver import Driver
+from cliquecut.moves._kinds import NodeMove
+from cliquecut.moves._labelling import Labelling
+from cliquecut.moves.network._group_hubs import add_group_hubs
+from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
+from cliquecut.moves.network._layout import Layout
+from cliquecut.moves.network._quanta import PEAK_GAIN, Quanta
+from cliquecut.moves.network._region import Region
+from cliquecut.moves.network._slabs import Slabs, slab_edges
+from cliquecut.moves.network._variables import join_chunks, read_cut
+from cliquecut.moves.network._worker import Task, Worker
+from cliquecut.moves.network._writers import Target
+
+_MOST_OF_ALL = 0.8  # a move on more of the chunks than this takes in all
+
+
+class MoveNetwork:
+    """Between moves every capacity is zero, if flows are kept; otherwise each move writes them all."""
+
+    def __init__(
+        self,
+        run: Driver,
+        layout: Layout,
+        labelling: Labelling,
+        new_worker: Callable[..., Worker],
+        *,
+        threads: int,
+        roof: bool,
+    ) -> None:
+        self._run, self._layout, self._labelling = run, layout, labelling
+        self.singles = np.empty(0, np.int64)  # see write_tables
+        self._network = new_network(layout.topology, layout.n_nodes, layout.n_edges)
+        self.region = Region(layout)
+        self._repulsions = new_repulsions(layout.n_edges if roof and layout.tables is None else 0)
+        edges = None if len(self._repulsions.rows) else slab_edges(layout, self.region, threads)
+        search = new_search(layout.n_nodes + (0 if edges is None else len(edges)))
+        self._cut = Cut(self._network, search, layout.tables, run.check)
+        new_worker = functools.partial(new_worker, layout, labelling.variables)
+        self._worker = new_worker(self._cut)
+        self._slabs = None if edges is None else Slabs(run, layout, self.region, edges, self._cut, new_worker)
+        self.label_set_cost = run.problem.label_set_cost
+        self.leaves_supply = False  # whether the last cut had a gain before any hubs joined
+
+    def serve(self, run: Driver) -> None:
+        self._run, self._cut.check = run, run.check
+        if self._slabs is not None:
+            self._slabs.run = run
+
+    @property
+    def has_hubs(self) -> bool:
+        """Whether some term is priced by hubs. Those tie distant variables, so moves take in all."""
+        return self.label_set_cost is not None or bool(self._layout.groups)
+
+    def build(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> None:
+        """Write the move on the flagged chunks, or on all, starting from `flows`."""
+        target = Target(self._network.capacity, self._network.excess, flows, self._repulsions)
+        self._task = Task(move, self._labelling.rows, self._labelling.held, target, self.singles)
+        self._quanta = quanta
+        self.region.clear()
+        self._cut.clear()
+        quanta.notes.fill(0)
+        self._repulsions.size[0] = 0
+        self._take_in(chunks, self._slabs)
+
+    def _take_in(self, chunks: Array | None, slabs: Slabs | None = None) -> None:
+        if chunks is not None and np.count_nonzero(chunks) > _MOST_OF_ALL * len(chunks):
+            chunks = None
+        variables = self._labelling.variables
+        opened, written, inside = lists = self.region.extend(chunks)
+        if slabs is not None and slabs.is_worthwhile(inside):
+            opened, written, inside = slabs.cut(self._task, variables, lists, self._quanta)
+        self._worker.build(self._task, opened, written, self._quanta)
+        join_chunks(variables, inside, self._cut.search)
+
+    def cut(self, *, clamp_gains: bool) -> bool:
+        """Find the minimum cut. With kept flows, the move spreads as far as that reaches.
+
+        Returns False, with no cut to read, if a gain is too large for the quanta and may not be clamped.
+        """
+        layout, region, cut, rings = self._layout, self.region, self._cut, 1
+
+        def must_give_up() -> bool:
+            if clamp_gains or not self._quanta.notes[PEAK_GAIN]:
+                return False
+            self._save(region.written, NO_FLOWS)
+            return True
+
+        while not must_give_up():
+            cut.solve()
+            frontier = np.zeros(layout.n_chunks, bool)
+            spreads = len(self._task.target.flows) and not region.is_whole
+            if not spreads or not cut.mark_frontier(frontier, layout.shift):
+                break
+            self._take_in(region.widened(frontier, rings))
+            rings *= 2
+        else:
+            return False
+        if self.has_hubs:
+            cut = self._with_hubs()
+            if must_give_up():
+                return False
+            cut.solve()
+        if self._repulsions.size[0]:
+            order = self._run.rng.permutation(self._run.problem.n_variables)
+            solve_roof(cut, self._repulsions, order, self._run.check)
+        if cut is not self._cut:
+            self._network.side[:] = cut.network.side[: len(self._network.side)]
+        return True
+
+    def _with_hubs(self) -> Cut:
+        variables, quanta = self._labelling.variables, self._quanta
+        self.leaves_supply = bool((self._network.side == SOURCE).any())
+        hubs = Hubs(self._network)
+        for groups in self._layout.groups:
+            add_group_hubs(groups, variables, quanta, hubs)
+        if (cost := self.label_set_cost) is not None:
+            excess = None if hubs else self._network.excess
+            add_label_set_hubs(cost, cost.n_labels, self._task.move, variables, excess, quanta, hubs)
+        return hubs.attach(self._cut) if hubs else self._cut
+
+    def _save(self, chunks: Array, flows: Array) -> bool:
+        limit = (1 << 8 * flows.itemsize - 1) - 1
+        return save_flows(self._network.capacity, self._layout.edge_starts, chunks, flows, limit)
+
+    def _each(self, function: Callable[..., Any], *chunks: Array) -> list[Any]:
+        """Call a function with a worker and lists of chunks, shared among threads if they are many."""
+        if self._slabs is not None and self._slabs.is_worthwhile(chunks[0][::4]):
+            return self._slabs.each(function, *chunks)
+        return [function(self._worker, *chunks)]
+
+    def read(self, flows: Array | None) -> tuple[Array, bool]:
+        """Leave a role only to the variables that the cut moves, and keep the flow in `flows`.
+
+        Returns flags of those variables' chunks, and whether the flow was kept exactly.
+        """
+        changed = np.zeros(self._layout.n_chunks, bool)
+
+        def read(_: Worker, opened: Array, written: Array) -> bool:
+            read_cut(self._labelling.variables, opened, self._network.side, changed)
+            return flows is not None and self._save(written, flows) and len(flows) > 0
+
+        return changed, all(self._each(read, self.region.opened, self.region.written))
+
+    def price(self, changed: Array) -> Change:
+        """What the unaries and cliques gain if the variables with a role, in the flagged chunks, move."""
+        labelling, touched = self._labelling, changed.copy()
+        variables, chunks = labelling.variables, changed.nonzero()[0].astype(np.uint32)
+
+        def price(worker: Worker, owners: Array, chunks: Array) -> list[Sums]:
+            sums = [unary_change(variables, chunks, labelling.rows, labelling.held)]
+            for part, source in zip(self._layout.parts, worker.sources, strict=True):
+                for ids in worker.select(part, owners):
+                    sums.append(clique_change(part.cliques, ids, variables, source.corners.batch, touched))
+            return sums
+
+        sums = [each for share in self._each(price, self.region.owners(changed), chunks) for each in share]
+        for groups in self._layout.groups:
+            sums.append(listed_change(groups.costs(variables.label), groups.costs(variables.other)))
+        return Change(chunks, touched, sums)

@@ -1,0 +1,65 @@
+"""What `solve` and `Incremental` share: checking the options of a run, and taking it to its end."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+from cliquecut._checks import choice, integer, number
+from cliquecut._host import usable_cores
+from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
+from cliquecut.solvers._progress import progress_bar
+from cliquecut.solvers._result import Result, Status
+from cliquecut.solvers._run import Run, Stop
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.auto._auto import Auto
+from cliquecut.solvers.messages._solvers import BP, TRWS
+from cliquecut.solvers.programs._solvers import LP, Exact
+from cliquecut.solvers.sospd._sospd import SoSPD
+
+METHODS = {solver._name: solver for solver in (Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)}
+
+
+def solver_of(method: str | Solver) -> Solver:
+    if isinstance(method, type) or type(method) is Solver:
+        raise TypeError(f"method must be a name, or a solver such as Expansion(), found {method!r}")
+    return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
+
+
+def checked_threads(threads: int | None) -> int:
+    return usable_cores() if threads is None else integer("threads", threads, minimum=1)
+
+
+def checked_time_limit(time_limit: float | None) -> float:
+    return math.inf if time_limit is None else number("time_limit", time_limit, minimum=0, finite=False)
+
+
+def checked_callback(callback: Callable[[Result], Any] | None) -> Callable[[Result], Any] | None:
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function, found {type(callback).__name__}")
+    return callback
+
+
+def drive(solver: Solver, run: Run, *start: Any, progress: bool = False) -> Result:
+    """Begin the run at `start`, and let the solver work until it ends or is stopped."""
+    solver._check(run.problem)
+    with progress_bar(run) if progress else contextlib.nullcontext():
+        try:
+            return run.result(_minimize(solver, run, start))
+        except KeyboardInterrupt as interrupt:
+            run.reprice()
+            interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
+            raise
+
+
+def _minimize(solver: Solver, run: Run, start: tuple[Any, ...]) -> Status:
+    try:
+        run.begin(*start)
+        if not run.is_solved:
+            run.check()
+            solver._minimize(run)
+    except Stop as stop:
+        return stop.status
+    finally:
+        run.close()
+    return "time_limit" if run.elapsed() >= run.time_limit else "converged"
