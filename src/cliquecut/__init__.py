@@ -21,6 +21,7 @@ from cliquecut.model.potentials._robust import RobustPn
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
+from cliquecut.solvers._incremental import Incremental
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
@@ -44,6 +45,7 @@ __all__ = [
     "FieldOfExperts",
     "Function",
     "Fusion",
+    "Incremental",
     "LabelCosts",
     "LabelSetCost",
     "LabelSetFunction",

@@ -1,0 +1,140 @@
+"""A private copy of a model whose costs can be edited. An edit is checked first, and made whole or not."""
+
+import copy
+import math
+from typing import Any
+
+import numpy as np
+
+from cliquecut._checks import integer, real_array, refuse_where, whole_array
+from cliquecut._jit import Array
+from cliquecut.model._model import Model
+from cliquecut.model._term import Term
+from cliquecut.problem._problem import prepare
+
+_FREE = -1
+
+
+class EditedModel:
+    """`problem` is the energy as it stands. A fixed variable's other labels cost inf there."""
+
+    def __init__(self, model: Model) -> None:
+        unary = self._unary = model._unary.editable()
+        self._model = copy.copy(model)
+        self._model._variables = unary
+        self.problem = prepare(self._model)
+        self._ids = np.arange(unary.n, dtype=np.int32).reshape(unary.shape)
+        self._fixed = np.full(unary.n, _FREE, np.int32)
+        self._unfixed = np.empty(len(unary.values))  # the own costs of fixed variables; the rest is untouched
+        self.edited: list[Array] = []  # variables whose unary costs have changed, for the reader to clear
+
+    def model(self) -> Model:
+        snapshot = copy.copy(self._model)
+        snapshot._variables = self._unary.editable()
+        return snapshot
+
+    def fix(self, where: Any, label: Any) -> None:
+        chosen = self._select(where)
+        variables, labels = self._distinct(
+            chosen, _spread("label", whole_array("label", label), chosen.shape)
+        )
+        n_labels = self._unary.n_labels
+        if len(labels) and not 0 <= labels.min() <= labels.max() < n_labels:
+            wrong = labels[(labels < 0) | (labels >= n_labels)][0]
+            raise ValueError(f"label holds {wrong}; expected a label from 0 to {n_labels - 1}")
+        self._write(variables, self._own_costs(variables), labels)
+
+    def release(self, where: Any) -> None:
+        chosen = self._select(where)
+        variables = np.unique(chosen[self._fixed[chosen] != _FREE])
+        self._write(variables, self._own_costs(variables), np.full(len(variables), _FREE))
+
+    def set_unary(self, where: Any, costs: Any) -> None:
+        chosen, unary = self._select(where), self._unary
+        given = real_array("costs", costs)
+        refuse_where("costs", given, ~(given > -np.inf), "a number, or inf to forbid")
+        variables, rows = self._distinct(chosen, _spread("costs", given, (*chosen.shape, unary.n_labels)))
+        _, places, labels = unary.entries(variables)
+        own = rows[places, labels].astype(np.float64)
+        if np.count_nonzero(own < math.inf) < np.count_nonzero(rows < math.inf):
+            raise ValueError("costs is finite for a label that is no candidate of its variable; expected inf")
+        if unary.counts is not None:
+            own[labels >= unary.counts[variables][places]] = math.inf
+        if ((own < math.inf) & (self._own_costs(variables) == math.inf)).any():
+            self._check_tables(variables, own)
+        self._write(variables, own, self._fixed[variables])
+
+    def set_weights(self, term: Any, weights: Any) -> None:
+        added = self._model._added
+        if integer("term", term, minimum=0) >= len(added):
+            raise ValueError(f"term is {term}; expected the position of one of {len(added)} calls of add")
+        old = added[term]
+        if not isinstance(old, Term):
+            raise TypeError(f"term {term} is {old!r}, which is paid once and has no weights")
+        model = copy.copy(self._model)
+        model._added[term] = Term(old.potential, old.on, weights, self._released())
+        self._model, self.problem = model, prepare(model)
+
+    def _select(self, where: Any) -> Array:
+        try:
+            return np.asarray(self._ids[where])
+        except IndexError as error:
+            raise ValueError(f"where is no index into the shape {self._ids.shape}: {error}") from None
+
+    def _distinct(self, chosen: Array, values: Array) -> tuple[Array, Array]:
+        """The variables inside the mask, each once, with the last value that was given for it."""
+        variables, last = np.unique(chosen.ravel()[::-1], return_index=True)
+        if self._unary.inside is not None:
+            variables, last = (each[self._unary.inside[variables]] for each in (variables, last))
+        return variables, values.reshape(chosen.size, *values.shape[chosen.ndim :])[::-1][last]
+
+    def _own_costs(self, variables: Array) -> Array:
+        """The variables' stored costs, as they would be if released."""
+        entries, places, _ = self._unary.entries(variables)
+        costs, is_fixed = self._unary.values[entries], (self._fixed[variables] != _FREE)[places]
+        costs[is_fixed] = self._unfixed[entries[is_fixed]]
+        return np.asarray(costs)
+
+    def _released(self) -> Any:
+        """The unaries, if no variable were fixed."""
+        variables = np.flatnonzero(self._fixed != _FREE)
+        unary = self._unary.editable() if len(variables) else self._unary
+        unary.values[unary.entries(variables)[0]] = self._own_costs(variables)
+        return unary
+
+    def _check_tables(self, variables: Array, own: Array) -> None:
+        """A label that was forbidden may lie past the end of a table."""
+        unary = self._released().editable()
+        unary.values[unary.entries(variables)[0]] = own
+        for term in self._model._terms:
+            term.check_tables(unary)
+
+    def _write(self, variables: Array, own: Array, fixed: Array) -> None:
+        values, (entries, places, labels) = self._unary.values, self._unary.entries(variables)
+        is_free = (fixed == _FREE)[places]
+        costs = np.where(is_free | (labels == fixed[places]), own, math.inf)
+        stuck = (np.bincount(places, costs < math.inf, len(variables)) == 0) & (fixed != _FREE)
+        if stuck.any():
+            position = tuple(map(int, np.unravel_index(variables[stuck.argmax()], self._ids.shape)))
+            raise ValueError(
+                f"the variable at {position} would be fixed to the label {fixed[stuck.argmax()]}, "
+                "which its unary costs forbid"
+            )
+        before, held = values[entries], entries[~is_free]
+        undo = self._unfixed[held], self._fixed[variables]
+        self.edited.append(variables[np.bincount(places, costs != before, len(variables)) > 0])
+        self.problem.note_edit(own)
+        try:
+            self._unfixed[held], self._fixed[variables], values[entries] = own[~is_free], fixed, costs
+        except BaseException:  # Ctrl-C
+            self._unfixed[held], self._fixed[variables], values[entries] = *undo, before
+            raise
+        finally:
+            self._unary.note_edit()
+
+
+def _spread(name: str, values: Array, shape: tuple[int, ...]) -> Array:
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise ValueError(f"{name} has shape {values.shape}; expected one that fits where, {shape}") from None

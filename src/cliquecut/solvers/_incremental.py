@@ -1,0 +1,128 @@
+"""Solving again after an edit."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cliquecut._checks import integer
+from cliquecut._jit import Array
+from cliquecut.model._model import Model, check_model
+from cliquecut.problem._edited import EditedModel
+from cliquecut.solvers._drive import checked_callback, checked_threads, checked_time_limit, drive, solver_of
+from cliquecut.solvers._result import Result
+from cliquecut.solvers._run import Lasting, Run
+from cliquecut.solvers._solver import Solver
+
+
+class Incremental:
+    """A model that is edited and solved again. Moves keep their flows, and work only where an edit reaches.
+
+    It has its own float64 copy of the unaries, so the model and its arrays are never changed.
+
+    Args:
+        model: the energy to begin with.
+        method: as for `solve`. Each solve starts from the last one's labels. After its first solve,
+            `"auto"` makes moves only, unless the model is tiny or a tree, or a hard constraint is broken.
+        seed: of the random choices that some methods make.
+        threads: the most threads to use; by default, the cores that the process may use.
+    """
+
+    def __init__(
+        self, model: Model, method: str | Solver = "auto", seed: int = 0, threads: int | None = None
+    ) -> None:
+        check_model(model)
+        self._solver = solver_of(method)
+        if self._solver._name == "blocks":
+            raise TypeError("method must be one that solves in memory, found Blocks")
+        self._seed, self._threads = integer("seed", seed, minimum=0), checked_threads(threads)
+        self._edited, self._lasting = EditedModel(model), Lasting()
+        self._solver._check(self._edited.problem)
+        self._labels: Array | None = None  # the last solve's, unless the engine holds them
+        self._lock = threading.Lock()
+
+    @property
+    def model(self) -> Model:
+        """A new model of the energy as it now stands. A fixed variable's other labels cost `inf`."""
+        return self._edited.model()
+
+    def fix(self, where: Any, label: ArrayLike) -> None:
+        """Hold variables at a label until they are released. Those outside the mask are passed over.
+
+        Args:
+            where: any NumPy index into the model's shape.
+            label: one, or one for each variable. It must not be one that the unaries forbid.
+        """
+        with self._alone():
+            self._edited.fix(where, label)
+
+    def release(self, where: Any) -> None:
+        """Let fixed variables choose again."""
+        with self._alone():
+            self._edited.release(where)
+
+    def set_unary(self, where: Any, costs: ArrayLike) -> None:
+        """Replace unary costs. Fixed variables stay fixed.
+
+        Args:
+            where: any NumPy index into the model's shape.
+            costs: a cost for each label, or such a row for each variable.
+        """
+        with self._alone():
+            self._edited.set_unary(where, costs)
+
+    def set_weights(self, term: int, weights: ArrayLike) -> None:
+        """Replace a term's weights.
+
+        Args:
+            term: the position of its call of `add`, from 0.
+            weights: as for that call.
+        """
+        with self._alone():
+            self._edited.set_weights(term, weights)
+
+    def solve(
+        self,
+        time_limit: float | None = None,
+        callback: Callable[[Result], Any] | None = None,
+        progress: bool = False,
+    ) -> Result:
+        """Solve the model as it now stands. The options and Ctrl-C act as in `solve`."""
+        options = checked_time_limit(time_limit), self._seed, self._threads, checked_callback(callback)
+        with self._alone():
+            start = self._catch_up()
+            run = Run(self._edited.problem, self._solver._name, self._labels, *options)
+            run.lasting, run.is_cold = self._lasting, self._labels is None and not start
+            try:
+                return drive(self._solver, run, *start, progress=progress)
+            finally:
+                engine = self._lasting.engine
+                if engine is not None and run.best is engine.energy and not engine.is_busy:
+                    self._labels = None
+                elif run.has_begun:
+                    self._labels = run.labels.copy()
+
+    def _catch_up(self) -> tuple[Any, ...]:
+        """Tell the engine of the edits. Returns its labels and their energy, if the run can begin there."""
+        engine, edited = self._lasting.engine, self._edited.edited
+        if engine is not None and edited and not engine.is_busy:
+            engine.reload(np.unique(np.concatenate(edited)))
+        edited.clear()
+        if engine is None or self._labels is not None:
+            return ()
+        if engine.can_serve(self._edited.problem) and not engine.energy.forbidden:
+            return engine.labelling.view, engine.energy
+        self._labels = engine.labels.copy()
+        return ()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if not self._lock.acquire(blocking=False):
+            raise RuntimeError("this Incremental is busy solving; edit or solve it when that has returned")
+        try:
+            yield
+        finally:
+            self._lock.release()
