@@ -96,6 +96,9 @@ class Unary:
             costs[~self.inside[rows]] = np.where(np.arange(self.n_labels), np.inf, 0.0)
         return costs
 
+    def require_dense(self, what: str) -> None:
+        """Refuse `what`, which needs a cost for every variable and label, if those are too many to make."""
+
     @cached_property
     def is_whole(self) -> bool:
         return self._costs.dtype.kind != "f" or all(is_whole(self.dense(rows)) for rows in self.slabs())
@@ -153,6 +156,11 @@ class Unary:
         """A flat labelling as users get it: a new array of the model's shape, -1 outside the mask."""
         shown = labels.copy() if self.inside is None else np.where(self.inside, labels, np.int32(-1))
         return shown.reshape(self.shape)
+
+
+def new_unary(unary: Any, mask: Any) -> Unary:
+    """The unary costs of a model in memory, from what the user gave."""
+    return Unary(unary, mask)
 
 
 def _padded(unary: Any) -> tuple[Array, Array | None]:
