@@ -12,6 +12,7 @@ import cliquecut as cc
 from benchmarks import peers
 from benchmarks.bounds import warm_up
 from benchmarks.measure import header, in_new_process, row, timed
+from cliquecut.problem._problem import prepare
 
 LIMIT = 10
 PRECISION = 3e-4  # of the listed optima
@@ -20,7 +21,7 @@ PRECISION = 3e-4  # of the listed optima
 def _toulbar2(path, model):
     """It gets a copy without comments, and under the header MARKOV, lest it renormalise the tables."""
     text = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
-    allowed = np.isfinite(model._unary.dense())
+    allowed = np.isfinite(prepare(model).unary.dense())
     evidence = {int(i): int(allowed[i].argmax()) for i in np.flatnonzero(allowed.sum(axis=1) == 1)}
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, path.name.removesuffix(".xz"))

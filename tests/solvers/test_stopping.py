@@ -17,10 +17,11 @@ from reference import random_case
 from test_conformance import check
 
 import cliquecut as cc
-from cliquecut.model._cliques import Cliques
 from cliquecut.factors._build import clique_factors, relaxed_factors
 from cliquecut.factors._graph import Builder
 from cliquecut.factors._restrict import restrict
+from cliquecut.model._cliques import Cliques
+from cliquecut.problem._problem import prepare
 from cliquecut.solvers.programs import _highs_hosts, _highs_job
 
 FULL = cc.Exact(formulation="full")
@@ -195,7 +196,7 @@ def test_tabulating_stops_part_way(monkeypatch):
     )
     model = cc.Model(np.zeros((4, 100))).add(cc.FieldOfExperts(np.ones((1, 4)), [1]), [range(4)])
     with pytest.raises(Enough):
-        clique_factors(model, stop_after(20)).build()
+        clique_factors(prepare(model), stop_after(20)).build()
     assert 0 < sum(priced) < 100**4 / 10
 
 
@@ -203,7 +204,7 @@ def test_enumerating_label_sets_stops_part_way():
     seen = []
     model = cc.Model(np.zeros((3, 16))).add(cc.LabelSetFunction(lambda used: seen.append(used) or 0.0))
     with pytest.raises(Enough):
-        relaxed_factors(model, stop_after(100)).build()
+        relaxed_factors(prepare(model), stop_after(100)).build()
     assert 0 < len(seen) < 200
 
 
@@ -226,8 +227,13 @@ def test_the_size_of_steps_changes_no_result(seed, monkeypatch):
         return [(r.labels.tolist(), r.status, pytest.approx(r.lower_bound)) for r in found]
 
     whole = results()
-    for module in ("factors._elimination", "factors._restrict", "messages._messages", "moves._guarantee"):
-        monkeypatch.setattr(f"cliquecut.solvers.{module}._STEP", 2)
+    for module in (
+        "factors._elimination",
+        "factors._restrict",
+        "solvers.messages._messages",
+        "solvers.sospd._guarantee",
+    ):
+        monkeypatch.setattr(f"cliquecut.{module}._STEP", 2)
     monkeypatch.setattr("cliquecut._pace._FIRST", 1)
     assert results() == whole
 
@@ -235,7 +241,7 @@ def test_the_size_of_steps_changes_no_result(seed, monkeypatch):
 def test_tables_are_gathered_alike_in_small_steps(monkeypatch):
     monkeypatch.setattr("cliquecut.factors._restrict._STEP", 30)
     model, rng = dense_model(6, 3), np.random.default_rng(0)
-    graph = clique_factors(model).build()
+    graph = clique_factors(prepare(model)).build()
     part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), graph.unary)
     for labels in rng.integers(3, size=(20, 6), dtype=np.int32):
         assert part.graph.energy(labels) == model.energy(labels)

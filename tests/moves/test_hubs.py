@@ -1,4 +1,4 @@
-"""Label-set costs and groups: their algebra, and each move's network against brute force."""
+"""Moves under label-set costs and groups, against brute force."""
 
 import itertools
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import GROUPS, SET_COSTS, Case, add_random_term, random_case, random_set_cost, subsets
+from reference import GROUPS, SET_COSTS, Case, add_random_term, random_case
 
 import cliquecut as cc
 from cliquecut.flow._cut import Cut
@@ -14,79 +14,35 @@ from cliquecut.flow._hubs import Hubs
 from cliquecut.flow._network import SOURCE, new_network
 from cliquecut.flow._search import new_search
 from cliquecut.flow._topology import new_grid
-from cliquecut.solvers._run import Run
 from cliquecut.moves._engine import Engine
+from cliquecut.moves._kinds import Exchange, Expand, Fuse
 from cliquecut.moves.network._group_hubs import add_group_hubs
 from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
 from cliquecut.moves.network._quanta import Quanta
-from cliquecut.moves.network._variables import FLIPPED, MOVING, Move, Variables
+from cliquecut.moves.network._variables import FLIPPED, MOVING, Variables
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._run import Run
 
 seeds = st.integers(0, 2**31)
-every_kind = pytest.mark.parametrize("kind", SET_COSTS)
-SETS = subsets(4)
-
-
-@every_kind
-@given(seed=seeds)
-def test_values_monotonicity_closure_and_approximations(kind, seed):
-    rng = np.random.default_rng(seed)
-    (first, f), (second, g) = (
-        random_set_cost(k, rng, 4, seed % 3 == 0, seed % 2) for k in (kind, SET_COSTS[seed % 4])
-    )
-    for cost, plain in ((first, f), (first + second, lambda used: f(used) + g(used))):
-        closure = [min(plain(larger) for larger in SETS if used <= larger) for used in SETS]
-        assert list(map(cost, SETS)) == list(map(plain, SETS))
-        assert cost.is_monotone(4) == (closure == list(map(plain, SETS)))
-        assert list(map(cost.monotone_closure(4), SETS)) == closure
-        small = [used for used in SETS if all(plain(frozenset({a})) < np.inf for a in used)]
-        for order, approximation in ((1, cost.first_order(4)), (2, cost.second_order(4))):
-            assert all(approximation(used) == plain(used) for used in small if len(used) <= order)
-
-
-def test_a_truncation_need_not_be_monotone():
-    truncated = cc.LabelSetFunction(bool).second_order(4)
-    assert [truncated(range(size)) for size in range(5)] == [0, 1, 1, 0, -2]
-    assert not truncated.is_monotone()
-
-
-def test_a_function_of_a_few_labels_sees_only_those():
-    cost = cc.LabelSetFunction(len, labels=[3, 900])
-    assert (cost({1, 3, 5}), cost.is_monotone(1000)) == (1, True)
-    with pytest.raises(ValueError, match="limit"):
-        cc.LabelSetFunction(len).is_monotone(60)
-
-
-@pytest.mark.parametrize(
-    ("build", "message"),
-    [
-        (lambda m: m.add(cc.LabelCosts([1, 2])), "2 labels, but there are 3"),
-        (lambda m: m.add(cc.SubsetCost([3], 1)), "names label 3"),
-        (lambda m: m.add(cc.LabelCosts(1), weights=2), "no cliques or weights"),
-        (lambda m: cc.Cooccurrence([[0, 1], [2, 0]]), "symmetric"),
-        (lambda m: cc.solve(m.add(cc.LabelSetFunction(lambda used: None))), "returned None"),
-        (lambda m: m.add(cc.Curvature(1), cc.Regions([0, 0])), "Potts or RobustPn"),
-        (lambda m: m.add(cc.Potts(), cc.Regions([0, 0, 1])), "ids has shape"),
-        (lambda m: m.add(cc.RobustPn(label_costs=[0, 1]), [(0, 1)]), "label_costs"),
-    ],
-)
-def test_bad_input(build, message):
-    with pytest.raises((ValueError, TypeError), match=message):
-        build(cc.Model(np.ones((2, 3))))
 
 
 def hub_costs(model, move, labels):
     """For each choice of the free variables: the labelling, and the least cost that the hubs give it."""
     n, quanta = len(labels), Quanta(2.0**20, 2.0**50, np.zeros(2))
-    swapped = np.where(labels == move.alpha, move.beta, np.where(labels == move.beta, move.alpha, labels))
-    other = swapped if move.beta >= 0 else np.full(n, move.alpha) if move.alpha >= 0 else move.proposal
-    role = np.where(labels == move.beta, FLIPPED, MOVING).astype(np.uint8) * (other != labels)
+    problem, role = prepare(model), np.full(n, MOVING, np.uint8)
+    if isinstance(move, Exchange):
+        other = np.where(labels == move.alpha, move.beta, np.where(labels == move.beta, move.alpha, labels))
+        role[labels == move.beta] = FLIPPED
+    else:
+        other = np.full(n, move.alpha) if isinstance(move, Expand) else move.proposal
+    role *= other != labels
     variables = Variables(labels, other.astype(np.int32), role, np.empty(0, bool), 11)
     network = new_network(new_grid([], n)[0], n, 0)
     hubs = Hubs(network)
-    for groups in model._groups():
+    for groups in problem.groups():
         add_group_hubs(groups, variables, quanta, hubs)
-    if model._label_set_cost():
-        add_label_set_hubs(model._label_set_cost(), model.n_labels, move, variables, None, quanta, hubs)
+    if problem.label_set_cost is not None:
+        add_label_set_hubs(problem.label_set_cost, model.n_labels, move, variables, None, quanta, hubs)
     assert all(capacity.min(initial=0) >= 0 for capacity in hubs._capacity)
     for moved in itertools.product(*([False, True] if free else [False] for free in role)):
         cost = 0
@@ -117,7 +73,7 @@ def test_each_construction_is_a_tight_upper_bound(kind, style, seed):
     for _ in range(2):
         add_random_term(case, rng, kind, signed=False)
     labels, proposal = rng.integers(4, size=(2, 5), dtype=np.int32)
-    move = {"expansion": Move(0), "swap": Move(0, 1), "fusion": Move(proposal=proposal)}[style]
+    move = {"expansion": Expand(0), "swap": Exchange(0, 1), "fusion": Fuse(proposal)}[style]
     outcomes = list(hub_costs(case.model(), move, labels))
     for x, cost in outcomes:
         bound = cost - outcomes[0][1]
@@ -134,13 +90,13 @@ def test_each_construction_is_a_tight_upper_bound(kind, style, seed):
 @given(seeds)
 def test_an_expansion_with_label_costs_finds_the_best_move(seed):
     case = random_case(seed, ["potts", "label_costs", "subset", "regions"], hard=False, signed=False, terms=4)
-    run = Run(case.model(), "expansion")
+    run = Run(prepare(case.model()), "expansion")
     run.begin()
     engine, energies = Engine(run), case.energies()
     for alpha in range(case.unary.shape[-1]):
         best = energies[np.ix_(*([label, alpha] for label in engine.labels))].min()
-        engine.move(Move(alpha), alpha)
-        assert engine.energy == pytest.approx(best, abs=1e-6)
+        engine.move(Expand(alpha), alpha)
+        assert engine.energy.value == pytest.approx(best, abs=1e-6)
 
 
 @pytest.mark.parametrize("method", ["expansion", "swap", "fusion", "sospd"])
@@ -166,22 +122,3 @@ def test_cliques_of_thousands(method, potential):
     unary = np.random.default_rng(0).random((3, 5000, 3))
     model = cc.Model(unary).add(potential, cc.Regions(np.indices((3, 5000))[0]), 1e4)
     assert (cc.solve(model, method).labels == unary.sum(axis=1).argmin(axis=1)[:, None]).all()
-
-
-def test_learning():
-    maps = [np.array([[0, 1], [255, 1]]), {0, 2}, [0, -1]]
-    sets = cc.label_sets_of(maps, 4, ignore=255)
-    assert sets.tolist() == [[1, 1, 0, 0], [1, 0, 1, 0], [1, 0, 0, 0]]
-    expected = np.zeros((4, 4))
-    expected[1, 2] = expected[2, 1] = -50 * np.log(1e-6)
-    assert cc.learn_cooccurrence(sets, n_variables=100, strength=0.5).pairs == pytest.approx(expected)
-    with pytest.raises(ValueError, match="255"):
-        cc.label_sets_of(maps, 4)
-
-
-def test_msrc(problems):
-    sets = np.loadtxt(
-        problems.DATA / "msrc/train_label_sets.csv", delimiter=",", skiprows=1, usecols=range(1, 22)
-    )
-    assert cc.learn_cooccurrence(sets, strength=1).pairs == pytest.approx(problems.msrc_pair_costs())
-    assert np.mean([p.energy(cc.solve(p.model(), "expansion").labels) for _, p in problems.msrc()]) <= 925.1

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from reference import Case, random_case, submodular_table
 
 import cliquecut as cc
-from cliquecut.solvers._run import Run
-from cliquecut.solvers.sospd._duals import Duals
-from cliquecut.moves._engine import Engine
+from cliquecut.moves._engine import Writing
 from cliquecut.moves._kinds import Expand
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.sospd._primal_dual import PrimalDual
 
 seeds = st.integers(0, 2**31)
 
@@ -33,13 +34,15 @@ def positive_case(seed):
 @given(seeds)
 def test_the_three_invariants(seed):
     case = positive_case(seed)
-    run = Run(case.model(), "sospd")
+    run = Run(prepare(case.model()), "sospd")
     run.begin()
-    engine = Engine(run, "levels", guaranteed=True, all_tables=True)
-    duals = Duals(engine)
+    engine = PrimalDual(run, Writing("levels", guaranteed=True, all_tables=True))
+    engine.start()
 
     def cliques():
-        values = [duals.of_part(i)[:, c] for i, (_, ids) in enumerate(duals.parts) for c in range(len(ids))]
+        values = [
+            engine.duals_of_part(i)[:, c] for i, (_, ids) in enumerate(engine.parts) for c in range(len(ids))
+        ]
         return [(scope, cost, lam) for (scope, cost), lam in zip(case.cliques, values, strict=True)]
 
     def assert_tight():
@@ -48,16 +51,16 @@ def test_the_three_invariants(seed):
             x = engine.labels[scope]
             assert lam[x, range(len(x))].sum() == pytest.approx(cost(x.tolist()), abs=1e-6)
             heights[scope] += lam.T
-        assert pytest.approx(heights, abs=1e-6) == duals.heights.T
+        assert pytest.approx(heights, abs=1e-6) == engine.heights.T
         assert heights[range(6), engine.labels].sum() == pytest.approx(case.energy(engine.labels))
 
     assert_tight()
     for alpha in itertools.cycle(range(3)):
-        if engine.is_settled(alpha):
+        if engine.flows.is_settled(alpha):
             break
-        engine.move(Move(alpha), alpha)
+        engine.move(Expand(alpha), alpha)
         assert_tight()
-    assert (duals.heights[engine.labels, range(6)] <= duals.heights.min(axis=0) + 1e-6).all()
+    assert (engine.heights[engine.labels, range(6)] <= engine.heights.min(axis=0) + 1e-6).all()
     for scope, cost, lam in cliques():
         every = list(itertools.product(range(3), repeat=len(scope)))
         ratio = len(scope) * max(map(cost, every)) / min(cost(y) for y in every if len(set(y)) > 1)

@@ -4,9 +4,12 @@ import itertools
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from reference import SET_COSTS, add_random_term, random_case, subsets
 
 import cliquecut as cc
+from cliquecut.problem._problem import prepare
 
 
 @pytest.fixture
@@ -74,7 +77,7 @@ def test_200_labels_take_few_variables_and_no_wider_rows(exact):
     form = cc.pairwise_form(model, exact=exact)
     assert (form.model.n_labels, form.label_set) == (200, tuple(range(200)))
     assert form.model.n_variables < 300 + exact * 50 * 200 / 6
-    assert {part.size for part in form.model._parts()} == {2}
+    assert {part.size for part in prepare(form.model).parts()} == {2}
 
 
 def test_few_labels_keep_the_full_layout():
@@ -89,3 +92,38 @@ def test_what_cannot_be_compact_is_refused():
         cc.pairwise_form(cc.Model(np.zeros((4, 21))).add(cc.LabelSetFunction(len)))
     with pytest.raises(ValueError, match="entries of the form"):
         cc.pairwise_form(cc.Model(np.zeros((1, 20_000))).add(cc.LabelCosts(1)))
+
+
+seeds = st.integers(0, 2**31)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("monotone", [False, True])
+@settings(max_examples=25)
+@given(seed=seeds)
+def test_theorem_1_and_the_monotone_closure(exact, monotone, seed):
+    case = random_case(seed, ["potts", "tables", "regions"], shape=(4,), n_labels=3, signed=False)
+    add_random_term(case, np.random.default_rng(seed), SET_COSTS[seed % 4], seed % 5 == 0, not monotone)
+    cost = case.set_costs[0]
+    if not exact:
+        case.set_costs = [lambda used: min(cost(larger) for larger in subsets(3) if used <= larger)]
+    form = cc.pairwise_form(case.model(), exact=exact)
+    result = cc.solve(form.model, "exact")
+    assert result.energy == pytest.approx(case.optimum())
+    assert case.energy(form.labels(result.labels)) == pytest.approx(result.energy)
+    if monotone:
+        assert case.model().energy(form.labels(result.labels)) == pytest.approx(result.energy)
+
+
+def test_theorem_1_fails_for_every_cost_that_is_not_monotone():
+    rng = np.random.default_rng(0)
+    for values in rng.integers(9, size=(20, 8)):
+        cost = cc.LabelSetFunction(dict(zip(subsets(3), values, strict=True)).get)
+        loose = [
+            used
+            for used in subsets(3)[1:]
+            if any(used < more and cost(more) < cost(used) for more in subsets(3))
+        ]
+        for used in subsets(3)[1:]:
+            model = cc.Model(np.where(np.eye(3)[sorted(used)], 0, np.inf)).add(cost)
+            assert (cc.solve(cc.pairwise_form(model).model, "exact").energy < cost(used)) == (used in loose)
