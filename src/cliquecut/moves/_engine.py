@@ -66,7 +66,8 @@ class Engine:
         self.has_room_for_every_flow = wanted == problem.n_labels * each
         count = int(spare_bytes(needed, wanted, "each move", _WAY_OUT)) // each
         self.flows = KeptFlows(count, layout.n_edges, dtype, layout.n_chunks)
-        self.is_exact = True  # no cut since this was last set had a bounded table or a clamped cost
+        # The most that any cut since this was reset may have missed: rounding, or inf under a bound or clamp.
+        self.slack = 0.0
         self.is_busy = False  # true within a move, and so after one was interrupted
 
     def _new_network(self) -> MoveNetwork:
@@ -138,20 +139,27 @@ class Engine:
 
     def _attempt(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> bool:
         """Returns whether the kept flow now proves the move useless wherever nothing changes."""
+        if self._cut(move, chunks, flows, quanta, clamp_gains=False):
+            return self._conclude(move, flows, quanta)
+        self._attempt(move, None, NO_FLOWS, coarser(quanta))
+        slack = self.slack  # the finer cut can only improve on that one
+        self._cut(move, None, flows, quanta, clamp_gains=True)
+        certified = self._conclude(move, flows, quanta)
+        self.slack = slack if isinstance(move, Exchange) else math.inf
+        return certified
+
+    def _conclude(self, move: NodeMove, flows: Array, quanta: Quanta) -> bool:
+        """Read the cut, price it, and accept it if it gains. Returns as `_attempt` does."""
         network = self.network
-        if not self._cut(move, chunks, flows, quanta, clamp_gains=False):
-            self._attempt(move, None, NO_FLOWS, coarser(quanta))
-            self._cut(move, None, flows, quanta, clamp_gains=True)
-            self.is_exact = False
         changed, certified = network.read(flows if self.flows else None)
         certified &= not (network.has_hubs and network.leaves_supply) and not isinstance(move, Exchange)
-        if quanta.notes[VIOLATION] > _ROUNDING or quanta.notes[PEAK_GAIN] or self.energy.forbidden:
-            self.is_exact = False
+        if self.problem.n_labels == 2:
+            self.slack = max(self.slack, self._rounding(quanta))
         if not changed.any():
             return certified
         change = self._price(changed, with_label_set=network.label_set_cost is not None)
         if change.largest_rise >= quanta.loss_limit / quanta.per_cost:
-            self.is_exact = False
+            self.slack = math.inf
         if not change.is_gain:
             self.labelling.reject(change)
             return certified and network.has_hubs
@@ -183,15 +191,16 @@ class Engine:
         elif self.energy <= self.run.best:  # dropping labels may take the engine uphill later
             self.run.offer(self.labels.copy(), self.energy)
 
-    def rounding(self) -> float:
-        """By how much an exact cut may have missed its best result."""
-        raised = _ROUNDING if self.problem.n_labels == 2 and self.lasts else self.quanta.notes[VIOLATION]
-        sizes = [(len(part.cliques.present), part.cliques.size) for part in self.layout.parts]
-        cliques = sum(count * (1 + float(raised) * (size**3 if size > 2 else 0.25)) for count, size in sizes)
+    def _rounding(self, quanta: Quanta) -> float:
+        """By how much the last cut may have missed its best result."""
+        raised = float(quanta.notes[VIOLATION])
+        if raised > _ROUNDING or self.energy.forbidden:
+            return math.inf
+        cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
         members = sum(3 * len(groups.members) for groups in self.layout.groups)
         label_set = self.labelling.label_set_costs(self.labelling.variables.label)
         steps = self.problem.n_variables + cliques + members + 2
-        return steps / self.quanta.per_cost + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
+        return steps / quanta.per_cost + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
 
     @contextlib.contextmanager
     def ignoring_label_set(self) -> Iterator[None]:
@@ -258,7 +267,7 @@ class Engine:
         if not self._suits(old.quanta):
             self.flows.start_from(old.flows, self.quanta.per_cost / old.quanta.per_cost)
             return
-        self.quanta, self.is_exact = old.quanta, old.is_exact
+        self.quanta, self.slack = old.quanta, old.slack
         self.flows = old.flows
         moved = np.flatnonzero(old.labelling.variables.label != self.labelling.variables.label)
         self.flows.note_change(differing | self.network.region.widened(self.layout.chunks_of(moved), 1))

@@ -13,21 +13,22 @@ def cut_two_labels(engine: Engine) -> None:
         return
     run = engine.run
     is_local = bool(engine.flows) and not engine.network.has_hubs and engine.problem.is_submodular
-    if is_local and engine.is_exact and engine.flows.is_certified(0) and engine.flows.is_certified(1):
+    if is_local and engine.slack < np.inf and engine.flows.is_certified(0) and engine.flows.is_certified(1):
         # A submodular function is least where no subset and no superset is lower: where neither label
         # can expand. Those moves work only around what has changed.
         expand(engine)
-        if engine.is_exact:
-            run.exhaust(engine.energy.value - engine.rounding())
+        if engine.slack < np.inf:
+            run.exhaust(engine.energy.value - 2 * engine.slack)
     if run.is_solved:
         return
     engine.flows.doubt_all()
     changed = True
     while changed and not run.is_solved:  # once huge costs are gone, the next cut is finer
-        engine.is_exact = True
+        engine.slack = 0.0
         changed = engine.move(Exchange(0, 1))
-        if engine.is_exact:
-            run.exhaust(engine.energy.value - engine.rounding())
+        if engine.slack < np.inf:
+            run.exhaust(engine.energy.value - engine.slack)
     if is_local and len(engine.flows.of(0)):
         np.negative(engine.flows.of(1), out=engine.flows.of(0))  # its network is the mirror image
+        engine.slack = 0.0
         expand(engine)

@@ -18,7 +18,6 @@ _FINEST_DIVISOR = 2.0**-16
 # ordinary costs among negligible ones, so sizes decide.
 _NEGLIGIBLE, _HUGE, _JUMP = 1e-3, 1e5, 1e4
 _FINE = 1e3
-_HIGHS_COUNT = 50  # HiGHS rounds as much as this many costs do, however small the model
 
 
 class Scale(NamedTuple):
@@ -45,8 +44,8 @@ class Scale(NamedTuple):
         return min(1e-9 * abs(energy), 1e-4 * self.fine) + 1e-9 * self.fine + 4e-14 * abs(energy)
 
     def proof_tolerance(self, energy: float) -> float:
-        """The widest gap that a finished search may put down to rounding: 1e-9 of a cost for each cost."""
-        share = 1e-9 * (self.n_costs + _HIGHS_COUNT)
+        """The widest gap that a finished search may put down to rounding: 1e-7 of a cost for each cost."""
+        share = 1e-7 * self.n_costs
         return self.tolerance(energy) + min(share * self.typical, share * self.fine + 1e-7 * abs(energy))
 
 
@@ -79,7 +78,7 @@ def measure_scale(unary: Unary, cliques: list[CliqueTerm], label_set_cost: Label
     for steps in terms:
         unit = _common_divisor(steps, unit, typical)
     divides = unit > _FINEST_DIVISOR * typical
-    count = n + sum(len(part.present) for part in parts)
+    count = n + sum(len(part.present) * max(1, part.size**3 // 50) for part in parts)
     count += sum(3 * len(groups.members) for groups in grouped)
     unit = typical / round(typical / unit) if divides else typical
     return Scale(typical, max(typical, strongest), unit, count)
