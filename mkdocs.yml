@@ -5,6 +5,7 @@ nav:
   - index.md
   - modelling.md
   - solvers.md
+  - incremental.md
   - images.md
   - examples.md
   - large.md

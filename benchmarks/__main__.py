@@ -15,8 +15,10 @@ SUITES = (
     "outgrown",
     "stereo",
     "stopping",
+    "incremental",
+    "candidates",
 )
-GENERATED = {"stopping"}  # these need no problem set
+GENERATED = {"stopping", "incremental", "candidates"}  # these need no problem set
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")
@@ -24,7 +26,7 @@ if __name__ == "__main__":
     suites = parser.parse_args().suites or SUITES
     if not set(suites) <= set(SUITES):
         parser.error(f"the suites are {', '.join(SUITES)}")
-    problems = None if set(suites) <= GENERATED else load_problems()
+    problems = load_problems()
     if problems is None and not set(suites) <= GENERATED:
         print(f"Skipped: {MISSING}")
         suites = [suite for suite in suites if suite in GENERATED]

@@ -24,16 +24,16 @@ class Cut:
     def __init__(self, network: Network, search: Search, tables: Tables | None, check: Callable[[], None]):
         self.network, self.search, self.tables = network, search, tables
         self.check = check
-        self._pushing = tables is not None
+        self.is_pushing = tables is not None
 
     @property
     def nodes(self) -> Array:
         return self.search.nodes[: self.search.counters[N_NODES]]
 
     def solve(self) -> None:
-        if not self._pushing:
-            self._pushing = not self._augment()
-        if self._pushing:
+        if not self.is_pushing:
+            self.is_pushing = not self._augment()
+        if self.is_pushing:
             self._push()
 
     def _augment(self) -> bool:
@@ -84,18 +84,19 @@ class Cut:
                 listed[counters[counter] : counters[counter] + len(more)] = more
                 counters[counter] += len(more)
             counters[CLOCK] = max(counters[CLOCK], cut.search.counters[CLOCK] + 1)
-            self._pushing |= cut._pushing
+            self.is_pushing |= cut.is_pushing
             cut.search.counters[:] = 0
         counters[N_PLANTED] = counters[N_NODES]
 
     def clear(self) -> None:
         _leave(self.network.side, self.nodes)
         self.search.counters[:] = 0
-        self._pushing = self.tables is not None
+        self.is_pushing = self.tables is not None
 
 
 @kernel
 def _mark_frontier(network: Network, search: Search, groups: Array, shift: int) -> bool:
+    """Flag the groups of outside nodes that the source side has an arc to, and queue the arcs' tails."""
     found = False
     for u in search.nodes[: search.counters[N_NODES]]:
         if network.side[u] == SOURCE:
@@ -109,5 +110,6 @@ def _mark_frontier(network: Network, search: Search, groups: Array, shift: int) 
 
 @kernel
 def _leave(side: Array, nodes: Array) -> None:
+    """Set the side of these nodes to OUTSIDE."""
     for u in nodes:
         side[u] = OUTSIDE

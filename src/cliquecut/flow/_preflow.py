@@ -164,6 +164,7 @@ def _lowest_neighbour(network: Network, tables: Tables, search: Search, u: int) 
 
 @kernel
 def mark_source_side(network: Network, tables: Tables, search: Search) -> None:
+    """After the last wave, set the side of every node that supply can reach to SOURCE."""
     side, found = network.side, search.spare
     count = 0
     for u in search.nodes[: search.counters[N_NODES]]:

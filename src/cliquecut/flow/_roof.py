@@ -91,10 +91,12 @@ def _add_mirrored(ends: Array, capacity: Array, e: int, u: int, v: int, forward:
 
 @kernel
 def _improve(network: Network, search: Search, order: Array, position: int, work_limit: int) -> int:
+    """Pin the undecided nodes of `order` from `position` on, up to the work limit. Returns where to go on."""
     while position < len(order) and not has_queue(search) and search.counters[WORK] < work_limit:
         node, mirror = u32(2 * order[position]), u32(2 * order[position] + 1)
         position += 1
-        if OUTSIDE != network.side[node] != SOURCE and network.side[mirror] != SOURCE:
+        side = network.side[node]
+        if side != OUTSIDE and side != SOURCE and network.side[mirror] != SOURCE:
             for u in (node, mirror):
                 pin(network, search, u, _PINNED if u == mirror else -_PINNED)
             grow(network, search, work_limit)

@@ -49,6 +49,7 @@ def new_tables(groups: list[Array], size: int) -> Tables:
 
 @kernel
 def _sort_seats(tables: Tables) -> None:
+    """Fill `tables.start` and `tables.seats` from `tables.node`."""
     for u in tables.node:
         tables.start[u] += 1
     for u in range(len(tables.start) - 1):

@@ -65,6 +65,7 @@ def new_graph(ends: Array, size: int) -> Graph:
 
 @kernel
 def _sort_arcs(ends: Array, graph: Graph, filled: Array) -> None:
+    """Fill `graph` from the edges `ends`. `filled` is scratch space, of zeros."""
     start, links = graph
     for e in range(len(ends)):
         for end in range(2):

@@ -15,7 +15,7 @@ from cliquecut.flow._network import NO_FLOWS
 class KeptFlows:
     def __init__(self, count: int, n_edges: int, dtype: type[np.integer], n_chunks: int) -> None:
         self._room = np.zeros((count, n_edges), dtype)  # one block, so that it gets huge pages
-        self._flows: dict[Hashable, Array] = {}
+        self.by_owner: dict[Hashable, Array] = {}
         self.version = 0  # rises with every change of the labels or the costs
         self._changed_at = np.zeros(n_chunks, np.int32)
         self._made_at: dict[Hashable, int] = {}
@@ -26,9 +26,9 @@ class KeptFlows:
 
     def of(self, owner: Hashable) -> Array:
         """The first owners get the room there is. Which do has no effect on any labels."""
-        if owner not in self._flows and len(self._flows) < len(self._room):
-            self._flows[owner] = self._room[len(self._flows)]
-        return self._flows.get(owner, NO_FLOWS)
+        if owner not in self.by_owner and len(self.by_owner) < len(self._room):
+            self.by_owner[owner] = self._room[len(self.by_owner)]
+        return self.by_owner.get(owner, NO_FLOWS)
 
     def is_settled(self, key: Hashable) -> bool:
         """Whether the move was made, and nothing has changed since it began."""
@@ -58,6 +58,6 @@ class KeptFlows:
     def start_from(self, other: "KeptFlows", factor: float) -> None:
         """Take as a start the flows of a network with the same edges and other quanta."""
         most = np.iinfo(self._room.dtype).max // 2
-        for owner, flows in other._flows.items():
+        for owner, flows in other.by_owner.items():
             if len(own := self.of(owner)):
                 own[:] = np.clip(flows * factor, -most, most)

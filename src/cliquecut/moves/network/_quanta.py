@@ -69,6 +69,7 @@ def quantize_all(quanta: Quanta, changes: Array) -> Array:
 
 @kernel
 def _quantize_all(quanta: Quanta, changes: Array, out: Array) -> None:
+    """Set `out` to the changes in quanta, and note any clamped gain."""
     for i in range(len(out)):
         note_gain(quanta, changes[i])
         out[i] = quantize(quanta, changes[i])

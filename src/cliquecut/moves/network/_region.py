@@ -125,6 +125,7 @@ def _links(layout: Layout) -> tuple[Links, Links]:
 
 @kernel
 def _reaches(scopes: Array, starts: Array, shift: int, seen_by: Array, keys: Array) -> int:
+    """List in `keys` each owner × chunks + a chunk that its cliques reach, once. Returns their number."""
     count = 0
     for owner in range(len(seen_by)):
         for j in range(len(scopes)):
@@ -144,6 +145,7 @@ def _spread(flags: Array, links: Links) -> Array:
 
 @kernel
 def _flag_linked(flags: Array, links: Links, out: Array) -> None:
+    """Flag in `out` the chunks that are linked to a flagged one."""
     for c in range(len(flags)):
         if flags[c]:
             for link in range(links.start[c], links.start[c + 1]):
@@ -152,6 +154,7 @@ def _flag_linked(flags: Array, links: Links, out: Array) -> None:
 
 @kernel
 def _append(flags: Array, marks: Array, listed: Array, size: int) -> int:
+    """Mark the flagged chunks, and append the new ones to `listed[:size]`. Returns its new size."""
     for c in range(len(flags)):
         if flags[c] and not marks[c]:
             marks[c], listed[size] = True, c

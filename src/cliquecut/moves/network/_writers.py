@@ -35,6 +35,7 @@ class Target(NamedTuple):
 
 @kernel
 def write_singles(source: Source, ids: Array, quanta: Quanta, excess: Array) -> None:
+    """Add what each clique of one member gains on the source side to that member's excess."""
     table, members = source.corners.table, source.corners.batch.members
     for start in range(0, len(ids), table.shape[1]):
         batch = ids[start : start + table.shape[1]]
@@ -46,6 +47,9 @@ def write_singles(source: Source, ids: Array, quanta: Quanta, excess: Array) -> 
 
 @kernel
 def write_edges(source: Source, ids: Array, quanta: Quanta, target: Target, swapping: bool) -> None:
+    """Write each pair as an edge, with its kept flow, and as excess on its ends. A pair that is not
+    submodular becomes a repulsion if there is room, and is bounded otherwise.
+    """
     table, role = source.corners.table, source.variables.role
     tails, heads = source.corners.batch.members[0], source.corners.batch.members[1]
     for start in range(0, len(ids), table.shape[1]):
