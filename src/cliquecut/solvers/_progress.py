@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterator
 
 from cliquecut.solvers._clock import CLOCK
-from cliquecut.solvers._run import Run
+from cliquecut.solvers._control import Control
 
 
 @contextlib.contextmanager
-def progress_bar(run: Run) -> Iterator[None]:
+def progress_bar(run: Control) -> Iterator[None]:
     """Show the state of a run on stderr, or in the notebook. A thread of rich's polls it."""
     from rich.console import Console
     from rich.live import Live
@@ -29,7 +29,7 @@ def progress_bar(run: Run) -> Iterator[None]:
         yield
 
 
-def _describe(run: Run) -> str:
+def _describe(run: Control) -> str:
     if CLOCK.is_compiling:
         return "compiling kernels (first run only)"
     bound = f"  bound {run.bound:,.8g}" if run.bound > -math.inf else ""

@@ -1,4 +1,4 @@
-"""Run control: the best labelling and bound so far, the clock and the callback."""
+"""A run on a problem: the best labelling and bound so far, and the threads."""
 
 import math
 import threading
@@ -15,18 +15,9 @@ from cliquecut.model._sums import Energy
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
-from cliquecut.solvers._clock import CLOCK
+from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._verdict import Verdict, judge
-
-_CALLBACK_INTERVAL = 0.5  # seconds after which the callback is heard even within a step
-
-
-class Stop(Exception):
-    """Ends a run early, from however deep in a solver."""
-
-    def __init__(self, status: Status) -> None:
-        self.status = status
 
 
 class Minimizer(Protocol):
@@ -40,7 +31,7 @@ class Lasting:
     engine: Engine | None = None
 
 
-class Run:
+class Run(Control):
     """What a solver is given. It offers labellings and bounds, and calls `step` or `check` often."""
 
     def __init__(
@@ -53,16 +44,12 @@ class Run:
         threads: int = 1,
         callback: Callable[[Result], Any] | None = None,
     ) -> None:
-        self.problem, self.method, self.init = problem, method, init
-        self.time_limit, self.threads = time_limit, threads
-        self.best, self.energy, self.bound = Energy(2**62), math.inf, -math.inf
+        super().__init__(method, time_limit, callback)
+        self.problem, self.init, self.threads, self._seed = problem, init, threads, seed
+        self.best = Energy(2**62)
         self.is_cold = init is None  # the best labelling is the cheapest labels, which no one chose
         self.lasting: Lasting | None = None
         self.ratio: float | None = None
-        self.steps = 0
-        self._seed, self._callback = seed, callback
-        self._started, self._called_at, self._thread = CLOCK.now(), 0.0, threading.get_ident()
-        self._history: list[Record] = []
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
         self._parent: Run | None = None
@@ -116,10 +103,7 @@ class Run:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self._history)
-
-    def elapsed(self) -> float:
-        return max(0.0, CLOCK.now() - self._started)
+        return bool(self.history)
 
     def begin(self, labels: Callable[[], Array] | None = None, energy: Energy | None = None) -> None:
         """Start from a labelling whose energy is known, or else from `init` or the cheapest labels."""
@@ -134,7 +118,7 @@ class Run:
             labels = start.view
         self.init = None  # it may be large
         self._labels, self.best, self._first, self.energy = labels, energy, energy, energy.value
-        self._record()
+        self.record()
         if unary.n_labels == 1 or self.problem.is_separable:
             self.offer(unary.cheapest())
             self.exhaust(self.energy)
@@ -147,7 +131,7 @@ class Run:
             self._parent.offer(source, energy)
         if energy <= self.best:
             self._labels, self.best, self.energy = source, energy, energy.value
-            self._record()
+            self.record()
 
     def reprice(self) -> None:
         """Ctrl-C may have come between a change of the labels and the note of their energy."""
@@ -163,7 +147,7 @@ class Run:
             bound = float(math.ceil(bound)) if self.is_whole else float(bound)
         if bound > self.bound:
             self.bound = bound
-            self._record()
+            self.record()
 
     def exhaust(self, bound: float) -> None:
         """Note the bound of a search that covered all labellings, so that its gap is only its rounding."""
@@ -209,29 +193,19 @@ class Run:
             raise Stop("stopped")
         if self._parent is not None:
             self._parent.check()
-        elif self.elapsed() >= self.time_limit:
-            raise Stop("time_limit")
-        elif self._callback is not None and self.elapsed() > self._called_at + _CALLBACK_INTERVAL:
-            self._call_back()
-
-    def _call_back(self) -> None:
-        if self._callback is not None and threading.get_ident() == self._thread and self._history:
-            stops, self._called_at = self._callback(self.result("running")), self.elapsed()
-            if stops:
-                raise Stop("stopped")
+        else:
+            super().check()
 
     def step(self) -> None:
         """End one unit of work, such as a move."""
         if self._parent is not None:
             self._parent.step()
-        self.steps += 1
-        self._call_back()
-        self.check()
+        super().step()
 
     def result(self, status: Status) -> Result:
         energy, (proved, bound) = self.energy, self._verdict()
         status = status if status == "running" else proved or status
-        past = (Record(time, e, min(b, bound)) for time, e, b in self._history)
+        past = (Record(time, e, min(b, bound)) for time, e, b in self.history)
         return Result(
             labels=self.problem.unary.shaped_labels(self.labels),
             energy=energy,
@@ -241,6 +215,3 @@ class Run:
             history=(*past, Record(self.elapsed(), energy, bound)),
             ratio=self.ratio,
         )
-
-    def _record(self) -> None:
-        self._history.append(Record(self.elapsed(), self.energy, self.bound))
