@@ -10,10 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def is_dask(value: Any) -> bool:
-    return hasattr(value, "__dask_graph__")
-
-
 def real_array(name: str, value: Any) -> NDArray[Any]:
     """`value` as an array of its own real dtype, without a copy where there need be none."""
     if np.ma.is_masked(value):

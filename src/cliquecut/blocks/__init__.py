@@ -1,1 +1,1 @@
-"""Solving a model of Dask arrays block by block. Private."""
+"""All that knows of Dask and Zarr: models of Dask arrays, and solving them block by block. Private."""

@@ -11,21 +11,25 @@ import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut._jit import Array
+from cliquecut.blocks._chunked import Chunked
 from cliquecut.blocks._rounds import first_labels, improved
 from cliquecut.blocks._scheduler import Flag, Scheduler
-from cliquecut.blocks._store import Held, InMemory, InZarr
+from cliquecut.blocks._store import InMemory, InZarr, StoredLabels
+from cliquecut.blocks._tiling import Tally, Tiling
 from cliquecut.model._model import Model
-from cliquecut.model._tiling import Tally, Tiling
+from cliquecut.problem._deferred import DeferredProblem, prepare_deferred
+from cliquecut.problem._label_sets import LabelSetTerm
+from cliquecut.solvers._control import Control, Stop
+from cliquecut.solvers._dispatch import SolveOptions, solve_with, solver_for
+from cliquecut.solvers._drive import name_of, solver_of, supervise
 from cliquecut.solvers._result import Record, Result, Status
-from cliquecut.solvers._run import Run, Stop
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.auto._auto import Auto
 
 # Rounds end when one of each shift gains no more than this share of what all have gained.
 _NEGLIGIBLE = 1e-5
 # Seconds past the time limit in which the last round may still be gathered and priced.
 _GRACE = 0.7
-# The most seconds between two calls of the callback.
-_CALLBACK_INTERVAL = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,57 +51,71 @@ class Blocks(Solver):
     block: int | tuple[int, ...] | None = None
     store: Any = None
 
-    def _minimize(self, run: Run) -> None:
-        assert isinstance(run, BlockRun)
-        run.settle()
-        while run.problem._label_set_cost() is not None and run.change_label_set():
-            run.settle()
-        if run.was_hurried:
-            raise Stop("time_limit")
+
+@solver_for.register
+def _blocks_for(variables: Chunked, solver: Solver) -> Solver:
+    if isinstance(solver, Blocks):
+        return solver
+    return Blocks() if isinstance(solver, Auto) else Blocks(method=solver)
 
 
-def _tiling_of(model: Model, block: int | tuple[int, ...] | None = None) -> Tiling:
-    sides = None
-    if block is not None:
-        sides = tuple(integer("block", side, minimum=1) for side in np.ravel(np.array(block, object)))
-        if len(sides) not in (1, len(model.shape)):
-            raise ValueError(
-                f"block is {block}; expected one size, or one for each of {len(model.shape)} axes"
-            )
-        sides *= len(model.shape) // len(sides)
-    return Tiling(model._as_chunked(), sides)
+@solve_with.register
+def _solve_in_blocks(solver: Blocks, model: Model, options: SolveOptions) -> Result:
+    run = BlockRun(prepare_deferred(model, Chunked), solver, options)
+    return supervise(run, run.minimize, progress=options.progress)
+
+
+def _block_shape(block: int | tuple[int, ...] | None, ndim: int) -> tuple[int, ...] | None:
+    if block is None:
+        return None
+    sides = tuple(integer("block", side, minimum=1) for side in np.ravel(np.array(block, object)))
+    if len(sides) not in (1, ndim):
+        raise ValueError(f"block is {block}; expected one size, or one for each of {ndim} axes")
+    return sides * (ndim // len(sides))
 
 
 class _Priced(NamedTuple):
-    held: Held
+    held: StoredLabels
     tally: Tally
     energy: float
     rounds: int  # that led to it
 
 
-class BlockRun(Run):
+class BlockRun(Control):
     """A run whose labellings are Dask arrays. A round is kept only if the true energy falls."""
 
-    def configure(self, options: Blocks, method: Solver, init: Any) -> None:
-        if isinstance(method, Blocks):
+    def __init__(self, problem: DeferredProblem, blocks: Blocks, options: SolveOptions) -> None:
+        grid, self._solver = problem.grid, solver_of(blocks.method)
+        assert isinstance(grid, Chunked)
+        if isinstance(self._solver, Blocks):
             raise TypeError("the method of Blocks must be one that solves a block in memory")
-        self._tiling, self._solver = _tiling_of(self.problem, options.block), method
-        self._given = None if init is None else self._tiling.model.checked_labels("init", init)
-        self.method, self._rounds, self.was_hurried = f"blocks of {method._name}", 0, False
+        super().__init__(f"blocks of {name_of(self._solver)}", options.time_limit, options.callback)
+        self._tiling = Tiling(
+            grid.unary, grid.mask, problem.terms, _block_shape(blocks.block, len(grid.shape))
+        )
+        self._label_set_cost, self._seed = problem.label_set_cost, options.seed
+        self._given = None if options.init is None else grid.checked_labels("init", options.init)
+        self._rounds, self._was_hurried = 0, False
         self._best: _Priced | None = None
         self._stop_blocks: Flag | None = None  # of the rounds under way
-        self._hurry_at, self._stepped_at, self._pass_seconds = math.inf, 0.0, 0.0
+        self._hurry_at, self._pass_seconds = math.inf, 0.0
         self._scheduler = Scheduler(self._poll)
         self._store = (
             InMemory(self._scheduler)
-            if options.store is None
-            else InZarr(self._scheduler, options.store, self.problem.shape, self._tiling.block)
+            if blocks.store is None
+            else InZarr(self._scheduler, blocks.store, grid.shape, self._tiling.block)
         )
 
-    def reprice(self) -> None:
-        """Labels and their energy are accepted together."""
+    def minimize(self) -> None:
+        self._begin()
+        self.check()
+        self._settle()
+        while self._label_set_cost is not None and self._change_label_set(self._label_set_cost):
+            self._settle()
+        if self._was_hurried:
+            raise Stop("time_limit")
 
-    def begin(self, *_: Any) -> None:  # type: ignore[override]
+    def _begin(self) -> None:
         """Start from the better of `init` and the store's labels, or else from the cheapest labels."""
         stored, self._rounds = self._store.resumed()
         starts = [] if stored is None else [first_labels(self._tiling, stored)]
@@ -105,8 +123,7 @@ class BlockRun(Run):
             starts.append(first_labels(self._tiling, self._given, strict=True))
         began = self.elapsed()
         priced = [self._priced(self._store.hold(labels)) for labels in starts]
-        self._stepped_at = self.elapsed()
-        self._pass_seconds = (self._stepped_at - began) / len(starts)
+        self._pass_seconds = (self.elapsed() - began) / len(starts)
         self._accept(min(priced, key=lambda start: start.energy))
 
     @property
@@ -114,13 +131,13 @@ class BlockRun(Run):
         assert self._best is not None
         return self._best.tally.counts
 
-    def _priced(self, held: Held) -> _Priced:
+    def _priced(self, held: StoredLabels) -> _Priced:
         tally = self._tiling.tally(held.labels, self._scheduler.compute)
-        return _Priced(held, tally, tally.energy(self.problem._label_set_cost()), self._rounds)
+        return _Priced(held, tally, tally.energy(self._label_set_cost), self._rounds)
 
     def _accept(self, priced: _Priced) -> None:
         self._best, self.energy = priced, priced.energy
-        self._record()
+        self.record()
         self._store.keep(priced.held, priced.rounds)
 
     def _poll(self) -> None:
@@ -131,12 +148,9 @@ class BlockRun(Run):
         if now >= self.time_limit + _GRACE:
             raise Stop("time_limit")
         if now >= self._hurry_at:
-            self._hurry_at, self.was_hurried = math.inf, True
+            self._hurry_at, self._was_hurried = math.inf, True
             self._stop_blocks.set()
-        if now >= self._stepped_at + _CALLBACK_INTERVAL and self._callback is not None:
-            if self._callback(self.result("running")):
-                raise Stop("stopped")
-            self._stepped_at = self.elapsed()
+        self.call_back_if_due()
 
     @contextmanager
     def _stoppable(self) -> Iterator[Flag]:
@@ -170,28 +184,26 @@ class BlockRun(Run):
                     self._accept(after)
         self._store.sweep()
         self.step()
-        self._stepped_at = self.elapsed()
         return before.energy - self.energy if self.energy < before.energy else 0.0
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         """Under a label-set cost no label is brought in here, so blocks need not know of each other."""
         recent: deque[float] = deque(maxlen=self._tiling.n_shifts)
-        total, free = 0.0, self.problem._label_set_cost() is None
+        total, free = 0.0, self._label_set_cost is None
         while len(recent) < self._tiling.n_shifts or sum(recent) > _NEGLIGIBLE * total:
             recent.append(self._try((self._counts > 0) | free, 1))
             total += recent[-1] if recent[-1] < math.inf else 0.0
 
-    def change_label_set(self) -> bool:
+    def _change_label_set(self, cost: LabelSetTerm) -> bool:
         """Try to drop each label that costs something, rarest first, and to bring in the unused ones."""
-        cost, gained = self.problem._label_set_cost(), 0.0
-        assert cost is not None
+        gained = 0.0
         for label in np.argsort(self._counts):
             used = self._counts > 0
             others = used & (np.arange(len(used)) != label)
-            if used[label] and others.any() and not cost._cost(others)[::-1] >= cost._cost(used)[::-1]:
+            if used[label] and others.any() and not cost.cost(others)[::-1] >= cost.cost(used)[::-1]:
                 gained += self._try(others, 2)
         if not gained and not self._counts.all():
-            gained = self._try(np.ones(self.problem.n_labels, bool), 2)
+            gained = self._try(np.ones(len(self._counts), bool), 2)
         return gained > 0
 
     def result(self, status: Status) -> Result:
@@ -211,5 +223,5 @@ class BlockRun(Run):
             lower_bound=self.bound,
             status=status,
             method=self.method,
-            history=(*self._history, Record(self.elapsed(), self._best.energy, self.bound)),
+            history=(*self.history, Record(self.elapsed(), self._best.energy, self.bound)),
         )

@@ -6,7 +6,6 @@ Zarr reads a missing chunk as zeros, and a chunk that was written over as any ot
 import asyncio
 import contextlib
 import hashlib
-import itertools
 import uuid
 import zlib
 from collections.abc import Iterable
@@ -16,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut._tiles import Window, tiles
 from cliquecut.blocks._scheduler import Scheduler
-
-Region = tuple[slice, ...]
 
 _METADATA = {2: (".zarray", ".zattrs"), 3: ("zarr.json",)}  # by Zarr format
 _SHARING = (
@@ -107,11 +105,9 @@ def exists(path: Any) -> bool:
     return bool(sync(path.exists()))
 
 
-def _regions(array: Any) -> list[Region]:
+def _regions(array: Any) -> list[Window]:
     sides = zip(array.shape, array.chunks, strict=True)
-    return list(
-        itertools.product(*([slice(i, min(i + side, n)) for i in range(0, n, side)] for n, side in sides))
-    )
+    return [tile.window() for tile in tiles([*range(0, n, side), n] for n, side in sides)]
 
 
 def _chunk_keys(array: Any) -> set[str]:
@@ -137,18 +133,18 @@ def _require_visible(array: Any) -> None:
         raise ValueError(f"a worker does not find {array.path!r} in store {array.store}; {_SHARING}")
 
 
-def _write(array: Any, region: Region, labels: Array) -> int:
+def _write(array: Any, region: Window, labels: Array) -> int:
     _require_visible(array)
     array[region] = labels
     return _checksum(labels)
 
 
-def _measure(array: Any, region: Region) -> int:
+def _measure(array: Any, region: Window) -> int:
     _require_visible(array)
     return _checksum(array[region])
 
 
-def _read(array: Any, region: Region, checksum: int) -> Array:
+def _read(array: Any, region: Window, checksum: int) -> Array:
     labels: Array = array[region]
     if _checksum(labels) != checksum:
         raise ValueError(

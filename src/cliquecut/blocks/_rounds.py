@@ -9,11 +9,12 @@ import numpy as np
 
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
+from cliquecut.blocks._block import Block
 from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
-from cliquecut.model._block import Block
+from cliquecut.blocks._tiling import Chunks, Tiling, tiles_of
 from cliquecut.model._model import Model
-from cliquecut.model._tiling import Chunks, Tiling, origins
 from cliquecut.problem._problem import prepare
+from cliquecut.solvers._drive import drive, name_of
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 
@@ -26,8 +27,8 @@ def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> 
     import dask
 
     chunks = tiling.chunks()
-    arrays = (tiling.split(array, chunks, False) for array in (tiling.model.unary, tiling.model.mask, given))
-    pieces = zip(origins(chunks), *arrays, strict=False)
+    arrays = (tiling.split(array, chunks, False) for array in (tiling.unary, tiling.mask, given))
+    pieces = zip((tile.origin for tile in tiles_of(chunks)), *arrays, strict=False)
     return _assembled([dask.delayed(_first)(*piece, strict) for piece in pieces], chunks)
 
 
@@ -38,10 +39,10 @@ def improved(
     import dask
 
     chunks, solved, solver = tiling.chunks(shift), [], dask.delayed(method, traverse=False)
-    for block, own, origin, shape in tiling.blocks(labels, chunks, overlap=False):
+    for block, own, tile in tiling.blocks(labels, chunks, overlap=False):
         moving = tuple(
             slice(reach * (start > 0), size - reach * (start + size < n))
-            for start, size, reach, n in zip(origin, shape, tiling.reach, tiling.model.shape, strict=True)
+            for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True)
         )
         solved.append(dask.delayed(_improve)(block, own, moving, allowed, solver, stop, seed))
     return _assembled(solved, chunks)
@@ -98,9 +99,8 @@ def _improve(
 
 def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
     """The best labels when the method ends or the flag is set, whichever is first."""
-    from cliquecut.solvers._drive import drive
-
-    run = Run(prepare(model), method._name, init=model._unary.flat_labels("init", init), seed=seed, threads=1)
+    problem = prepare(model)
+    run = Run(problem, name_of(method), init=problem.unary.flat_labels("init", init), seed=seed, threads=1)
     solved = threading.Event()
 
     def watch() -> None:

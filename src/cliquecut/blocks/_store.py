@@ -14,7 +14,7 @@ from cliquecut.blocks._scheduler import Scheduler
 _KEY, _FORMAT, _FINAL = "cliquecut", 2, "labels"
 
 
-class Held(NamedTuple):
+class StoredLabels(NamedTuple):
     labels: Any  # a Dask array that is cheap to compute
     name: str | None = None  # of its array in the store
 
@@ -27,17 +27,17 @@ class InMemory:
         """The labels that an earlier run left, or None, and the rounds that it made."""
         return None, 0
 
-    def hold(self, labels: Any) -> Held:
+    def hold(self, labels: Any) -> StoredLabels:
         """Compute the labels."""
-        return Held(self._scheduler.persist(labels))
+        return StoredLabels(self._scheduler.persist(labels))
 
-    def keep(self, held: Held, rounds: int, *, for_good: bool = False) -> None:
+    def keep(self, held: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
         """Make these the labels to go on from. If `for_good`, they are never swept."""
 
     def sweep(self) -> None:
         """Let go of all labels but the kept ones."""
 
-    def publish(self, held: Held) -> Held:
+    def publish(self, held: StoredLabels) -> StoredLabels:
         """Put the labels where the user looks for them."""
         return held
 
@@ -79,12 +79,12 @@ class InZarr(InMemory):
             return None, 0
         return _chunks.read(array, self._verified_checksums(array)), self._state["rounds"]
 
-    def hold(self, labels: Any) -> Held:
+    def hold(self, labels: Any) -> StoredLabels:
         name = f"round-{uuid.uuid4().hex[:12]}"
         self._record(scratch=[*self._state["scratch"], name])
         return self._write(self._create(name), labels)
 
-    def keep(self, held: Held, rounds: int, *, for_good: bool = False) -> None:
+    def keep(self, held: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
         scratch = [name for name in self._state["scratch"] if not (for_good and name == held.name)]
         self._record(array=held.name, rounds=rounds, scratch=scratch)
 
@@ -96,7 +96,7 @@ class InZarr(InMemory):
                 _chunks.remove(array)
         self._record(scratch=[name for name in scratch if name == kept])
 
-    def publish(self, held: Held) -> Held:
+    def publish(self, held: StoredLabels) -> StoredLabels:
         array = self._own(_FINAL)
         if array is None:
             array = self._create(_FINAL)
@@ -160,10 +160,10 @@ class InZarr(InMemory):
             name, shape=self._shape, chunks=self._block, dtype=np.int32, attributes={_KEY: {"checksum": None}}
         )
 
-    def _write(self, array: Any, labels: Any) -> Held:
+    def _write(self, array: Any, labels: Any) -> StoredLabels:
         checksums = _chunks.write(self._scheduler, array, labels)
         array.attrs[_KEY] = {"checksum": _chunks.digest(checksums)}
-        return Held(_chunks.read(array, checksums), array.basename)
+        return StoredLabels(_chunks.read(array, checksums), array.basename)
 
     def _verified_checksums(self, array: Any) -> list[int]:
         checksums = _chunks.checksums_of(self._scheduler, array)

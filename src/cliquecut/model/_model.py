@@ -1,20 +1,18 @@
 """The energy to minimise."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import is_dask
 from cliquecut._jit import Array
-from cliquecut.model._chunked import Chunked
+from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
 from cliquecut.model._misread import checked_scopes
+from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
 from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import Term
-from cliquecut.model._tiling import Tiling
-from cliquecut.model._unary import Unary
+from cliquecut.model._unary import Unary, new_unary
 from cliquecut.model.label_sets._base import LabelSetCost
 from cliquecut.model.label_sets._costs import Sum
 from cliquecut.model.potentials._base import Potential
@@ -28,7 +26,8 @@ class Model:
     Args:
         unary: costs of shape `(*shape, labels)`, or a list with one row of costs for each variable,
             where rows may differ in length. `inf` forbids a label. An array of over a million entries
-            is read in place, so leave it unchanged while the model is in use.
+            is read in place, so leave it unchanged while the model is in use. Where each variable has
+            few of many labels, give `Candidates`.
         mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
             are dropped, and labels there are reported as -1.
 
@@ -36,36 +35,32 @@ class Model:
     """
 
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
-        self._variables = Chunked(unary, mask) if is_dask(unary) or is_dask(mask) else Unary(unary, mask)
-        self._added: list[Term | LabelSetCost] = []
+        self._variables: Unary | Deferred = (deferred_kind(unary, mask) or new_unary)(unary, mask)
+        self._added: list[Term | StencilTerm | LabelSetCost] = []
 
     def __copy__(self) -> Self:
         """A model that shares the arrays, but to which terms are added separately."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _added=list(self._added))
-        if isinstance(self._variables, Chunked):
-            twin._variables = dataclasses.replace(self._variables, terms=list(self._variables.terms))
         return twin
 
     @property
-    def _is_chunked(self) -> bool:
-        return isinstance(self._variables, Chunked)
-
-    @property
     def _unary(self) -> Unary:
-        if isinstance(self._variables, Chunked):
-            raise TypeError("this needs a model in memory, but the model holds Dask arrays")
+        if isinstance(self._variables, Deferred):
+            raise TypeError(
+                f"model holds {self._variables.arrays}, which only solve and energy take; "
+                "expected a model in memory, so compute the arrays first"
+            )
         return self._variables
 
-    def _as_chunked(self) -> Chunked:
-        if isinstance(self._variables, Chunked):
-            return self._variables
+    def _deferred(self, kind: type[Deferred]) -> tuple[Deferred, list[Term | StencilTerm | LabelSetCost]]:
+        """Its variables and what was added, as they would be if it held arrays of that kind."""
         unary = self._variables
+        if isinstance(unary, Deferred):
+            return unary, self._added
         mask = None if unary.inside is None else unary.inside.reshape(self.shape)
-        chunked = Chunked(unary.costs.reshape(*self.shape, -1), mask)
-        for term in self._terms:
-            chunked.adopt(term)
-        return chunked
+        grid = kind(unary.costs.reshape(*self.shape, -1), mask)
+        return grid, [as_stencil_term(t, grid) if isinstance(t, Term) else t for t in self._added]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -85,7 +80,7 @@ class Model:
     @property
     def label_counts(self) -> Array:
         """The number of labels of each variable."""
-        counts = None if self._is_chunked else self._unary.counts
+        counts = None if isinstance(self._variables, Deferred) else self._variables.counts
         return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
 
     def add(self, potential: Potential | LabelSetCost, on: Any = None, weights: ArrayLike = 1) -> Self:
@@ -114,10 +109,11 @@ class Model:
             raise TypeError(f"on must be such as Neighbors(4) or an array of scopes, found {_name(on)}")
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
-        if self._is_chunked or is_dask(weights) or is_dask(getattr(on, "_guide", None)):
-            chunked = self._as_chunked()
-            chunked.add(potential, on, weights)
-            self._variables, self._added = chunked, [t for t in self._added if isinstance(t, LabelSetCost)]
+        kind = deferred_kind(weights, getattr(on, "_guide", None))
+        kind = type(self._variables) if isinstance(self._variables, Deferred) else kind
+        if kind is not None:
+            grid, added = self._deferred(kind)
+            self._variables, self._added = grid, [*added, stencil_term(potential, on, weights, grid)]
             return self
         on = checked_scopes(on, potential._size, weights, self.n_variables)
         self._added.append(Term(potential, on, weights, self._unary))
@@ -125,31 +121,35 @@ class Model:
 
     def energy(self, labels: ArrayLike) -> float:
         """The energy of a labelling, in float64; `inf` if it is forbidden."""
-        if self._is_chunked:
-            return sum(self.energy_by_term(labels).values())
-        costs = self._costs(self._unary.flat_labels("labels", labels))
-        return Energy().plus(subtotal for term in costs for subtotal in term).value
+        return Energy().plus(subtotal for term in self._costs(labels) for subtotal in term).value
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
         """The energy split into `"unary"` and one entry for each call of `add`, in order."""
-        if isinstance(self._variables, Chunked):
-            tally = Tiling(self._variables).tally(self._variables.checked_labels("labels", labels))
-            return tally.by_term(self._variables, [t for t in self._added if isinstance(t, LabelSetCost)])
         names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
-        costs = self._costs(self._unary.flat_labels("labels", labels))
-        return {name: Energy().plus(term).value for name, term in zip(names, costs, strict=True)}
+        return {
+            name: Energy().plus(term).value for name, term in zip(names, self._costs(labels), strict=True)
+        }
 
     @property
     def _terms(self) -> list[Term]:
         return [term for term in self._added if isinstance(term, Term)]
 
-    def _costs(self, labels: Array) -> list[list[Subtotal]]:
+    def _costs(self, labels: ArrayLike) -> list[list[Subtotal]]:
         """For the unaries, and for each call of `add`."""
-        unary = self._unary.cost(labels)
-        used = self._unary.used(labels) if len(self._added) > len(self._terms) else labels
+        variables = self._variables
+        if isinstance(variables, Deferred):
+            totals, used = variables.price([t for t in self._added if isinstance(t, StencilTerm)], labels)
+            costs = [[Subtotal((), 1) if total == np.inf else Subtotal((total,), 0)] for total in totals]
+        else:
+            flat, terms = variables.flat_labels("labels", labels), self._terms
+            costs = [[variables.cost(flat)], *(term.costs(flat) for term in terms)]
+            if len(terms) == len(self._added):
+                return costs
+            used = variables.used(flat)
+        rest = iter(costs[1:])
         return [
-            [unary],
-            *(t.costs(labels) if isinstance(t, Term) else t._costs_of(used) for t in self._added),
+            costs[0],
+            *(t._costs_of(used) if isinstance(t, LabelSetCost) else next(rest) for t in self._added),
         ]
 
     def _label_set_cost(self) -> Sum | None:
@@ -157,15 +157,7 @@ class Model:
         return Sum(costs) if costs else None
 
     def __repr__(self) -> str:
-        terms = "".join(
-            f", {_title(term)}" + (f" on {term.count:,} cliques" if isinstance(term, Term) else "")
-            for term in self._added
-        )
-        if isinstance(self._variables, Chunked):
-            terms = (
-                "".join(f", {each[0].potential!r} in blocks" for each in self._variables.terms if each)
-                + terms
-            )
+        terms = "".join(f", {_title(term)}{_extent(term)}" for term in self._added)
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
 
 
@@ -174,8 +166,14 @@ def check_model(model: Any) -> None:
         raise TypeError(f"model must be a Model, found {_name(model)}")
 
 
-def _title(term: Term | LabelSetCost) -> str:
-    return repr(term.potential if isinstance(term, Term) else term)
+def _title(term: Term | StencilTerm | LabelSetCost) -> str:
+    return repr(term if isinstance(term, LabelSetCost) else term.potential)
+
+
+def _extent(term: Term | StencilTerm | LabelSetCost) -> str:
+    if isinstance(term, Term):
+        return f" on {term.count:,} cliques"
+    return " in blocks" if isinstance(term, StencilTerm) else ""
 
 
 def _name(value: Any) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import finite_array, integer, is_dask, number, real_array, refuse_where
+from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
 from cliquecut._jit import Array
+from cliquecut.model._deferred import deferred_kind
 from cliquecut.model._scopes import Placement, Scope, place_stencil
 
 
@@ -41,7 +42,7 @@ class Neighbors(Scope):
         self._spacing = None if spacing is None else finite_array("spacing", spacing)
         if self._spacing is not None:
             refuse_where("spacing", self._spacing, self._spacing <= 0, "a positive length")
-        self._guide: Any = guide if guide is None or is_dask(guide) else real_array("guide", guide)
+        self._guide: Any = guide if guide is None or deferred_kind(guide) else real_array("guide", guide)
         self._sigma = None if sigma is None else number("sigma", sigma, minimum=1e-150)
         self._floor = number("floor", floor, minimum=0)
         if self._floor > 1:
@@ -63,7 +64,7 @@ class Neighbors(Scope):
         return [place_stencil(offsets, weight, shape) for offsets, weight in stencils]
 
     def _stencils(self, given: Any, shape: tuple[int, ...], mask: Any) -> list[tuple[Array, Any]]:
-        """The offsets and weights of each direction. Dask arrays give Dask arrays."""
+        """The offsets and weights of each direction. Deferred arrays give deferred ones."""
         steps = self._steps(shape)
         if given.size != 1 and given.shape != shape:
             raise ValueError(
@@ -89,7 +90,7 @@ class Neighbors(Scope):
             raise ValueError(f"guide has shape {self._guide.shape}; expected {shape}, with any channels last")
         guide = self._guide if self._guide.ndim > len(shape) else self._guide[..., None]
         guide = guide if mask is None else np.where(mask[..., None], guide, 0)
-        if not is_dask(guide):
+        if not deferred_kind(guide):
             refuse_where("guide", guide, ~np.isfinite(guide), "a finite number")
         squares, total, edges = [], 0.0, 0
         for step in steps:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cliquecut._checks import choice, integer, number
 from cliquecut._host import usable_cores
-from cliquecut.solvers._control import Stop
+from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result, Status
@@ -27,6 +27,10 @@ def solver_of(method: str | Solver) -> Solver:
     return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
 
 
+def name_of(solver: Solver) -> str:
+    return solver._name
+
+
 def checked_threads(threads: int | None) -> int:
     return usable_cores() if threads is None else integer("threads", threads, minimum=1)
 
@@ -43,22 +47,31 @@ def checked_callback(callback: Callable[[Result], Any] | None) -> Callable[[Resu
 
 def drive(solver: Solver, run: Run, *start: Any, progress: bool = False) -> Result:
     """Begin the run at `start`, and let the solver work until it ends or is stopped."""
+
+    def work() -> None:
+        run.begin(*start)
+        if not run.is_solved:
+            run.check()
+            solver._minimize(run)
+
     solver._check(run.problem)
+    return supervise(run, work, progress=progress)
+
+
+def supervise(run: Control, work: Callable[[], None], *, progress: bool) -> Result:
+    """Do the run's work, and give its result however that ends."""
     with progress_bar(run) if progress else contextlib.nullcontext():
         try:
-            return run.result(_minimize(solver, run, start))
+            return run.result(_status_after(run, work))
         except KeyboardInterrupt as interrupt:
             run.reprice()
             interrupt.result = run.result("stopped")  # type: ignore[attr-defined]
             raise
 
 
-def _minimize(solver: Solver, run: Run, start: tuple[Any, ...]) -> Status:
+def _status_after(run: Control, work: Callable[[], None]) -> Status:
     try:
-        run.begin(*start)
-        if not run.is_solved:
-            run.check()
-            solver._minimize(run)
+        work()
     except Stop as stop:
         return stop.status
     finally:

@@ -7,15 +7,14 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import integer
 from cliquecut._host import usable_cores
-from cliquecut.blocks._blocks import BlockRun, Blocks
 from cliquecut.model._model import Model, check_model
+from cliquecut.problem._deferred import variables_of
 from cliquecut.problem._problem import prepare
-from cliquecut.solvers._drive import checked_callback, checked_threads, checked_time_limit, drive, solver_of
+from cliquecut.solvers._dispatch import SolveOptions, solve_with, solver_for
+from cliquecut.solvers._drive import checked_callback, checked_threads, checked_time_limit, solver_of
 from cliquecut.solvers._graph_cuts import Fusion
 from cliquecut.solvers._result import Result
-from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.auto._auto import Auto
 
 _usable_cores = usable_cores
 
@@ -51,16 +50,10 @@ def solve(
     check_model(model)
     solver, seed = solver_of(method), integer("seed", seed, minimum=0)
     threads = _usable_cores() if threads is None else checked_threads(threads)
-    options = checked_time_limit(time_limit), seed, threads, checked_callback(callback)
-    if model._is_chunked and not isinstance(solver, Blocks):
-        solver = Blocks() if isinstance(solver, Auto) else Blocks(method=solver)
-    if isinstance(solver, Blocks):
-        blocks = BlockRun(model, solver._name, None, *options)
-        blocks.configure(solver, solver_of(solver.method), init)
-        return drive(solver, blocks, progress=progress)
-    problem = prepare(model)
-    start = None if init is None else problem.unary.flat_labels("init", init)
-    return drive(solver, Run(problem, solver._name, start, *options), progress=progress)
+    options = SolveOptions(
+        init, checked_time_limit(time_limit), seed, threads, checked_callback(callback), progress
+    )
+    return solve_with(solver_for(variables_of(model), solver), model, options)
 
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:

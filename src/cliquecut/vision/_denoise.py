@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 import cliquecut as cc
 from cliquecut._checks import number
+from cliquecut._tiles import tiles
 from cliquecut.vision._job import Array, Job, byte_range, colours, image_array
 
 # Stefan Roth's 2×2 experts, learned on grey levels 0 to 255.
@@ -43,30 +44,20 @@ def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
     noisy = image_array("image", image)
     black, step = byte_range(colours(noisy))
     clean = noisy.copy()
-    tiles = list(
-        itertools.product(_spans(noisy.shape[0]), _spans(noisy.shape[1]), range(colours(noisy).shape[2]))
-    )
-    for index, ((rows, kept_rows), (columns, kept_columns), channel) in enumerate(tiles):
+    cuts = (np.linspace(0, n, -(-n // _TILE) + 1).astype(int).tolist() for n in noisy.shape[:2])
+    pieces = list(itertools.product(tiles(cuts), range(colours(noisy).shape[2])))
+    for index, (tile, channel) in enumerate(pieces):
         if job.interrupted:
             break
-        tile = noisy[rows, columns, channel].astype(np.float64)
-        levels = np.rint((tile - black) / step)
+        values = noisy[..., channel][tile.window(_MARGIN)].astype(np.float64)
+        levels = np.rint((values - black) / step)
         model = _model(levels, min(max(sigma / step, 1e-6), 1e6))
-        labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(tiles) - index))
-        tile += (labels - levels) * step
+        labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(pieces) - index))
+        values += (labels - levels) * step
         if noisy.dtype.kind != "f":
-            tile = np.rint(tile).clip(black, black + 255 * step)
-        clean[rows, columns, channel][kept_rows, kept_columns] = tile[kept_rows, kept_columns]
+            values = np.rint(values).clip(black, black + 255 * step)
+        clean[..., channel][tile.window()] = values[tile.core(_MARGIN)]
     return job.finish(clean.reshape(np.shape(image)))
-
-
-def _spans(length: int) -> list[tuple[slice, slice]]:
-    """Along one axis: each tile with its margins, and the part of it to keep."""
-    edges = np.linspace(0, length, -(-length // _TILE) + 1).astype(int).tolist()
-    return [
-        (slice(max(0, a - _MARGIN), b + _MARGIN), slice(min(a, _MARGIN), min(a, _MARGIN) + b - a))
-        for a, b in itertools.pairwise(edges)
-    ]
 
 
 def _model(levels: Array, sigma: float) -> cc.Model:

@@ -1,16 +1,14 @@
 """One block of a model of Dask arrays, as a worker sees it."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
+from cliquecut.model._model import Model
 from cliquecut.model._scopes import Stencil, placements_shape
 from cliquecut.model.potentials._base import Potential
-
-if TYPE_CHECKING:
-    from cliquecut.model._model import Model
 
 
 class Block(NamedTuple):
@@ -19,10 +17,8 @@ class Block(NamedTuple):
     mask: Array | None
     terms: list[tuple[Potential, Array, Any]]
 
-    def model(self, unary: Array, anchors: tuple[slice, ...] | None = None) -> "Model":
+    def model(self, unary: Array, anchors: tuple[slice, ...] | None = None) -> Model:
         """The cliques within the block; with `anchors`, those whose first corner lies there."""
-        from cliquecut.model._model import Model
-
         try:
             model = Model(unary, self.mask)
             for potential, offsets, weights in self.terms:

@@ -1,0 +1,52 @@
+"""The variables of a model of Dask arrays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.blocks._tiling import Tiling
+from cliquecut.model._deferred import Deferred, StencilTerm
+
+
+class Chunked(Deferred):
+    """`Model` finds this class as a subclass of `Deferred`."""
+
+    arrays = "Dask arrays"
+
+    def __init__(self, unary: Any, mask: Any) -> None:
+        import dask.array as da
+
+        self.unary, self.mask = da.asarray(unary), None if mask is None else da.asarray(mask)
+        if self.unary.ndim < 2 or not self.unary.size > 0:
+            raise ValueError(
+                f"unary has shape {self.unary.shape}; expected (*shape, labels), known and not empty"
+            )
+        if self.unary.dtype.kind not in "biuf":
+            raise TypeError(f"unary must be an array of real numbers, found {self.unary.dtype}")
+        self.shape = self.unary.shape[:-1]
+        self.n, self.n_labels = math.prod(self.shape), int(self.unary.shape[-1])
+        if self.mask is not None and self.mask.shape != self.shape:
+            raise ValueError(
+                f"mask has shape {self.mask.shape}; expected that of the variables, {self.shape}"
+            )
+
+    @staticmethod
+    def takes(array: Any) -> bool:
+        return hasattr(array, "__dask_graph__")
+
+    def price(self, terms: list[StencilTerm], labels: Any) -> tuple[list[float], Array]:
+        tally = Tiling(self.unary, self.mask, terms).tally(self.checked_labels("labels", labels))
+        costs = iter(tally.costs[1:])
+        return [tally.costs[0], *(sum(next(costs) for _ in t.stencils) for t in terms)], tally.counts > 0
+
+    def checked_labels(self, name: str, labels: Any) -> Any:
+        import dask.array as da
+
+        labels = da.asarray(labels)
+        if labels.shape != self.shape or labels.dtype.kind not in "iu":
+            raise ValueError(
+                f"{name} holds {labels.dtype} of shape {labels.shape}; expected integers of {self.shape}"
+            )
+        return labels if self.mask is None else da.where(self.mask, labels.astype(np.int64), -1)

@@ -1,0 +1,27 @@
+"""What a solver is given in place of a model whose arrays are not in memory."""
+
+from typing import NamedTuple
+
+from cliquecut.model._deferred import Deferred, StencilTerm
+from cliquecut.model._model import Model
+from cliquecut.model._unary import Unary
+from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
+
+
+class DeferredProblem(NamedTuple):
+    grid: Deferred
+    terms: list[StencilTerm]
+    label_set_cost: LabelSetTerm | None
+
+
+def variables_of(model: Model) -> Unary | Deferred:
+    return model._variables
+
+
+def prepare_deferred(model: Model, kind: type[Deferred]) -> DeferredProblem:
+    """A model in memory has its arrays wrapped as that kind."""
+    grid, added = model._deferred(kind)
+    terms = [term for term in added if isinstance(term, StencilTerm)]
+    costs = [term for term in added if isinstance(term, LabelSetCost)]
+    return DeferredProblem(grid, terms, label_set_term(costs, grid.n_labels))
