@@ -6,6 +6,7 @@ The public API is the names listed here and those in `cliquecut.vision`.
 from cliquecut.blocks._blocks import Blocks
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.io._formats import read, write
+from cliquecut.model._candidates import Candidates
 from cliquecut.model._model import Model
 from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._pairwise_form import PairwiseForm, pairwise_form
@@ -38,6 +39,7 @@ __all__ = [
     "TRWS",
     "Auto",
     "Blocks",
+    "Candidates",
     "Cooccurrence",
     "Curvature",
     "Exact",

@@ -1,19 +1,71 @@
-"""Unary costs in the forms that kernels read. `cost_of(rows, u, label)` serves them all."""
+"""Unary costs in the forms that kernels read. The four functions at the end serve them all."""
 
+import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, by_type, f64, u32
+from cliquecut._jit import Array, by_type, f64, i64, u32
 
 
 class DenseRows(NamedTuple):
     costs: Array  # (variables, labels), read-only, in the user's dtype
 
 
-Rows = DenseRows
+class SparseRows(NamedTuple):
+    """Variable u has the entries `start[u]` to `start[u + 1]`: at least one, by rising label."""
+
+    start: Array  # int64
+    labels: Array  # int32
+    costs: Array  # float64
+
+
+Rows = DenseRows | SparseRows
+
+
+def _dense_length(rows: DenseRows, u: int) -> int:
+    return i64(rows.costs.shape[1])
+
+
+def _sparse_length(rows: SparseRows, u: int) -> int:
+    return i64(rows.start[u32(u + 1)] - rows.start[u32(u)])
+
+
+def _dense_entry(rows: DenseRows, u: int, place: int) -> tuple[int, float]:
+    return i64(place), f64(rows.costs[u32(u), u32(place)])
+
+
+def _sparse_entry(rows: SparseRows, u: int, place: int) -> tuple[int, float]:
+    entry = u32(rows.start[u32(u)] + place)
+    return i64(rows.labels[entry]), f64(rows.costs[entry])
+
+
+def _dense_place(rows: DenseRows, u: int, label: int) -> int:
+    return i64(label)
+
+
+def _sparse_place(rows: SparseRows, u: int, label: int) -> int:
+    first = rows.start[u32(u)]
+    entry, count = first, rows.start[u32(u + 1)] - first
+    while count > 1:
+        half = count >> 1
+        entry += half * (rows.labels[u32(entry + half)] <= label)
+        count -= half
+    return i64(entry - first)
 
 
 def _dense_cost(rows: DenseRows, u: int, label: int) -> float:
     return f64(rows.costs[u32(u), u32(label)])
 
 
-cost_of = by_type({DenseRows: _dense_cost})
+def _sparse_cost(rows: SparseRows, u: int, label: int) -> float:
+    found, cost = entry_of(rows, u, place_of(rows, u, label))
+    return f64(cost) if found == label else math.inf
+
+
+# length_of(rows, u): the number of entries in u's row.
+length_of = by_type({DenseRows: _dense_length, SparseRows: _sparse_length})
+# entry_of(rows, u, place): the label and the cost at a place in u's row.
+entry_of = by_type({DenseRows: _dense_entry, SparseRows: _sparse_entry})
+# place_of(rows, u, label): the last place in u's row whose label is at most this one, or else 0.
+place_of = by_type({DenseRows: _dense_place, SparseRows: _sparse_place})
+# cost_of(rows, u, label): inf if the row lacks the label.
+cost_of = by_type({DenseRows: _dense_cost, SparseRows: _sparse_cost})

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, kernel
+from cliquecut._jit import Array, helper, kernel
+from cliquecut.model._rows import Rows, cost_of, entry_of, length_of
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._schedules import by_popularity, expand
 
@@ -60,64 +61,73 @@ def _promising(engine: Engine) -> list[tuple[float, int]]:
     """An optimistic change of energy, if negative, for dropping each label in use."""
     problem, cost = engine.problem, engine.network.label_set_cost
     assert cost is not None
-    used = problem.unary.used(engine.labels)
+    labels, inside = engine.labels.copy(), problem.unary.inside
+    used = problem.unary.used(labels)
+    variables = np.arange(len(labels)) if inside is None else np.flatnonzero(inside)
+    by_label = variables[np.argsort(labels[variables], kind="stable")]
+    each = np.split(by_label, np.bincount(labels[variables], minlength=len(used))[used].cumsum())[:-1]
     optimism, now, queue = _OPTIMISM if problem.has_cliques else 1.0, cost.cost(used), []
-    for label in np.flatnonzero(used).tolist():
+    for label, holders in zip(np.flatnonzero(used).tolist(), each, strict=True):
         used[label] = False
         without = cost.cost(used)
         saving = math.inf if without[1] < now[1] else now[0] - without[0]
-        if saving > 0 and (price := _reassign(engine, label, used)[1]) < math.inf:
+        if saving > 0 and (price := _reassign(engine, holders, used, labels)) < math.inf:
             queue.append((optimism * price - saving, label))
         used[label] = True
         engine.run.check()
     return [entry for entry in queue if entry[0] < 0]
 
 
-def _reassign(engine: Engine, label: int, heirs: Array) -> tuple[Array, float]:
-    """The labelling with the label's variables given to their cheapest heirs, and what the unaries lose.
+def _reassign(engine: Engine, holders: Array, heirs: Array, labels: Array) -> float:
+    """Give the holders of one label, in `labels`, to their cheapest heirs. Returns what the unaries lose.
 
     Where cliques will make neighbours agree, the loss is that of giving each short run to one heir.
     """
-    problem, labels = engine.problem, engine.labels.copy()
-    holders = np.flatnonzero(
-        (labels == label) & (True if problem.unary.inside is None else problem.unary.inside)
-    )
-    if not heirs.any() or not len(holders):
-        return labels, math.inf
-    candidates, run = np.flatnonzero(heirs), 8 if problem.has_cliques else 1
-    return labels, _bequeath(problem.unary.costs, holders, candidates, run, labels, np.zeros(len(candidates)))
+    run = 8 if engine.problem.has_cliques else 1
+    return _bequeath(engine.problem.unary.rows, holders, heirs, run, labels) if len(holders) else math.inf
 
 
 @kernel
-def _bequeath(unary: Array, holders: Array, heirs: Array, run: int, labels: Array, sums: Array) -> float:
-    total, alone, length = 0.0, 0.0, 0
+def _bequeath(unary: Rows, holders: Array, heirs: Array, run: int, labels: Array) -> float:
+    """As `_reassign`, for runs of up to `run` consecutive variables. `heirs` is a mask of labels."""
+    total, alone, first, dropped = 0.0, 0.0, 0, labels[holders[0]]
     for position, u in enumerate(holders):
-        held, least = f64(unary[u, labels[u]]), math.inf
-        for k, heir in enumerate(heirs):
-            loss = f64(unary[u, heir]) - held
-            sums[k] += loss
-            if loss < least:
-                least, labels[u] = loss, heir
-        alone, length = alone + least, length + 1
-        if length == run or position + 1 == len(holders) or holders[position + 1] != u + 1:
-            together = math.inf
-            for k in range(len(sums)):
-                together, sums[k] = min(together, sums[k]), 0.0
-            total, alone, length = total + (together if together < math.inf else alone), 0.0, 0
+        labels[u], loss = _best_heir(unary, holders[position : position + 1], heirs, dropped)
+        alone, end = alone + loss, position + 1
+        if end - first == run or end == len(holders) or holders[end] != u + 1:
+            together = _best_heir(unary, holders[first:end], heirs, dropped)[1] if end > first + 1 else alone
+            total, alone, first = total + (together if together < math.inf else alone), 0.0, end
     return total
+
+
+@helper
+def _best_heir(unary: Rows, holders: Array, heirs: Array, dropped: int) -> tuple[int, float]:
+    """The one heir to which these holders lose least, and that loss; inf if none suits them all."""
+    best, least = dropped, math.inf
+    for place in range(length_of(unary, holders[0])):
+        heir = entry_of(unary, holders[0], place)[0]
+        if heirs[heir]:
+            loss = 0.0
+            for u in holders:
+                loss += cost_of(unary, u, heir) - cost_of(unary, u, dropped)
+            if loss < least:
+                best, least = heir, loss
+    return best, least
 
 
 def _drop(engine: Engine, label: int) -> bool:
     """Forbid a label and solve again without the label-set cost. False if that cannot be done."""
     problem = engine.problem
-    heirs = problem.unary.used(engine.labels)
+    labels, inside = engine.labels.copy(), problem.unary.inside
+    heirs = problem.unary.used(labels)
     heirs[label] = False
-    labels, price = _reassign(engine, label, heirs)
-    if price == math.inf:
+    holders = np.flatnonzero((labels == label) & (True if inside is None else inside))
+    if _reassign(engine, holders, heirs, labels) == math.inf:
         return False
-    inherited = np.bincount(labels[labels != engine.labels], minlength=len(heirs))
+    inherited = np.bincount(labels[holders], minlength=len(heirs))
+    ranked = np.flatnonzero(heirs)[np.argsort(-inherited[heirs], kind="stable")]
     with engine.ignoring_label_set():
         engine.impose(labels)
         if problem.has_cliques:
-            expand(engine, sorted(np.flatnonzero(heirs).tolist(), key=lambda heir: -inherited[heir])[:_HEIRS])
+            expand(engine, ranked[:_HEIRS].tolist())
     return True

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, kernel, u32
+from cliquecut._jit import Array, kernel
 from cliquecut.model._cliques import Batch, Cliques, gather, load, new_batch, price
+from cliquecut.model._rows import Rows, entry_of, length_of, place_of
 from cliquecut.problem._problem import Problem
 
 
@@ -17,21 +18,24 @@ class Gradient:
     def __call__(self, labels: Array) -> Array:
         """Central differences; one-sided next to a forbidden label, and 0 for a term that is infinite."""
         sides, slope = np.empty((2, len(labels)), np.int32), np.empty(len(labels))
-        _unary_slopes(self._unary.costs, labels, sides, slope)
+        _unary_slopes(self._unary.rows, labels, sides, slope)
         for part, ids, batch in self._parts:
             _add_slopes(part, ids, labels, sides, batch, slope)
         return np.asarray(slope / np.maximum(sides[1] - sides[0], 1))
 
 
 @kernel
-def _unary_slopes(unary: Array, labels: Array, sides: Array, slope: Array) -> None:
+def _unary_slopes(unary: Rows, labels: Array, sides: Array, slope: Array) -> None:
+    """Write each label's neighbours in its row to `sides`, and the rise between their costs to `slope`."""
     for u in range(len(labels)):
-        label = labels[u]
-        below, above = max(label - 1, 0), min(label + 1, unary.shape[1] - 1)
-        below = below if unary[u, u32(below)] < math.inf else label
-        above = above if unary[u, u32(above)] < math.inf else label
-        step = f64(unary[u, u32(above)]) - f64(unary[u, u32(below)])
-        sides[0, u], sides[1, u], slope[u] = below, above, step if abs(step) < math.inf else 0.0
+        place = place_of(unary, u, labels[u])
+        below, low = entry_of(unary, u, max(place - 1, 0))
+        above, high = entry_of(unary, u, min(place + 1, length_of(unary, u) - 1))
+        if not low < math.inf:
+            below, low = entry_of(unary, u, place)
+        if not high < math.inf:
+            above, high = entry_of(unary, u, place)
+        sides[0, u], sides[1, u], slope[u] = below, above, high - low if abs(high - low) < math.inf else 0.0
 
 
 @kernel

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import choice
-from cliquecut._jit import Array
+from cliquecut._jit import Array, kernel
+from cliquecut.model._rows import SparseRows, entry_of, length_of, place_of
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._gradient import Gradient
 from cliquecut.moves._kinds import Fuse
@@ -50,7 +51,7 @@ def wander(engine: Engine, until: float) -> None:
     labellings = (
         next(stream) for stream in itertools.takewhile(lambda _: engine.run.elapsed() < until, streams)
     )
-    _until_stalled(engine, labellings, 100, 0.0)
+    _until_stalled(engine, _among_candidates(engine, labellings), 100, 0.0)
 
 
 def _jumps(engine: Engine) -> Iterator[Array]:
@@ -91,9 +92,9 @@ def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable
     elif not isinstance(proposals, str):
         _until_stalled(engine, _users(engine, proposals), patience, 0.0)
     elif proposals == "gradient":
-        _until_stalled(engine, gradient_steps(engine), 3, _NEGLIGIBLE)
+        _until_stalled(engine, _among_candidates(engine, gradient_steps(engine)), 3, _NEGLIGIBLE)
     elif proposals == "blur_random":
-        _until_stalled(engine, _blurred_and_random(engine), 20, _NEGLIGIBLE)
+        _until_stalled(engine, _among_candidates(engine, _blurred_and_random(engine)), 20, _NEGLIGIBLE)
     else:
         expand(engine, order)
 
@@ -111,6 +112,28 @@ def _until_stalled(engine: Engine, labellings: Iterator[Array], window: int, sha
         total += gain if gain < np.inf else 0.0
         if len(recent) == window and sum(recent) <= share * min(total, ordinary):
             return
+
+
+def _among_candidates(engine: Engine, labellings: Iterator[Array]) -> Iterator[Array]:
+    """With sparse unaries few proposed labels are candidates, so each gives way to one that is."""
+    rows = engine.problem.unary.rows
+    for proposal in labellings:
+        if isinstance(rows, SparseRows):
+            _snap(rows, engine.labels, proposal)
+        yield proposal
+
+
+@kernel
+def _snap(rows: SparseRows, labels: Array, proposal: Array) -> None:
+    """Overwrite each proposed change with the nearest candidate in its direction, if there is one."""
+    for u in range(len(labels)):
+        label, wanted = labels[u], proposal[u]
+        place = place_of(rows, u, wanted)
+        below = entry_of(rows, u, place)[0]
+        above = entry_of(rows, u, min(place + 1, length_of(rows, u) - 1))[0]
+        if wanted != label:
+            goes_above = below == label or (above != label and above - wanted < wanted - below)
+            proposal[u] = above if goes_above and wanted > below else below
 
 
 def gradient_steps(engine: Engine) -> Iterator[Array]:

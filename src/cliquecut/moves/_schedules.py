@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
+from cliquecut.moves._colouring import Colouring, colouring_of
 from cliquecut.moves._engine import Engine
-from cliquecut.moves._kinds import Exchange, Expand, Move, Relabel
+from cliquecut.moves._kinds import Exchange, Expand, Move, Offer, Relabel
 
 Keyed = tuple[Hashable, Move]
 
@@ -29,11 +30,47 @@ def by_popularity(engine: Engine) -> list[int]:
 def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     """Expand these labels, or all, until none helps."""
     labels = range(engine.problem.n_labels) if order is None else order
-    cycle(engine, [(alpha, Expand(alpha)) for alpha in labels])
+    colouring = colouring_of(engine.problem, engine.run.check)
+    if colouring is None:
+        cycle(engine, [(alpha, Expand(alpha)) for alpha in labels])
+    elif len(labels := list(labels)) < engine.problem.n_labels:
+        cycle(engine, [(alpha, colouring.of_label(alpha)) for alpha in labels])
+    else:
+        _expand_colours(engine, colouring, _colours_in(colouring, labels))
+
+
+def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
+    """Each colour, in the order of its first label."""
+    return [colour for colour in dict.fromkeys(colouring.colour_of[labels].tolist()) if colour >= 0]
+
+
+def _expand_colours(engine: Engine, colouring: Colouring, colours: list[int]) -> None:
+    # A key names the labels, since a flow may outlive its colouring when weights are edited.
+    moves: list[Keyed] = [(colouring.labels[c].tobytes(), colouring.of_colour(c)) for c in colours]
+    cycle(engine, moves)
+    while _admit_singly(engine, colouring):
+        cycle(engine, moves)
+
+
+def _admit_singly(engine: Engine, colouring: Colouring) -> bool:
+    """Expand unused labels one by one, if a label-set cost charges them too much when offered together."""
+    cost = engine.network.label_set_cost
+    parts = [] if cost is None else cost.summands()
+    coupled = [part.support for part in parts if part.singles is None or part.pairs is not None]
+    if not coupled:
+        return False
+    is_waiting = (colouring.colour_of >= 0) & ~engine.problem.unary.used(engine.labels)
+    labels = np.intersect1d(np.concatenate(coupled), np.flatnonzero(is_waiting))
+    return sum(engine.move(Expand(int(alpha))) for alpha in labels) > 0
 
 
 def swap(engine: Engine, order: list[int]) -> None:
     """Swap each pair of labels until none helps."""
+    if (colouring := colouring_of(engine.problem, engine.run.check)) is not None:
+        colours = _colours_in(colouring, order)
+        while sum(_relabel_to_colour(engine, colouring, colour) for colour in colours):
+            pass
+        return
     moves: list[Keyed]
     if engine.has_room_for_every_flow and not engine.network.has_hubs:
         # A submodular move has no gain if it has none in either direction alone, and one direction
@@ -42,3 +79,16 @@ def swap(engine: Engine, order: list[int]) -> None:
     else:
         moves = [(frozenset(pair), Exchange(*pair)) for pair in itertools.combinations(order, 2)]
     cycle(engine, moves)
+
+
+def _relabel_to_colour(engine: Engine, colouring: Colouring, colour: int) -> int:
+    """Offer a colour to the holders of each other colour in turn. Returns how many moves helped.
+
+    Each such move is one direction of the swaps of many pairs of labels, of which no two pairs meet.
+    """
+    variables, labels = colouring.of_colour(colour)
+    held = colouring.colour_of[engine.labels[variables]]
+    order = np.flatnonzero(held != colour)
+    order = order[np.argsort(held[order], kind="stable")]
+    holders = np.split(order, np.flatnonzero(np.diff(held[order])) + 1)
+    return sum(engine.move(Offer(variables[some], labels[some])) for some in holders if len(some))

@@ -50,25 +50,20 @@ class Scale(NamedTuple):
 
 
 def measure_scale(unary: Unary, cliques: list[CliqueTerm], label_set_cost: LabelSetTerm | None) -> Scale:
-    n, n_labels = unary.n, unary.n_labels
+    n = unary.n
     parts = [part for term in cliques if term.groups is None for part in term.parts]
     grouped = [term.groups for term in cliques if term.groups is not None]
     if not n:
         return Scale(1.0, 1.0, 1.0, 0)
-    labels = (_DRAWS[1:] * n_labels).astype(np.int32)
-    rows = unary.dense((_DRAWS[0, : max(4, _SAMPLE * 4 // n_labels)] * n).astype(np.intp))
+    rows = unary.packed((_DRAWS[0, : max(4, _SAMPLE * 4 // unary.width)] * n).astype(np.intp))
     samples = [rows.ravel()]
     for part in parts:
         ids = (_DRAWS[0] * len(part.present)).astype(np.uint32)
         ids = ids[part.present[ids]]
         ids = np.resize(ids if len(ids) else part.ids(), _SAMPLE)
-        # Rows of four: one clique under an even labelling and three random ones.
-        x = labels[np.arange(part.size) % len(labels)]
-        x[:, ::4] = x[0, ::4]
-        ids = np.repeat(ids[::4], 4)
-        samples.append(_sample_costs(unary, part, ids, x))
+        samples.append(_sample_costs(unary, part, np.repeat(ids[::4], 4)))
     samples += [np.outer(groups.weights[:_SAMPLE], (0, 1, 0, 1)).ravel() for groups in grouped]
-    terms = [_steps(sample, 4 if index else n_labels) for index, sample in enumerate(samples)]
+    terms = [_steps(sample, 4 if index else rows.shape[1]) for index, sample in enumerate(samples)]
     strongest = max((float(steps[len(steps) // 2]) for steps in terms[1:] if len(steps)), default=0.0)
     typical = min(map(_ordinary, terms))
     if typical >= _HUGE:  # the costs that matter may be so few that the sample missed them
@@ -88,7 +83,7 @@ def _all_steps(
     unary: Unary, cliques: list[CliqueTerm], cost: LabelSetTerm | None, samples: list[Array]
 ) -> list[Array]:
     """For each stored set of costs, the differences between those that are next in size."""
-    stored = [unary.dense(rows) for rows in unary.slabs()]
+    stored = list(unary.packed_blocks())
     stored += [sample[None] for sample in samples]
     for term in cliques:
         lookup = term.lookup
@@ -119,12 +114,15 @@ def _ordinary(steps: Array) -> float:
     return float(steps[len(steps) // 2]) if len(steps) else math.inf
 
 
-def _sample_costs(unary: Unary, part: Cliques, ids: Array, x: Array) -> Array:
-    # Only allowed labels are priced: a user's function need not cope with the others.
+def _sample_costs(unary: Unary, part: Cliques, ids: Array) -> Array:
+    """Rows of four: one clique under an even labelling and three random ones."""
     members = part.members(ids)
-    forbidden = unary.costs[members, x] == math.inf
+    x = unary.drawn(members, _DRAWS[1 + np.arange(part.size) % (len(_DRAWS) - 1)])
+    x[:, ::4] = x[0, ::4]
+    # Only allowed labels are priced: a user's function need not cope with the others.
+    forbidden = unary.at(members, x) == math.inf
     if forbidden.any():
-        x[forbidden] = unary.dense(members[forbidden]).argmin(axis=1)
+        x[forbidden] = unary.cheapest(members[forbidden])
     return part.costs(ids, x)
 
 

@@ -1,0 +1,138 @@
+"""Unary costs with a cost for every variable and label."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cliquecut._checks import is_whole, real_array, refuse_where
+from cliquecut._jit import Array, kernel
+from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
+from cliquecut.model._rows import DenseRows
+from cliquecut.model._stored import StoredCosts
+
+# Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
+_COPIED_ENTRIES = 2**20
+
+
+class DenseUnary(StoredCosts):
+    def __init__(self, unary: Any, mask: Any) -> None:
+        array, self.counts = _padded(unary)
+        if array.ndim < 2 or not array.shape[-1]:
+            raise ValueError(
+                f"unary has shape {array.shape}; expected (*shape, labels), with at least one label"
+            )
+        super().__init__(array.shape[:-1], int(array.shape[-1]), mask)
+        if array.size <= _COPIED_ENTRIES:
+            array = array.astype(np.float64, order="C")
+        else:
+            array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))
+        self._costs = array.reshape(self.n, self.n_labels)
+        if array.dtype.kind == "f" and array.size and not array.min() > -np.inf:
+            wrong = ~(self._costs > -np.inf)
+            if self.inside is not None:
+                wrong &= self.inside[:, None]
+            refuse_where("unary", array, wrong.reshape(array.shape), "a number, or inf to forbid")
+
+    @property
+    def costs(self) -> Array:
+        """(n, labels), read-only. Rows outside the mask may hold anything."""
+        view = self._costs.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def rows(self) -> DenseRows:
+        return DenseRows(self.costs)
+
+    def entries(self, variables: Array) -> tuple[Array, Array, Array]:
+        places, labels = np.divmod(np.arange(len(variables) * self.n_labels), self.n_labels)
+        return variables.astype(np.int64)[places] * self.n_labels + labels, places, labels
+
+    def at(self, variables: Array, labels: Array) -> Array:
+        return np.asarray(self._costs[variables, labels], np.float64)
+
+    def drawn(self, variables: Array, fractions: Array) -> Array:
+        return (fractions * self.n_labels).astype(np.int32)
+
+    def packed(self, variables: Array) -> Array:
+        return self.dense(variables)
+
+    def packed_blocks(self) -> Iterator[Array]:
+        return map(self.dense, self.slabs())
+
+    def permuted(self, order: Array) -> Self:
+        other = self._with_costs(self._costs[order])
+        other.inside = None if self.inside is None else self.inside[order]
+        return other
+
+    def dense(self, rows: Any = slice(None)) -> Array:
+        costs: Array = self._costs[rows].astype(np.float64)
+        if self.inside is not None:
+            costs[~self.inside[rows]] = np.where(np.arange(self.n_labels), np.inf, 0.0)
+        return costs
+
+    def require_dense(self, what: str) -> None:
+        """They are there already."""
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self._costs.dtype.kind != "f" or all(is_whole(self.dense(rows)) for rows in self.slabs())
+
+    @cached_property
+    def allowed_extents(self) -> Array:
+        """For each variable, one more than its last label that is not forbidden."""
+        extents = np.empty(self.n, np.int64)
+        for rows in self.slabs():
+            extents[rows] = (np.isfinite(self.dense(rows)) * np.arange(1, self.n_labels + 1)).max(axis=1)
+        return extents
+
+    def cheapest(self, variables: Array | None = None) -> Array:
+        if variables is not None:
+            return np.asarray(self._costs[variables].argmin(axis=1), np.int32)
+        labels = np.empty(self.n, np.int32)
+        _cheapest(self.costs, labels)
+        if self.inside is not None:
+            labels *= self.inside
+        return labels
+
+    def chosen(self, labels: Array) -> Array:
+        costs = np.take_along_axis(self._costs, labels[:, None], 1).ravel().astype(np.float64)
+        if self.inside is not None:
+            costs[~self.inside] = 0.0
+        return costs
+
+
+def _padded(unary: Any) -> tuple[Array, Array | None]:
+    """The costs as one array; rows of unequal length are padded with inf, and their lengths returned."""
+    if isinstance(unary, list | tuple) and unary and np.ndim(unary[0]) == 1:
+        counts = np.array([np.size(row) for row in unary])
+        if counts.min() < counts.max():
+            rows = [real_array(f"unary[{i}]", row) for i, row in enumerate(unary)]
+            for i, row in enumerate(rows):
+                if row.ndim != 1 or not row.size:
+                    raise ValueError(f"unary[{i}] has shape {row.shape}; expected a cost for each label")
+            entries = len(rows) * int(counts.max())
+            check_limit("variables times most labels", entries, MAX_TABLE_ENTRIES, "use fewer labels")
+            padded = np.full((len(rows), counts.max()), np.inf)
+            padded[np.arange(counts.max()) < counts[:, None]] = np.concatenate(rows)
+            return padded, counts
+    return real_array("unary", unary), None
+
+
+def _kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind == "f":
+        return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
+    return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+@kernel
+def _cheapest(costs: Array, labels: Array) -> None:
+    """Write the first cheapest label of each row to `labels`."""
+    for i in range(len(labels)):
+        row, best, lowest = costs[i], 0, costs[i, 0]
+        for label in range(len(row)):
+            if row[label] < lowest:
+                best, lowest = label, row[label]
+        labels[i] = best

@@ -1,0 +1,154 @@
+"""What dense and sparse unary costs share: the variables, their mask, and one interface."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from cliquecut._checks import real_array, refuse_where, whole_array
+from cliquecut._jit import Array, kernel
+from cliquecut._limits import MAX_VARIABLES, check_limit
+from cliquecut.model._rows import Rows, cost_of
+from cliquecut.model._sums import Running, Subtotal, accumulate
+
+_SLAB_ENTRIES = 2**20
+
+
+class StoredCosts(ABC):
+    """Each variable has a row of stored costs, by rising label. A label that is not stored is forbidden."""
+
+    _costs: Array
+    counts: Array | None = None  # each variable's number of labels, if they were given as unequal rows
+
+    def __init__(self, shape: tuple[int, ...], n_labels: int, mask: Any) -> None:
+        self.shape, self.n, self.n_labels = shape, math.prod(shape), n_labels
+        check_limit("variables", self.n, MAX_VARIABLES, "solve the model in blocks")
+        self.inside = _mask(mask, shape)
+
+    @property
+    @abstractmethod
+    def rows(self) -> Rows:
+        """The costs as kernels read them."""
+
+    @property
+    def values(self) -> Array:
+        """All stored costs, flat. Only those of an `editable` or `permuted` copy may be written."""
+        return self._costs.reshape(-1)
+
+    @property
+    def width(self) -> int:
+        """The mean length of a row."""
+        return self._costs.size // self.n if self.n else self.n_labels
+
+    @abstractmethod
+    def entries(self, variables: Array) -> tuple[Array, Array, Array]:
+        """Each stored cost of these variables: its index in `values`, its place in `variables`, its label."""
+
+    @abstractmethod
+    def at(self, variables: Array, labels: Array) -> Array:
+        """The float64 cost of each variable's label."""
+
+    @abstractmethod
+    def chosen(self, labels: Array) -> Array:
+        """The float64 cost of each variable in a labelling, with 0 outside the mask."""
+
+    @abstractmethod
+    def cheapest(self, variables: Array | None = None) -> Array:
+        """The cheapest label of each variable, or of some that are inside the mask."""
+
+    @abstractmethod
+    def drawn(self, variables: Array, fractions: Array) -> Array:
+        """For each variable, the label that lies a fraction, below 1, of the way along its row."""
+
+    @abstractmethod
+    def packed(self, variables: Array) -> Array:
+        """A float64 copy of some rows without their labels, padded with inf to one length."""
+
+    @abstractmethod
+    def packed_blocks(self) -> Iterator[Array]:
+        """All rows, packed, in any order."""
+
+    @abstractmethod
+    def dense(self, rows: Any = slice(None)) -> Array:
+        """A float64 copy of some rows, in which a variable outside the mask has the one free label 0."""
+
+    @abstractmethod
+    def require_dense(self, what: str) -> None:
+        """Refuse `what`, which needs a cost for every variable and label, if those are too many to make."""
+
+    @abstractmethod
+    def permuted(self, order: Array) -> Self:
+        """A copy for kernels, whose variable u is `order[u]`."""
+
+    def editable(self) -> Self:
+        """A copy with float64 costs of its own."""
+        return self._with_costs(self._costs.astype(np.float64))
+
+    def _with_costs(self, costs: Array) -> Self:
+        other = copy.copy(self)
+        other._costs = costs
+        other.note_edit()
+        return other
+
+    def note_edit(self) -> None:
+        for cached in ("is_whole", "allowed_extents"):
+            self.__dict__.pop(cached, None)
+
+    def slabs(self) -> list[slice]:
+        step = max(1, _SLAB_ENTRIES // self.n_labels)
+        return [slice(start, start + step) for start in range(0, self.n, step)]
+
+    def cost(self, labels: Array) -> Subtotal:
+        inside = np.empty(0, bool) if self.inside is None else self.inside
+        return Subtotal(*_total(self.rows, labels, inside))
+
+    def used(self, labels: Array) -> Array:
+        """A mask of the labels in use."""
+        used = np.zeros(self.n_labels, bool)
+        used[labels if self.inside is None else labels[self.inside]] = True
+        return used
+
+    def flat_labels(self, name: str, labels: Any) -> Array:
+        """A user's labelling as a new flat int32 array, with 0 outside the mask."""
+        array = whole_array(name, labels)
+        if array.shape not in (self.shape, (self.n,)):
+            raise ValueError(f"{name} has shape {array.shape}; expected the model's, {self.shape}")
+        if self.inside is not None:
+            array = np.where(self.inside.reshape(array.shape), array, 0)
+        if self.counts is not None:
+            refuse_where(name, array, (array < 0) | (array >= self.counts), "one of that variable's labels")
+        elif array.size and not 0 <= array.min() <= array.max() < self.n_labels:
+            wrong = (array < 0) | (array >= self.n_labels)
+            refuse_where(name, array, wrong, f"a label from 0 to {self.n_labels - 1}")
+        return array.astype(np.int32, order="C").ravel()
+
+    def shaped_labels(self, labels: Array) -> Array:
+        """A flat labelling as users get it: a new array of the model's shape, -1 outside the mask."""
+        shown = labels.copy() if self.inside is None else np.where(self.inside, labels, np.int32(-1))
+        return shown.reshape(self.shape)
+
+
+def _mask(mask: Any, shape: tuple[int, ...]) -> Array | None:
+    if mask is None:
+        return None
+    array = real_array("mask", mask)
+    if array.shape != shape:
+        raise ValueError(f"mask has shape {array.shape}; expected that of the variables, {shape}")
+    refuse_where("mask", array, np.isnan(array), "true for a variable to keep, or false")
+    return array.astype(bool, order="C").ravel()
+
+
+@kernel
+def _total(rows: Rows, labels: Array, inside: Array) -> tuple[Running, int]:
+    """The sum of the finite costs of a labelling, and the number of infinite ones."""
+    total, forbidden = (0.0, 0.0, 0.0), 0
+    for i in range(len(labels)):
+        cost = cost_of(rows, i, labels[i]) if not len(inside) or inside[i] else 0.0
+        if cost == math.inf:
+            forbidden += 1
+        else:
+            total = accumulate(total, cost)
+    return total, forbidden
