@@ -71,7 +71,7 @@ def _could_be_forest(problem: Problem) -> bool:
 def _has_many_ordered_labels(problem: Problem) -> bool:
     """Grey levels under a higher-order prior: expansions are many, and each is of little use."""
     smooth = (term for term in problem.terms if term.lookup is None and not isinstance(term.potential, Potts))
-    return problem.n_labels > 100 and any(part.size > 2 for term in smooth for part in term.parts)
+    return problem.unary.width > 100 and any(part.size > 2 for term in smooth for part in term.parts)
 
 
 class _Plan:
