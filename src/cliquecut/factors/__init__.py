@@ -1,1 +1,1 @@
-"""A model as an explicit factor graph, which the solvers that give bounds share. Private."""
+"""A problem as an explicit factor graph, and its transforms. Runs no solver. Private."""

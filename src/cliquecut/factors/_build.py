@@ -1,4 +1,7 @@
-"""A model's terms as factors. The model's variables come first; some terms add variables of their own."""
+"""A problem's terms as factors. Its variables come first; some terms add auxiliary variables after them.
+
+Equation numbers are those of the supplement to Ladický, Russell, Kohli and Torr (2010).
+"""
 
 import math
 
@@ -14,22 +17,29 @@ from cliquecut.model._groups import Groups
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.problem._label_sets import LabelSetTerm
 from cliquecut.problem._problem import Problem
+from cliquecut.problem._tables import table_entries, unweighted
 from cliquecut.problem._terms import CliqueTerm
 
 _KINDS = {Potts: POTTS, TruncatedLinear: LINEAR, TruncatedQuadratic: QUADRATIC}
 _MOVES = "'expansion', 'fusion' and 'sospd' take it"
-IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
+_IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])  # by whether a variable has a label, and its presence
 
 
-def refuse_past(what: str, size: float, limit: float, remedy: str = _MOVES) -> None:
-    check_limit(what, size, limit, remedy)
+def _refuse_past(what: str, size: float, limit: float) -> None:
+    check_limit(what, size, limit, _MOVES)
+
+
+def without_auxiliaries(problem: Problem, labels: Array) -> Array:
+    """The problem's labelling within one of its factor graph, as a copy."""
+    return labels[: problem.n_variables].copy()
 
 
 def clique_factors(problem: Problem, check: Check = no_check) -> Builder:
     """Everything but the label-set cost. Limits are checked here; tables are filled by `build`."""
+    problem.unary.require_dense("message passing and programs")
     seats = sum(len(part.present) * part.size for part in problem.parts())
     seats += sum(2 * len(groups.members) for groups in problem.groups())
-    refuse_past(
+    _refuse_past(
         "entries of unaries and messages",
         (problem.n_variables + seats) * problem.n_labels,
         MAX_MESSAGE_ENTRIES,
@@ -66,16 +76,15 @@ def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Arra
     builder.check()
     shape = counts[members].max(axis=1)
     size = math.prod(shape.tolist())
-    refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
+    _refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
 
     def fill(values: Array) -> None:
-        unweighted = part._replace(weights=np.ones(1))
-        for step in paced(len(values), builder.check):
-            clique, entry = np.divmod(np.arange(step.start, step.stop), size)
-            labels = np.array(np.unravel_index(entry, shape))
-            values[step] = unweighted.costs(ids[clique], labels)
+        for place, table, labels, costs in table_entries(
+            unweighted(part), ids[: len(rows)], shape.tolist(), builder.check
+        ):
+            values[place] = costs
             if len(rows) > 1:  # tables are padded to one shape, with labels that their variables lack
-                values[step][(labels >= counts[members[:, clique]]).any(axis=0)] = 0.0
+                values[place][(labels >= counts[members[:, table]]).any(axis=0)] = 0.0
         tables = values.reshape(len(rows), *shape)
         if weights.min() < 0 and _reaches_inf(tables, weights < 0, counts[members].T):
             raise ValueError(f"{term.potential!r} is inf under a negative weight")
@@ -113,9 +122,9 @@ def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Arra
         _add_repulsive_group(builder, term, groups, g, counts, len(repulsive))
     groups = groups.subset(groups.weights > 0)
     n_labels, sizes = groups.gamma.shape[1], groups.sizes
-    refuse_past(f"table entries of {term.potential!r}", len(groups.gamma) * n_labels**2, MAX_FACTOR_ENTRIES)
+    _refuse_past(f"table entries of {term.potential!r}", len(groups.gamma) * n_labels**2, MAX_FACTOR_ENTRIES)
     gamma = np.pad(groups.gamma, ((0, 0), (0, 1)), constant_values=1)
-    leaders = builder.add_variables(groups.weights[:, None] * gamma)
+    auxiliaries = builder.add_variables(groups.weights[:, None] * gamma)
     shape = n_labels, n_labels + 1
 
     def fill(values: Array) -> None:
@@ -127,7 +136,7 @@ def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Arra
 
     tables = Deferred(len(gamma) * math.prod(shape), fill)
     origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(gamma) > 1 else 0
-    scopes = np.column_stack([groups.members, leaders.repeat(sizes)])
+    scopes = np.column_stack([groups.members, auxiliaries.repeat(sizes)])
     builder.add_factors(scopes, tables, shape, origins, (groups.weights / groups.tolerance).repeat(sizes))
 
 
@@ -137,7 +146,7 @@ def _add_repulsive_group(
     """Under a negative weight the least over labels becomes a greatest, which only a table can state."""
     members = np.unique(groups.members[groups.start[g] : groups.start[g + 1]])
     size = math.prod(counts[members].tolist()[:64])
-    refuse_past(f"table entries of {term.potential!r} under a negative weight", size * among, 2**24)
+    _refuse_past(f"table entries of {term.potential!r} under a negative weight", size * among, 2**24)
     table = Deferred(size, lambda values: np.copyto(values, groups.table(g, counts).ravel()))
     builder.add_factors(members[None], table, counts[members])
 
@@ -145,7 +154,8 @@ def _add_repulsive_group(
 def add_presence(builder: Builder, cost: LabelSetTerm, n_labels: int, *, full: bool = False) -> Array:
     """A binary variable for each label, and the cost as factors on those. Nothing yet ties them to labels.
 
-    With `full`, the cost is one table over all labels: a state for each label set.
+    The cost is a sum as in (30): presences (37) with their own costs (38), pair costs (41), and tables.
+    With `full`, it is one table over all labels, whose entries are the z_L of (3).
     """
     summands = [] if full else cost.summands()
     each = [part.singles for part in summands if part.singles is not None]
@@ -165,7 +175,7 @@ def add_presence(builder: Builder, cost: LabelSetTerm, n_labels: int, *, full: b
 
 def _add_label_set_table(builder: Builder, cost: LabelSetTerm, presence: Array) -> None:
     labels = cost.support
-    refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
+    _refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
     if len(labels):
         table = Deferred(2 ** len(labels), lambda out: np.copyto(out, cost.table(builder.check)))
         builder.add_factors(presence[None, labels[::-1]], table, (2,) * len(labels))
@@ -184,24 +194,25 @@ def _add_any(builder: Builder, presence: Array, amount: float) -> None:
 
 
 def add_implications(builder: Builder, problem: Problem, presence: Array) -> None:
-    """A variable may take a label only if that is present: the compact equivalent of the relaxed pairwise
-    form. Its least energy is that under the cost's monotone closure.
+    """A variable may take a label only if that is present: (15) with λ = inf, for each label apart.
+
+    This is the relaxed energy (20), whose least value is that under the cost's monotone closure (24).
     """
     n_labels = problem.n_labels
-    refuse_past("entries of messages", problem.n_variables * n_labels * (n_labels + 2), MAX_MESSAGE_ENTRIES)
+    _refuse_past("entries of messages", problem.n_variables * n_labels * (n_labels + 2), MAX_MESSAGE_ENTRIES)
     allowed = np.isfinite(problem.unary.dense())
     variables, labels = np.nonzero(
         allowed if problem.unary.inside is None else allowed & problem.unary.inside[:, None]
     )
     builder.check()
-    tables = IMPLIES[np.eye(n_labels, dtype=np.intp)]
+    tables = _IMPLIES[np.eye(n_labels, dtype=np.intp)]
     builder.add_factors(
         np.column_stack([variables, presence[labels]]), tables, (n_labels, 2), labels * 2 * n_labels
     )
 
 
 def relaxed_factors(problem: Problem, check: Check = no_check) -> Builder:
-    """All terms. Its least energy is a lower bound, and is exact if the label-set cost is monotone."""
+    """All terms. Its least energy is a lower bound, exact for a monotone label-set cost (Theorem 1)."""
     builder, cost = clique_factors(problem, check), problem.label_set_cost
     if cost is not None:
         add_implications(builder, problem, add_presence(builder, cost, problem.n_labels))

@@ -11,10 +11,9 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._graph import DENSE, Graph, ranges
+from cliquecut._pace import Check
+from cliquecut.factors._graph import DENSE, FactorGraph, ranges
 from cliquecut.factors._restrict import restrict
-from cliquecut.solvers._graph_cuts import Expansion
-from cliquecut.solvers._run import Run
 
 _HUGE = 1e5  # times a typical cost
 _MOST_ENTRIES = 2**25
@@ -25,11 +24,11 @@ def _largest(values: Array) -> float:
     return float(np.abs(values).max(initial=0, where=values < math.inf))
 
 
-def _least_unaries(graph: Graph) -> Array:
+def _least_unaries(graph: FactorGraph) -> Array:
     return np.asarray(np.minimum.reduceat(graph.unary, graph.offset[:-1]))
 
 
-def _least_costs(graph: Graph) -> Array:
+def _least_costs(graph: FactorGraph) -> Array:
     """For each factor, a cost that it never goes below."""
     if not graph.n_factors:
         return np.empty(0)
@@ -41,7 +40,7 @@ def _least_costs(graph: Graph) -> Array:
     return np.asarray(graph.weight * extreme)
 
 
-def with_margin(graph: Graph, elsewhere: float = 0.0) -> Graph:
+def with_margin(graph: FactorGraph, elsewhere: float = 0.0) -> FactorGraph:
     """The graph, lowered by what rounding can lose when large costs of both signs cancel."""
     negative = np.minimum(_least_unaries(graph), 0.0).sum() + min(graph.constant, 0.0) + min(elsewhere, 0.0)
     if graph.values.min(initial=0) < 0 or graph.weight.min(initial=0) < 0:
@@ -49,24 +48,25 @@ def with_margin(graph: Graph, elsewhere: float = 0.0) -> Graph:
     return graph._replace(constant=graph.constant + 2 * _ROUNDING * float(negative))
 
 
-def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
-    """The same optimal labellings, with a margin, and no cost far above what the best labelling pays.
+def _has_huge_factors(graph: FactorGraph, typical: float) -> bool:
+    return _largest(graph.values) * _largest(graph.weight) > _HUGE * typical
+
+
+def has_huge_costs(graph: FactorGraph, typical: float) -> bool:
+    return _has_huge_factors(graph, typical) or _largest(graph.unary) > _HUGE * typical
+
+
+def capped(graph: FactorGraph, energy: float, typical: float, elsewhere: float, check: Check) -> FactorGraph:
+    """The same optimal labellings, and no cost far above what a labelling of this finite energy pays.
 
     Terms that are not in the graph cost at least `elsewhere`.
     """
-    graph, limit = with_margin(graph, elsewhere), _HUGE * run.scale.typical
-    huge_factors = _largest(graph.values) * _largest(graph.weight) > limit
-    if not huge_factors and _largest(graph.unary) <= limit:
-        return graph
-    run.delegate(Expansion())
-    if run.energy == math.inf:
-        return graph
-    apart = huge_factors and graph.entries().sum() <= _MOST_ENTRIES
-    graph = _with_own_tables(graph, run) if apart else graph
+    apart = _has_huge_factors(graph, typical) and graph.entries().sum() <= _MOST_ENTRIES
+    graph = _with_own_tables(graph, check) if apart else graph
     lowest, floors = _least_unaries(graph), _least_costs(graph)
     base = math.fsum([graph.constant, *lowest, *floors])
-    rounding = _ROUNDING * (np.abs(lowest).sum() + np.abs(floors).sum() + abs(elsewhere) + abs(run.energy))
-    room = 2 * max(0.0, run.energy - elsewhere - base) + rounding + run.scale.typical
+    rounding = _ROUNDING * (np.abs(lowest).sum() + np.abs(floors).sum() + abs(elsewhere) + abs(energy))
+    room = 2 * max(0.0, energy - elsewhere - base) + rounding + typical
 
     def cap(costs: Array) -> Array:
         return np.where(costs < math.inf, np.minimum(costs, room), costs)
@@ -78,13 +78,13 @@ def capped(graph: Graph, run: Run, elsewhere: float = 0.0) -> Graph:
     return graph._replace(values=cap(values), constant=base)
 
 
-def _with_own_tables(graph: Graph, run: Run) -> Graph:
+def _with_own_tables(graph: FactorGraph, check: Check) -> FactorGraph:
     """The same variables and labels, with each factor's weighted table apart, one after the other.
 
     Factors that leave only one variable a choice join the unaries.
     """
     everything = np.arange(graph.n_factors), np.arange(graph.n), np.zeros(len(graph.unary))
-    own = restrict(graph, *everything, check=run.check).graph
+    own = restrict(graph, *everything, check=check).graph
     sizes = own.entries().astype(np.int64)
     return own._replace(
         unary=own.unary + graph.unary,

@@ -8,13 +8,13 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import Check
-from cliquecut.factors._graph import Graph
+from cliquecut.factors._graph import FactorGraph
 
 _OVERHEAD = 2000  # of eliminating one variable, in table entries
 _STEP = 2**21  # table entries between checks of the clock
 
 
-def elimination_order(graph: Graph, budget: float, check: Check) -> list[int] | None:
+def elimination_order(graph: FactorGraph, budget: float, check: Check) -> list[int] | None:
     """An order whose tables have at most `budget` entries in all, if the greedy rule finds one."""
     if graph.n * _OVERHEAD + graph.n_factors * _OVERHEAD / 4 > budget:
         return None
@@ -58,7 +58,7 @@ def elimination_order(graph: Graph, budget: float, check: Check) -> list[int] | 
     return order
 
 
-def eliminate(graph: Graph, order: list[int], check: Check) -> Array:
+def eliminate(graph: FactorGraph, order: list[int], check: Check) -> Array:
     """An optimal labelling; any labelling if there is none of finite energy."""
     rank, sizes, offset = np.argsort(order).tolist(), graph.counts().tolist(), graph.offset.tolist()
     # A bucket holds the tables whose earliest variable is its own, with their axes in order of rank.

@@ -13,7 +13,7 @@ from cliquecut._pace import Check, no_check
 DENSE, POTTS, LINEAR, QUADRATIC = range(4)
 
 
-class Graph(NamedTuple):
+class FactorGraph(NamedTuple):
     """A seat is one variable's place in one factor. Factor f costs
     `weight[f] * values[origin[f] + Σ stride[s] * x[variable[s]]]` over its seats s; the last stride is 1.
     """
@@ -52,7 +52,7 @@ class Graph(NamedTuple):
             np.multiply.reduceat(self.counts()[self.variable].astype(np.float64), self.first[:-1])
         )
 
-    def with_factors(self, factors: Array) -> "Graph":
+    def with_factors(self, factors: Array) -> "FactorGraph":
         sizes = np.diff(self.first)[factors]
         seats = ranges(self.first[factors], sizes)
         by_factor = {name: getattr(self, name)[factors] for name in ("origin", "weight", "kind", "cap")}
@@ -79,12 +79,20 @@ class Graph(NamedTuple):
 
 
 @helper
-def count_of(graph: Graph, i: int) -> int:
+def count_of(graph: FactorGraph, i: int) -> int:
+    """The number of labels of variable i."""
     return int(graph.offset[i + 1] - graph.offset[i])
 
 
+@helper
+def other_seat(graph: FactorGraph, f: int, s: int) -> int:
+    """Of a factor with two seats, the one that is not s."""
+    return int(graph.first[f] + 1 if s == graph.first[f] else graph.first[f])
+
+
 @kernel
-def _factor_costs(graph: Graph, labels: Array, costs: Array) -> None:
+def _factor_costs(graph: FactorGraph, labels: Array, costs: Array) -> None:
+    """Reads a labelling, and writes each factor's weighted cost into `costs`."""
     for f in range(len(costs)):
         entry = graph.origin[f]
         for s in range(graph.first[f], graph.first[f + 1]):
@@ -92,14 +100,19 @@ def _factor_costs(graph: Graph, labels: Array, costs: Array) -> None:
         costs[f] = graph.weight[f] * graph.values[entry]
 
 
-def seats_by_variable(graph: Graph) -> tuple[Array, Array]:
-    """Where each variable's seats start, and all seats in order of their variables."""
-    start, seat = (
-        starts(np.bincount(graph.variable, minlength=graph.n)),
-        np.empty(len(graph.variable), np.int64),
-    )
+class Seats(NamedTuple):
+    """Variable i has the seats `seat[start[i] : start[i + 1]]`; `factor` lists their factors alike."""
+
+    start: Array
+    seat: Array
+    factor: Array
+
+
+def seats_by_variable(graph: FactorGraph) -> Seats:
+    start = starts(np.bincount(graph.variable, minlength=graph.n))
+    seat = np.empty(len(graph.variable), np.int64)
     _deal_seats(graph.variable, start.copy(), seat)
-    return start, seat
+    return Seats(start, seat, graph.factor_of_seats()[seat])
 
 
 @kernel
@@ -132,7 +145,7 @@ class Builder:
         self._counts: list[Array] = []
         self._unary: list[Array] = []
         self._values: list[Array | Deferred] = []
-        self._factors: list[tuple[Array, ...]] = []
+        self._factors: list[dict[str, Array]] = []
 
     def add_variables(self, costs: Array, counts: Array | None = None) -> Array:
         """A variable for each row of costs, or for its first `counts`. Returns their numbers."""
@@ -156,20 +169,21 @@ class Builder:
         """`scopes` is (factors, members); their tables of `shapes` start at `origins` in `values`."""
         self.check()
         count, size = scopes.shape
-        columns = np.empty((2, count), np.int64), np.empty((2, count)), np.empty((count, size), np.int64)
-        columns[0][0], columns[0][1], columns[1][0], columns[1][1] = (
-            size,
-            origins + self._n_values,
-            weights,
-            cap,
+        self._factors.append(
+            {
+                "size": np.full(count, size, np.int64),
+                "variable": scopes.ravel(),
+                "stride": np.full((count, size), strides_of(shapes)).ravel(),
+                "origin": np.full(count, origins + self._n_values, np.int64),
+                "weight": np.full(count, weights, np.float64),
+                "kind": np.full(count, kind, np.uint8),
+                "cap": np.full(count, cap, np.float64),
+            }
         )
-        columns[2][:] = strides_of(shapes)
-        kinds = np.full(count, kind, np.uint8)
-        self._factors.append((scopes.ravel(), columns[2].ravel(), *columns[0], *columns[1], kinds))
         self._values.append(values)
         self._n_values += values.size
 
-    def build(self) -> Graph:
+    def build(self) -> FactorGraph:
         graph, start = self.outline()._replace(values=np.empty(self._n_values)), 0
         for values in self._values:
             self.check()
@@ -180,26 +194,24 @@ class Builder:
                 out[:] = values.ravel()
         return graph
 
-    def outline(self) -> Graph:
+    def outline(self) -> FactorGraph:
         """The graph without the values of its tables: enough to tell its size."""
 
-        def column(k: int, dtype: type) -> Array:
+        def column(name: str, dtype: type) -> Array:
             self.check()
-            pieces = [np.empty(0, dtype), *(factors[k] for factors in self._factors)]
+            pieces = [np.empty(0, dtype), *(factors[name] for factors in self._factors)]
             return np.concatenate(pieces, dtype=dtype, casting="unsafe")
 
-        dtypes = np.int32, np.int64, np.int64, np.int64, np.float64, np.float64, np.uint8
-        variable, stride, sizes, origin, weight, cap, kind = (column(*each) for each in enumerate(dtypes))
-        return Graph(
+        return FactorGraph(
             offset=starts(np.concatenate(self._counts)),
             unary=np.concatenate(self._unary, dtype=np.float64),
-            first=starts(sizes),
-            variable=variable,
-            stride=stride,
-            origin=origin,
-            weight=weight,
-            kind=kind,
-            cap=cap,
+            first=starts(column("size", np.int64)),
+            variable=column("variable", np.int32),
+            stride=column("stride", np.int64),
+            origin=column("origin", np.int64),
+            weight=column("weight", np.float64),
+            kind=column("kind", np.uint8),
+            cap=column("cap", np.float64),
             values=np.empty(0),
             constant=float(self.constant),
         )

@@ -7,14 +7,14 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 from cliquecut._pace import Check, by_work, no_check
-from cliquecut.factors._graph import Graph, ranges, starts
+from cliquecut.factors._graph import FactorGraph, ranges, starts
 
 _STEP = 2**24  # table entries, times their members, between checks of the clock
 NO_SHIFT = np.empty(0), np.empty(0, np.int64)
 
 
 class Restricted(NamedTuple):
-    graph: Graph
+    graph: FactorGraph
     variables: Array  # of the larger graph
     labels: Array  # the larger graph's label for each label of this one
 
@@ -27,17 +27,17 @@ class Restricted(NamedTuple):
         return (found - self.graph.offset[:-1]).astype(np.int32) if len(found) == self.graph.n else None
 
 
-def seats_of(graph: Graph, factors: Array) -> Array:
+def seats_of(graph: FactorGraph, factors: Array) -> Array:
     return ranges(graph.first[factors], graph.first[factors + 1] - graph.first[factors])
 
 
-def labels_of(graph: Graph, variables: Array) -> Array:
+def labels_of(graph: FactorGraph, variables: Array) -> Array:
     """The indices of all labels of some variables."""
     return ranges(graph.offset[variables], graph.offset[variables + 1] - graph.offset[variables])
 
 
 def restrict(
-    graph: Graph,
+    graph: FactorGraph,
     factors: Array,
     variables: Array,
     unary: Array,
@@ -75,7 +75,7 @@ def restrict(
     check()
     left, staying = choices > 1, (counts > 1) & (choices[factor] > 1)
     size = int(left.sum())
-    smaller = Graph(
+    smaller = FactorGraph(
         offset=offset,
         unary=unary,
         first=starts(choices[left]),
@@ -93,7 +93,7 @@ def restrict(
 
 @kernel
 def _gather_tables(
-    graph: Graph,
+    graph: FactorGraph,
     factors: Array,
     local: Array,
     offset: Array,
@@ -103,6 +103,11 @@ def _gather_tables(
     stride: Array,
     values: Array,
 ) -> None:
+    """Writes the factors' weighted and shifted tables into `values`, and their seats' strides into `stride`.
+
+    Reads `local`, each seat's variable in the smaller graph, of which variable i keeps the labels
+    `labels[offset[i] : offset[i + 1]]`.
+    """
     seat, filled = 0, 0
     for f in factors:
         first, size, entries = graph.first[f], graph.first[f + 1] - graph.first[f], 1
@@ -121,7 +126,7 @@ def _gather_tables(
         seat, filled = seat + size, filled + entries
 
 
-def components(graph: Graph, factors: Array) -> list[tuple[Array, Array]]:
+def components(graph: FactorGraph, factors: Array) -> list[tuple[Array, Array]]:
     """The factors and the sorted variables of each connected part of some factors, smallest first."""
     from scipy.sparse import coo_array, csgraph
 

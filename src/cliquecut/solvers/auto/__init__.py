@@ -1,1 +1,1 @@
-"""The automatic method, and the searches that only it uses. Private."""
+"""The automatic method, which combines the others. Private."""

@@ -8,20 +8,20 @@ import numpy as np
 
 from cliquecut._limits import TooLarge
 from cliquecut.factors._build import clique_factors, relaxed_factors
-from cliquecut.factors._capping import capped
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import wander
 from cliquecut.problem._problem import Problem
+from cliquecut.solvers._annealing import anneal
+from cliquecut.solvers._factor_graphs import fit_for_bounds
 from cliquecut.solvers._graph_cuts import Expansion
+from cliquecut.solvers._neighbourhoods import Neighbourhoods
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers.auto._annealing import anneal
-from cliquecut.solvers.auto._neighbourhoods import Neighbourhoods
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._highs import Effort
-from cliquecut.solvers.programs._search import Search, search_label_sets
+from cliquecut.solvers.programs._search import ExactSearch, search_label_sets
 from cliquecut.solvers.sospd._sospd import SoSPD
 
 # Up to this many variables, or this many labellings, the optimum is proved even without a time limit.
@@ -81,7 +81,7 @@ class _Plan:
         self._ran: list[str] = []
         self._timed, n = math.isfinite(run.time_limit), run.problem.n_variables
         self._small = n <= _FEW_VARIABLES or n * math.log2(run.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
-        self._search: Search | None = None
+        self._search: ExactSearch | None = None
 
     def _note(self, name: str) -> bool:
         """Record that a step runs, unless the run is solved."""
@@ -95,8 +95,8 @@ class _Plan:
         return self._run.elapsed() + share * (self._run.time_limit - self._run.elapsed())
 
     @property
-    def search(self) -> Search:
-        self._search = self._search or Search(
+    def search(self) -> ExactSearch:
+        self._search = self._search or ExactSearch(
             self._run, clique_factors(self._problem, self._run.check).build()
         )
         return self._search
@@ -139,9 +139,11 @@ class _Plan:
     def _moves(self) -> None:
         problem = self._problem
         solver: Solver = Expansion()
+        name = "expansion"
         if any(part.size > 2 for part in problem.parts()) and problem.label_set_cost is None:
             solver = SoSPD(proposals="gradient" if _has_many_ordered_labels(problem) else "expansion")
-        if self._note("cut" if problem.n_labels == 2 else solver._name):
+            name = "sospd"
+        if self._note("cut" if problem.n_labels == 2 else name):
             self._run.delegate(solver)
 
     def _effort(self, share: float) -> Effort:
@@ -172,7 +174,7 @@ class _Plan:
             return
         neighbourhoods = Neighbourhoods(run, search.graph)
         if self._is_frustrated() and self._note("annealing"):
-            anneal(run, search.graph, search.messages.seats, search.completed(run.labels), self._after(0.3))
+            anneal(run, search.graph, search.completed(run.labels), self._after(0.3))
         for stall, share, patience in ((0.002, 0.15, 2), (0.0, 1.0, math.inf)):
             if run.energy < math.inf and self._note("neighbourhoods"):
                 neighbourhoods.search(search.completed(run.labels), self._after(share), patience)
@@ -187,5 +189,5 @@ class _Plan:
                 if self._note("exact"):
                     search_label_sets(run, self._effort(0.9))
         if self._timed and run.bound == -math.inf and self._note("trws"):
-            graph = capped(relaxed_factors(self._problem, run.check).build(), run)
+            graph = fit_for_bounds(relaxed_factors(self._problem, run.check).build(), run)
             raise_by_messages(run, Messages(graph, run), 1000, 0.01, run.offer)

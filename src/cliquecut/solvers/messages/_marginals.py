@@ -1,42 +1,44 @@
 """A factor's message to one of its variables: its least cost for each label of that variable.
 
-Each seat holds a cost for each label, which the factor adds to its table; inf marks a dead label.
+Messages are kept as a reparametrisation. Each seat has a shift: a cost for each label, which is added to the
+factor's table and taken from the variable's unary. A shift of inf marks a dead label, which no labelling of
+finite energy has.
 """
 
 import math
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, least, smaller, subroutine, u32
-from cliquecut.factors._graph import DENSE, LINEAR, POTTS, Graph, count_of
+from cliquecut.factors._graph import DENSE, LINEAR, POTTS, FactorGraph, count_of, other_seat
 
 # Up to this reach a vectorised window beats the sequential distance transforms.
 _LINEAR_WINDOW, REACH = 3, 24
 
 
-class Held(NamedTuple):
+class Shifts(NamedTuple):
     costs: Array
-    at: Array  # seat s holds costs[at[s] : at[s + 1]]
+    at: Array  # the shift of seat s is costs[at[s] : at[s + 1]]
     counter: Array  # scratch: the labelling of a factor that is being enumerated
     hull: Array  # scratch: (3, most labels + 2 * REACH), at first inf
 
 
 @helper
-def message(graph: Graph, held: Held, f: int, target: int, out: Array) -> None:
-    """Set `out` to the message to the seat `target`, leaving out what that seat holds."""
-    kind, other = graph.kind[f], 2 * graph.first[f] + 1 - target
-    if kind == DENSE or held.at[other + 1] - held.at[other] != len(out):
-        enumerate_message(graph, held, f, target, held.counter[:0], out)
+def message(graph: FactorGraph, shifts: Shifts, f: int, target: int, out: Array) -> None:
+    """Set `out` to the message to the seat `target`, leaving out that seat's shift."""
+    kind, other = graph.kind[f], other_seat(graph, f, target)
+    if kind == DENSE or shifts.at[other + 1] - shifts.at[other] != len(out):
+        enumerate_message(graph, shifts, f, target, shifts.counter[:0], out)
         return
-    source, weight, cap = held.costs[held.at[other] : held.at[other + 1]], graph.weight[f], graph.cap[f]
+    source, weight, cap = shifts.costs[shifts.at[other] : shifts.at[other + 1]], graph.weight[f], graph.cap[f]
     ceiling = least(source) + weight * cap
     for a in range(len(out)):
         out[a] = min(source[a], ceiling)
     if kind == LINEAR and cap > _LINEAR_WINDOW:
         _cones(weight, out)
     elif kind != POTTS and kind != LINEAR and cap > REACH**2:
-        _parabolas(source, weight, held.hull, out)
+        _parabolas(source, weight, shifts.hull, out)
     elif kind != POTTS:
-        _window(source, weight, cap, kind == LINEAR, held.hull[0], out)
+        _window(source, weight, cap, kind == LINEAR, shifts.hull[0], out)
 
 
 @helper
@@ -56,6 +58,7 @@ def _window(source: Array, weight: float, cap: float, linear: bool, padded: Arra
 
 @helper
 def _cones(slope: float, out: Array) -> None:
+    """Lower `out` to the lower envelope of a cone at each label: its distance transform."""
     for a in range(1, len(out)):
         out[a] = min(out[a], out[a - 1] + slope)
     for a in range(len(out) - 2, -1, -1):
@@ -85,22 +88,22 @@ def _parabolas(source: Array, weight: float, hull: Array, out: Array) -> None:
 
 
 @subroutine
-def enumerate_message(graph: Graph, held: Held, f: int, target: int, fixed: Array, out: Array) -> None:
-    """The message of any table. A variable i with `fixed[i] >= 0` is held at that label."""
-    first, last, weight, counter = graph.first[f], graph.first[f + 1] - 1, graph.weight[f], held.counter
+def enumerate_message(
+    graph: FactorGraph, shifts: Shifts, f: int, target: int, fixed: Array, out: Array
+) -> None:
+    """Set `out` to the message of any table. A variable i with `fixed[i] >= 0` keeps that label."""
+    first, last, weight, counter = graph.first[f], graph.first[f + 1] - 1, graph.weight[f], shifts.counter
     for a in range(len(out)):
         out[a] = math.inf
     for s in range(first, last):
         counter[s - first] = max(0, fixed[graph.variable[s]]) if len(fixed) else 0
-    tail, pinned = (
-        held.costs[held.at[last] : held.at[last + 1]],
-        fixed[graph.variable[last]] if len(fixed) else -1,
-    )
+    tail = shifts.costs[shifts.at[last] : shifts.at[last + 1]]
+    pinned = fixed[graph.variable[last]] if len(fixed) else -1
     while True:
         entry, base = graph.origin[f], 0.0
         for s in range(first, last):
             entry += graph.stride[s] * counter[s - first]
-            base += 0.0 if s == target else held.costs[held.at[s] + counter[s - first]]
+            base += 0.0 if s == target else shifts.costs[shifts.at[s] + counter[s - first]]
         row = graph.values[entry : entry + len(tail)]
         if base == math.inf:
             pass
@@ -124,6 +127,7 @@ def enumerate_message(graph: Graph, held: Held, f: int, target: int, fixed: Arra
 
 @helper
 def _least_sum(weight: float, row: Array, tail: Array) -> float:
+    """The least of `weight * row + tail`."""
     best = math.inf
     for b in range(len(row)):
         best = smaller(best, weight * row[b] + tail[b])

@@ -13,17 +13,16 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import by_work
-from cliquecut.factors._graph import DENSE, Graph, seats_by_variable, starts
+from cliquecut.factors._graph import DENSE, FactorGraph, seats_by_variable, starts
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._marginals import REACH, Held
+from cliquecut.solvers.messages._marginals import REACH, Shifts
 from cliquecut.solvers.messages._sweeps import (
     BALANCED,
     EARLIER,
     LATER,
     PROPAGATING,
     TREE_REWEIGHTED,
-    Seats,
-    State,
+    SweepState,
     beliefs,
     choose,
     floors,
@@ -46,17 +45,18 @@ class Slack(NamedTuple):
 
 
 class Messages:
-    def __init__(self, graph: Graph, run: Run, damping: float | None = None) -> None:
+    def __init__(self, graph: FactorGraph, run: Run, damping: float | None = None) -> None:
         """With `damping` this is belief propagation, which gives no bound. On a forest both are exact."""
         self.graph, self._run, self._check = graph, run, run.check
         counts, factor = graph.counts(), graph.factor_of_seats()
         at, most = starts(counts[graph.variable]), int(counts.max())
         widest = int(np.diff(graph.first).max(initial=1))
-        held = Held(np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.full((3, most + 2 * REACH), np.inf))
+        shifts = Shifts(
+            np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.full((3, most + 2 * REACH), np.inf)
+        )
         run.check()
-        start, seat = seats_by_variable(graph)
-        flags = np.zeros(len(seat), np.uint8)
-        self.seats = Seats(start, seat, factor[seat], flags)
+        self.seats = seats_by_variable(graph)
+        flags = np.zeros(len(graph.variable), np.uint8)
         run.check()
         order = np.empty(graph.n, np.int32)
         self.is_forest = (
@@ -70,8 +70,8 @@ class Messages:
         run.check()
         self._damping = 0.0 if self.is_forest or damping is None else damping
         self._rule = PROPAGATING if self.is_forest or damping is not None else TREE_REWEIGHTED
-        self.state = State(
-            graph.unary.copy(), held, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
+        self.state = SweepState(
+            graph.unary.copy(), shifts, flags, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
         )
         if graph.n_factors:
             rank = np.empty(graph.n, np.int32)
@@ -82,7 +82,7 @@ class Messages:
                 extreme.reduceat(rank, graph.first[:-1])[factor] for extreme in (np.minimum, np.maximum)
             )
             run.check()
-            flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[seat]
+            flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[self.seats.seat]
         run.check()
         # Each slab, and the seam last, in steps between which the clock is checked.
         self._steps = [
@@ -90,20 +90,24 @@ class Messages:
         ]
         self._forward = [step for steps in self._steps for step in steps]
 
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        shifts = self.state.shifts._replace(costs=self.state.shifts.costs.copy())
+        other.state = self.state._replace(unary=self.state.unary.copy(), shifts=shifts)
+        return other
+
     def without(self, dead: Array) -> Self:
         """A copy in which the labels with these indices are forbidden."""
-        other = copy.copy(self)
-        held = self.state.held._replace(costs=self.state.held.costs.copy())
-        other.state = self.state._replace(unary=self.state.unary.copy(), held=held)
+        other = self.copy()
         other.state.unary[dead] = math.inf
         return other
 
     def _sweep(self, ahead: int, rule: int) -> float:
         def visit(steps: list[Array]) -> float:
-            held = self.state.held._replace(
-                counter=self.state.held.counter.copy(), hull=self.state.held.hull.copy()
+            shifts = self.state.shifts._replace(
+                counter=self.state.shifts.counter.copy(), hull=self.state.shifts.hull.copy()
             )
-            state, total = self.state._replace(held=held, rows=np.empty_like(self.state.rows)), 0.0
+            state, total = self.state._replace(shifts=shifts, rows=np.empty_like(self.state.rows)), 0.0
             for step in steps if ahead == LATER else _backwards(steps):
                 self._check()
                 total += sweep(self.graph, self.seats, state, step, ahead, rule, self._damping)
@@ -140,22 +144,27 @@ class Messages:
 
     def balanced(self) -> tuple[Self, Slack]:
         """A copy that spreads the evidence against each label over its variable and all its factors."""
-        other, graph = self.without(np.empty(0, np.int64)), self.graph
+        other = self.copy()
+        return other, other.balance()
+
+    def balance(self) -> Slack:
+        """`balanced`, in place."""
+        graph = self.graph
         unary, floor = np.empty(len(graph.unary)), np.empty(graph.n_factors)
-        if math.inf in (other._sweep(LATER, BALANCED), other._sweep(EARLIER, BALANCED)):
-            return other, Slack(math.inf, unary, floor, 0.0)
-        error = _EPSILON * beliefs(graph, other.state, unary)
-        other._floors(np.arange(len(floor)), floor, np.empty(0))
+        if math.inf in (self._sweep(LATER, BALANCED), self._sweep(EARLIER, BALANCED)):
+            return Slack(math.inf, unary, floor, 0.0)
+        error = _EPSILON * beliefs(graph, self.state, unary)
+        self._floors(np.arange(len(floor)), floor, np.empty(0))
         lowest = np.minimum.reduceat(unary, graph.offset[:-1])
         unary -= lowest.repeat(graph.counts())
-        return other, Slack(graph.constant + math.fsum(lowest) + math.fsum(floor), unary, floor, error)
+        return Slack(graph.constant + math.fsum(lowest) + math.fsum(floor), unary, floor, error)
 
     def factor_costs(self, labels: Array) -> Array:
-        """Each factor's cost with what its seats hold."""
-        graph, held = self.graph, self.state.held
-        shifts = held.costs[held.at[:-1] + labels[graph.variable]]
+        """Each factor's cost with its seats' shifts."""
+        graph, shifts = self.graph, self.state.shifts
+        by_seat = shifts.costs[shifts.at[:-1] + labels[graph.variable]]
         return np.asarray(
-            graph.factor_costs(labels) + np.bincount(graph.factor_of_seats(), shifts, graph.n_factors)
+            graph.factor_costs(labels) + np.bincount(graph.factor_of_seats(), by_seat, graph.n_factors)
         )
 
     def add_support(self, factors: Array, support: Array) -> None:
@@ -171,7 +180,7 @@ def _backwards(steps: list[Array]) -> Iterator[Array]:
     return (step[::-1].copy() for step in reversed(steps))
 
 
-def _dissected(graph: Graph, work: Array, threads: int) -> list[Array]:
+def _dissected(graph: FactorGraph, work: Array, threads: int) -> list[Array]:
     """Slabs of variables that share no factor, and last the seam between them. Slabs can run at once."""
     variables, count = np.arange(graph.n, dtype=np.int32), int(min(threads, work.sum() // _LEAST_WORK))
     if count > 1:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from cliquecut._checks import integer, number
 from cliquecut._jit import Array
-from cliquecut.factors._build import relaxed_factors
-from cliquecut.factors._capping import capped
+from cliquecut.factors._build import relaxed_factors, without_auxiliaries
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._kinds import Fuse
+from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.messages._messages import Messages
@@ -58,7 +58,7 @@ def raise_by_messages(
         last = stalled or messages.is_forest or len(bounds) == iterations or run.elapsed() > until
         if last or len(bounds) % ROUND == 1:
             run.raise_bound(bounds[-1] - messages.error())
-            offer(messages.labels()[: run.problem.n_variables])
+            offer(without_auxiliaries(run.problem, messages.labels()))
         run.step()
         if last or run.is_solved:
             return
@@ -81,7 +81,7 @@ class TRWS(Solver):
         integer("iterations", self.iterations, minimum=1)
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.problem, run.check).build(), run)
+        graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
         raise_by_messages(run, Messages(graph, run), self.iterations, 0.01, Fuser(run))
 
 
@@ -104,7 +104,7 @@ class BP(Solver):
             raise ValueError(f"damping is {self.damping}; expected less than 1")
 
     def _minimize(self, run: Run) -> None:
-        graph = capped(relaxed_factors(run.problem, run.check).build(), run)
+        graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
         messages, quiet = Messages(graph, run, float(self.damping)), 0
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0, run.offer)
@@ -114,7 +114,7 @@ class BP(Solver):
             if messages.iterate() == math.inf:  # only labels that cannot be allowed ever die
                 run.raise_bound(math.inf)
                 return
-            run.offer(messages.labels()[: run.problem.n_variables])
+            offer_graph_labels(run, messages.labels())
             run.step()
             quiet = 0 if run.energy < before else quiet + 1
             if quiet == 30:

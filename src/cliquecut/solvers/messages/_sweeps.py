@@ -4,41 +4,36 @@ import math
 from typing import NamedTuple
 
 from cliquecut._jit import Array, helper, kernel, least, smaller
-from cliquecut.factors._graph import Graph, count_of
+from cliquecut.factors._graph import FactorGraph, Seats, count_of, other_seat
 from cliquecut.model._sums import add_exactly
-from cliquecut.solvers.messages._marginals import Held, enumerate_message, message
+from cliquecut.solvers.messages._marginals import Shifts, enumerate_message, message
 
 # Flags of a seat: its factor has a variable earlier in the order, or one later.
 EARLIER, LATER = 1, 2
 # How a variable shares its belief among the factors that it has yet to send to.
 TREE_REWEIGHTED, PROPAGATING, BALANCED = range(3)
+_LISTED = -1  # the degree of a variable that `peel` has listed
+_HUGE = 1e290  # stands for inf in rounding, so that a label that breaks fewer constraints wins
 
 
-class Seats(NamedTuple):
-    """Variable i sits in `seat[start[i] : start[i + 1]]`; `factor` and `flags` are listed alike."""
-
-    start: Array
-    seat: Array
-    factor: Array
-    flags: Array
-
-
-class State(NamedTuple):
+class SweepState(NamedTuple):
     unary: Array  # inf marks labels found to be dead
-    held: Held
+    shifts: Shifts
+    flags: Array  # of each seat, listed as in `Seats`
     previous: Array  # the last messages, if they are damped
     rows: Array  # scratch: (2, most labels)
 
 
 @kernel
 def sweep(
-    graph: Graph, seats: Seats, state: State, order: Array, ahead: int, rule: int, damping: float
+    graph: FactorGraph, seats: Seats, state: SweepState, order: Array, ahead: int, rule: int, damping: float
 ) -> float:
     """Update the variables of `order`, given the flag that means 'still ahead'.
 
+    Writes their seats' shifts, and marks their dead labels in the state's unaries.
     Returns the sum of their least beliefs. Over a whole tree-reweighted sweep that is a lower bound.
     """
-    held, total, lost = state.held, 0.0, 0.0
+    shifts, total, lost = state.shifts, 0.0, 0.0
     for i in order:
         unary, sending = state.unary[graph.offset[i] : graph.offset[i + 1]], 0
         belief, incoming = state.rows[0, : len(unary)], state.rows[1, : len(unary)]
@@ -46,12 +41,12 @@ def sweep(
             belief[a] = unary[a]
         for k in range(seats.start[i], seats.start[i + 1]):
             s = seats.seat[k]
-            costs = held.costs[held.at[s] : held.at[s + 1]]
-            sending += seats.flags[k] & ahead != 0
-            if seats.flags[k] != ahead or rule == BALANCED:
-                message(graph, held, seats.factor[k], s, incoming)
+            costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
+            sending += (state.flags[k] & ahead) != 0
+            if state.flags[k] != ahead or rule == BALANCED:
+                message(graph, shifts, seats.factor[k], s, incoming)
                 if damping:
-                    _damp(incoming, state.previous[held.at[s] : held.at[s + 1]], damping)
+                    _damp(incoming, state.previous[shifts.at[s] : shifts.at[s + 1]], damping)
                 for a in range(len(unary)):
                     belief[a] += incoming[a]
                     costs[a] = -incoming[a]
@@ -72,17 +67,18 @@ def sweep(
             dead |= belief[a] == math.inf
             belief[a] = share * (belief[a] - lowest)
         for k in range(seats.start[i], seats.start[i + 1]):
-            costs = held.costs[held.at[seats.seat[k]] :]
-            if seats.flags[k] & ahead or rule == BALANCED:
+            costs = shifts.costs[shifts.at[seats.seat[k]] :]
+            if state.flags[k] & ahead or rule == BALANCED:
                 for a in range(len(unary)):
                     costs[a] += belief[a]
             if dead:
-                _bury(belief, unary, costs)
+                _forbid_dead_labels(belief, unary, costs)
     return total + lost
 
 
 @helper
-def _bury(belief: Array, unary: Array, costs: Array) -> None:
+def _forbid_dead_labels(belief: Array, unary: Array, costs: Array) -> None:
+    """Where the belief is inf, set the unary and one seat's shift to inf."""
     for a in range(len(unary)):
         if belief[a] == math.inf:
             unary[a] = costs[a] = math.inf
@@ -90,6 +86,7 @@ def _bury(belief: Array, unary: Array, costs: Array) -> None:
 
 @helper
 def _damp(incoming: Array, previous: Array, damping: float) -> None:
+    """Set both `incoming` and `previous` to their mixture."""
     lowest = least(incoming)
     for a in range(len(incoming)):
         if incoming[a] < math.inf:
@@ -97,24 +94,29 @@ def _damp(incoming: Array, previous: Array, damping: float) -> None:
 
 
 @kernel
-def choose(graph: Graph, seats: Seats, state: State, order: Array, ahead: int, labels: Array) -> None:
-    """Label each variable in turn, given those before it, after a sweep the other way. -1 is unlabelled."""
-    held = state.held
+def choose(
+    graph: FactorGraph, seats: Seats, state: SweepState, order: Array, ahead: int, labels: Array
+) -> None:
+    """Writes the `labels` of `order` in turn, each given those before it; -1 is unlabelled.
+
+    Reads the shifts that a sweep the other way has left.
+    """
+    shifts = state.shifts
     for i in order:
         unary = state.unary[graph.offset[i] : graph.offset[i + 1]]
         belief, incoming = state.rows[0, : len(unary)], state.rows[1, : len(unary)]
         for a in range(len(unary)):
-            belief[a] = min(unary[a], _HOPELESS)
+            belief[a] = min(unary[a], _HUGE)
         for k in range(seats.start[i], seats.start[i + 1]):
             s = seats.seat[k]
-            if seats.flags[k] == ahead:
-                costs = held.costs[held.at[s] : held.at[s + 1]]
+            if state.flags[k] == ahead:
+                costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
                 for a in range(len(unary)):
-                    belief[a] -= costs[a] if costs[a] < math.inf else -_HOPELESS
+                    belief[a] += -costs[a] if costs[a] < math.inf else _HUGE
             else:
-                _conditional(graph, held, seats.factor[k], s, labels, incoming)
+                _conditional(graph, shifts, seats.factor[k], s, labels, incoming)
                 for a in range(len(unary)):
-                    belief[a] += min(incoming[a], _HOPELESS)
+                    belief[a] += min(incoming[a], _HUGE)
         best = 0
         for a in range(len(unary)):
             if unary[a] < math.inf and (belief[a] < belief[best] or unary[best] == math.inf):
@@ -122,51 +124,47 @@ def choose(graph: Graph, seats: Seats, state: State, order: Array, ahead: int, l
         labels[i] = best
 
 
-_HOPELESS = 1e290  # for inf, where the number of them counts
-
-
 @helper
-def _conditional(graph: Graph, held: Held, f: int, s: int, labels: Array, out: Array) -> None:
-    other = 2 * graph.first[f] + 1 - s
+def _conditional(graph: FactorGraph, shifts: Shifts, f: int, s: int, labels: Array, out: Array) -> None:
+    """Set `out` to the message to seat s, given the `labels` chosen so far."""
+    other = other_seat(graph, f, s)
     if graph.first[f + 1] - graph.first[f] == 2:
         entry = graph.origin[f] + graph.stride[other] * labels[graph.variable[other]]
         for a in range(len(out)):
             out[a] = graph.weight[f] * graph.values[entry + graph.stride[s] * a]
     else:
-        enumerate_message(graph, held, f, s, labels, out)
+        enumerate_message(graph, shifts, f, s, labels, out)
 
 
 @kernel
-def beliefs(graph: Graph, state: State, out: Array) -> float:
-    """Set `out` to the unaries less what their seats hold. Returns the size of the numbers involved."""
-    held, magnitude = state.held, 0.0
+def beliefs(graph: FactorGraph, state: SweepState, out: Array) -> float:
+    """Set `out` to the unaries less their seats' shifts. Returns the size of the numbers involved."""
+    shifts, magnitude = state.shifts, 0.0
     for index in range(len(out)):
         out[index] = state.unary[index]
     for s in range(len(graph.variable)):
-        costs, belief, largest = (
-            held.costs[held.at[s] : held.at[s + 1]],
-            out[graph.offset[graph.variable[s]] :],
-            0.0,
-        )
+        costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
+        belief = out[graph.offset[graph.variable[s]] :]
+        minus_largest = 0.0  # negated, since `smaller` vectorises and `max` does not
         for a in range(len(costs)):
             cost = costs[a] if costs[a] < math.inf else 0.0
             belief[a] -= cost
-            largest = smaller(largest, -abs(cost))
-        magnitude -= largest
+            minus_largest = smaller(minus_largest, -abs(cost))
+        magnitude -= minus_largest
     return magnitude
 
 
 @kernel
-def floors(graph: Graph, state: State, factors: Array, out: Array, support: Array) -> None:
+def floors(graph: FactorGraph, state: SweepState, factors: Array, out: Array, support: Array) -> None:
     """Set `out` to each factor's least cost. Unless `support` is empty, add to it, for each label of the
     factor's variables, how much more than that the factor must cost.
     """
-    held = state.held
+    shifts = state.shifts
     for position, f in enumerate(factors):
         for s in range(graph.first[f], graph.first[f + 1] if len(support) else graph.first[f] + 1):
             i = graph.variable[s]
-            marginal, costs = state.rows[0, : count_of(graph, i)], held.costs[held.at[s] :]
-            message(graph, held, f, s, marginal)
+            marginal, costs = state.rows[0, : count_of(graph, i)], shifts.costs[shifts.at[s] :]
+            message(graph, shifts, f, s, marginal)
             for a in range(len(marginal)):
                 marginal[a] += costs[a]
             out[position] = lowest = least(marginal)
@@ -176,23 +174,30 @@ def floors(graph: Graph, state: State, factors: Array, out: Array, support: Arra
 
 
 @kernel
-def peel(graph: Graph, seats: Seats, open_seats: Array, ties: Array, order: Array) -> int:
-    """List variables that have at most one factor with unlisted others. All are listed if it is a forest."""
+def peel(graph: FactorGraph, seats: Seats, open_seats: Array, degree: Array, order: Array) -> int:
+    """Writes into `order`, leaves first, the variables that have at most one factor with unlisted others.
+
+    Returns their number, which is that of all variables if the graph is a forest. Uses up `open_seats`, at
+    first each factor's size, and `degree`, at first zero.
+    """
     size = 0
-    for i in range(len(ties)):
+    for i in range(len(degree)):
         for k in range(seats.start[i], seats.start[i + 1]):
-            ties[i] += open_seats[seats.factor[k]] > 1
-        if ties[i] <= 1:
-            order[size], ties[i], size = i, -1, size + 1
+            degree[i] += open_seats[seats.factor[k]] > 1
+        if degree[i] <= 1:
+            order[size], degree[i] = i, _LISTED
+            size += 1
     position = 0
     while position < size:
-        i, position = order[position], position + 1
+        i = order[position]
+        position += 1
         for f in seats.factor[seats.start[i] : seats.start[i + 1]]:
             open_seats[f] -= 1
-            for j in graph.variable[
-                graph.first[f] : graph.first[f + 1] if open_seats[f] == 1 else graph.first[f]
-            ]:
-                ties[j] -= 1
-                if ties[j] == 1:
-                    order[size], ties[j], size = j, -1, size + 1
+            if open_seats[f] != 1:
+                continue
+            for j in graph.variable[graph.first[f] : graph.first[f + 1]]:
+                degree[j] -= 1
+                if degree[j] == 1:
+                    order[size], degree[j] = j, _LISTED
+                    size += 1
     return size

@@ -13,7 +13,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.factors._elimination import eliminate, elimination_order
-from cliquecut.factors._graph import Graph, starts
+from cliquecut.factors._graph import FactorGraph, starts
 from cliquecut.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages._messages import Messages
@@ -22,7 +22,7 @@ from cliquecut.solvers.programs._program import build_program, program_size
 
 
 def solve_graph(
-    graph: Graph,
+    graph: FactorGraph,
     run: Run,
     effort: Effort,
     start: Array | None = None,
@@ -75,18 +75,18 @@ class Core:
             unary, factors = self._slacks(labels)
             inside = np.zeros(graph.n, bool)
             inside[graph.variable[chosen[owner]]] = True
-            troubled = (unary > noise) & ~inside
-            troubled[graph.variable[((factors > noise) & ~chosen)[owner]]] = True
+            has_slack = (unary > noise) & ~inside
+            has_slack[graph.variable[((factors > noise) & ~chosen)[owner]]] = True
             self._keep(labels)
-            if not troubled.any():
+            if not has_slack.any():
                 return self._best, True
             before = np.count_nonzero(chosen)
-            chosen[owner[troubled[graph.variable]]] = True
+            chosen[owner[has_slack[graph.variable]]] = True
             if self._solved:  # what keeps spreading gets a wider margin
-                troubled[
-                    graph.variable[(chosen & (np.bincount(owner, troubled[graph.variable]) > 0))[owner]]
+                has_slack[
+                    graph.variable[(chosen & (np.bincount(owner, has_slack[graph.variable]) > 0))[owner]]
                 ] = True
-                chosen[owner[troubled[graph.variable]]] = True
+                chosen[owner[has_slack[graph.variable]]] = True
             if np.count_nonzero(chosen) > graph.n_factors / 2:
                 chosen[:] = True
             if np.count_nonzero(chosen) == before or not self._solve(np.flatnonzero(chosen), labels):
@@ -115,7 +115,7 @@ class Core:
 
     def _solve(self, chosen: Array, labels: Array) -> bool:
         """Set `labels` to the optimum of each connected part. False if one could not be solved."""
-        graph, slack, held = self._graph, self._slack, self._messages.state.held
+        graph, slack, shifts = self._graph, self._slack, self._messages.state.shifts
         support, known = slack.unary.copy(), (self._best.copy(), labels.copy())
         self._messages.add_support(chosen, support)
         slacks, bound, complete = [self._slacks(start) for start in known], slack.bound - slack.error, True
@@ -131,7 +131,9 @@ class Core:
                 ):
                     complete = False
                     continue
-                part = restrict(graph, factors, variables, unary, (held.costs, held.at), check=self.run.check)
+                part = restrict(
+                    graph, factors, variables, unary, (shifts.costs, shifts.at), check=self.run.check
+                )
                 part = part._replace(graph=part.graph._replace(constant=part.graph.constant - floor))
 
                 def report(outcome: Outcome, part: Restricted = part, bound: float = bound) -> None:

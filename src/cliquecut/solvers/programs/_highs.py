@@ -11,7 +11,7 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.programs._highs_hosts import run_highs
-from cliquecut.solvers.programs._highs_job import Job
+from cliquecut.solvers.programs._highs_job import HighsJob
 from cliquecut.solvers.programs._program import Program
 
 # HiGHS's tolerances are absolute, about 1e-7. Costs are scaled so that a typical one is _TYPICAL, and
@@ -37,11 +37,12 @@ class Outcome(NamedTuple):
     is_optimal: bool  # to HiGHS's tolerances
 
 
-def _job(program: Program, unit: float, *, integral: bool) -> tuple[Job, Array]:
+def _job(program: Program, unit: float, *, integral: bool) -> tuple[HighsJob, Array]:
     """The job, and its costs: the program's, in the unit."""
     import highspy
 
     costs, matrix = np.minimum(program.costs / unit, _LARGEST), program.matrix
+    # (11) makes the labels' columns whole, and the others follow. Without it this is the relaxation (12).
     whole = (np.arange(len(costs)) < len(program.graph.unary)) & integral
     problem = (
         *matrix.shape[::-1],

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 from cliquecut._jit import Array
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.programs import _highs_job
-from cliquecut.solvers.programs._highs_job import Job, Message
+from cliquecut.solvers.programs._highs_job import HighsJob, Message
 
 _TINY = 2**15  # rows, columns and nonzeros of a program on which HiGHS does keep to a time limit
 _TRIAL = 0.4  # seconds, as are the next three
@@ -43,13 +43,13 @@ class Answer(NamedTuple):
 
 
 def run_highs(
-    job: Job, run: Run, until: float, progress: Callable[[Array | None, float], None] = lambda *_: None
+    job: HighsJob, run: Run, until: float, progress: Callable[[Array | None, float], None] = lambda *_: None
 ) -> Answer:
     """Solve until the run's clock says `until`. `progress` gets each better solution or bound."""
     until, is_tiny = min(until, run.time_limit), sum(job["model"][:3]) <= _TINY
     job = job | {"options": job["options"] | {"threads": 1 if is_tiny else run.threads}}
 
-    def within(seconds: float) -> Job:
+    def within(seconds: float) -> HighsJob:
         return job | {"deadline": time.monotonic() + min(seconds, until - run.elapsed())}
 
     if is_tiny and run.closed not in _CHILDREN:
@@ -102,7 +102,7 @@ def _listen(
 
 
 @contextlib.contextmanager
-def _on_thread(job: Job) -> Iterator["queue.SimpleQueue[Message]"]:
+def _on_thread(job: HighsJob) -> Iterator["queue.SimpleQueue[Message]"]:
     """Leaving asks HiGHS to stop, and waits for it: a thread that ran on would crash the exit."""
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
     stop = threading.Event()
@@ -117,7 +117,7 @@ def _on_thread(job: Job) -> Iterator["queue.SimpleQueue[Message]"]:
 
 
 @contextlib.contextmanager
-def _in_child(job: Job, run: Run) -> Iterator["queue.SimpleQueue[Message]"]:
+def _in_child(job: HighsJob, run: Run) -> Iterator["queue.SimpleQueue[Message]"]:
     """Leaving kills the child, unless it has answered; then it serves the run's next program."""
     inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
     child = _CHILDREN.get(run.closed) or _start_child(run.closed)
@@ -138,7 +138,7 @@ class _Child:
 
     def __init__(self, closed: threading.Event) -> None:
         self.is_busy, self._closed = False, closed
-        self._jobs: queue.SimpleQueue[tuple[Job, queue.SimpleQueue[Message]]] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[tuple[HighsJob, queue.SimpleQueue[Message]]] = queue.SimpleQueue()
         self._ended = threading.Event()
         loader: Any = _highs_job.__spec__.loader
         self._greeting = marshal.dumps((list(map(str, sys.path)), loader.get_code(_highs_job.__name__)))
@@ -158,7 +158,7 @@ class _Child:
         _CHILDREN[closed] = self
         self._thread.start()
 
-    def submit(self, job: Job, inbox: "queue.SimpleQueue[Message]") -> None:
+    def submit(self, job: HighsJob, inbox: "queue.SimpleQueue[Message]") -> None:
         self.is_busy = True
         self._jobs.put((job, inbox))
 
@@ -180,7 +180,7 @@ class _Child:
                 with contextlib.suppress(OSError):
                     pipe.close()
 
-    def _relay(self, job: Job, inbox: "queue.SimpleQueue[Message]") -> None:
+    def _relay(self, job: HighsJob, inbox: "queue.SimpleQueue[Message]") -> None:
         """Send one job, and pass on what the child says of it."""
         jobs, messages = self._process.stdin, self._process.stdout
         try:

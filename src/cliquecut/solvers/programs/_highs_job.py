@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 
 # `model`: the arguments of `passModel`. `options`. `start`: a solution or None. `deadline`: `time.monotonic`.
-Job = dict[str, Any]
+HighsJob = dict[str, Any]
 # ("ready", None), ("progress", (solution or None, bound)), ("answer", fields) or ("error", exception)
 Message = tuple[str, Any]
 
 _BOUND_INTERVAL = 0.05  # seconds between messages that only raise the bound
 
 
-def work(job: Job, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
+def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
     """Solve, and send every improving solution. The last message is the answer or an error.
 
     HiGHS keeps one scheduler for each thread that calls it, and refuses another thread count for it
@@ -33,7 +33,7 @@ def work(job: Job, send: Callable[[Message], None], stop: threading.Event | None
         send(("error", error))
 
 
-def _solve(job: Job, send: Callable[[Message], None], stop: threading.Event | None) -> dict[str, Any]:
+def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None) -> dict[str, Any]:
     import highspy
 
     highs: Any = highspy.Highs()

@@ -1,18 +1,21 @@
 """Exact search under a monotone label-set cost, by branching on which labels are present.
 
-The optimum is the least, over label sets S, of C(S) plus the optimum of the other terms with labels
-from S. A node has labels that are paid for and labels that are ruled out, and so the bound C(paid) plus
-a message-passing bound without the ruled-out ones. The relaxation of pair costs is much weaker.
+By (21) of the co-occurrence supplement, the optimum is the least, over label sets S, of C(S) plus the
+optimum of the other terms with labels from S. A node has labels that are paid for and labels that are ruled
+out, and so the bound C(paid) plus a message-passing bound without the ruled-out ones. The relaxation of pair
+costs is much weaker.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._graph import Graph
+from cliquecut.factors._graph import FactorGraph
 from cliquecut.problem._label_sets import LabelSetTerm
+from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.programs._core import Core
@@ -28,22 +31,20 @@ class _Node(NamedTuple):
 
 
 class PresenceSearch:
-    def __init__(self, graph: Graph, cost: LabelSetTerm, run: Run, effort: Effort) -> None:
+    def __init__(self, graph: FactorGraph, cost: LabelSetTerm, run: Run, effort: Effort) -> None:
         self._graph, self._cost, self._run, self._effort = graph, cost, run, effort
         problem, counts = run.problem, graph.counts()
         counted = np.arange(graph.n) < problem.n_variables
         counted[: problem.n_variables] &= True if problem.unary.inside is None else problem.unary.inside
+        self._offer = partial(offer_graph_labels, run)
         self._counted = np.flatnonzero(counted)
         self._indices = np.flatnonzero(counted.repeat(counts))
         self._index_labels = (np.arange(len(graph.unary)) - graph.offset[:-1].repeat(counts))[self._indices]
 
     def search(self) -> None:
         run, nothing = self._run, np.zeros(self._run.problem.n_labels, bool)
-        stack, closed, proved = (
-            [_Node(Messages(self._graph, run), nothing, ~nothing, -math.inf, None)],
-            math.inf,
-            True,
-        )
+        stack = [_Node(Messages(self._graph, run), nothing, ~nothing, -math.inf, None)]
+        closed, proved = math.inf, True  # the least bound of the closed nodes, and whether all were solved
         while stack and run.elapsed() < self._effort.until:
             node = stack.pop()
             if node.labels is None and not self._is_beaten(self._bound(node)):
@@ -94,9 +95,6 @@ class PresenceSearch:
         assert node.labels is not None
         return np.bincount(node.labels[self._counted], minlength=len(node.paid)) * (~node.paid & node.allowed)
 
-    def _offer(self, labels: Array) -> None:
-        self._run.offer(labels[: self._run.problem.n_variables].copy())
-
     def _tightened(self, node: _Node) -> _Node:
         """Pass messages without the ruled-out labels, while that promises to close the node."""
         messages, paid = (
@@ -121,11 +119,7 @@ class PresenceSearch:
 
     def _solved(self, node: _Node) -> tuple[_Node, bool]:
         """Solve the other terms exactly, unless their bound closes the node first."""
-        paid, bounds, messages = (
-            self._cost.value(node.paid),
-            [node.rest],
-            node.messages.without(self._indices[:0]),
-        )
+        paid, bounds, messages = self._cost.value(node.paid), [node.rest], node.messages.copy()
         for _ in range(1 if messages.is_forest else 30):
             bound = messages.iterate()
             if bound == math.inf:

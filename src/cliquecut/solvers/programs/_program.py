@@ -1,7 +1,11 @@
 """A factor graph's integer program over the local polytope, as sparse arrays.
 
-There is a column for each label of each variable and each labelling of each factor, in [0, 1]. A
-variable's columns sum to 1, and a factor's sum, for each label of each member, to that label's column.
+Equation numbers are those of the supplement to Ladický, Russell, Kohli and Torr (2010), whose program is
+(4) to (11), or (31) to (35) in its compact form. `docs/algorithms.md` lists corrections to them.
+
+There is a column for each label of each variable and each labelling of each factor, (2) and (3), in [0, 1],
+(12). A variable's columns sum to 1, (7), and a factor's sum, for each label of each member, to that label's
+column, (5) and (6). For the factor of a label-set cost, that implies (9).
 A Potts pair has a smaller form with the same relaxation: for each label a column `d_a ≥ z_ia - z_ja`.
 """
 
@@ -11,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_PROGRAM_ENTRIES
+from cliquecut._limits import MAX_PROGRAM_ENTRIES, check_limit
 from cliquecut._pace import Check, no_check, paced
-from cliquecut.factors._build import add_presence, clique_factors, refuse_past
-from cliquecut.factors._graph import POTTS, Builder, Graph, ranges, starts
+from cliquecut.factors._build import add_presence, clique_factors
+from cliquecut.factors._graph import POTTS, Builder, FactorGraph, ranges, starts
 from cliquecut.problem._problem import Problem
 
 
@@ -28,7 +32,7 @@ class Presence(NamedTuple):
 class Program(NamedTuple):
     """Minimise `constant + costs · z` over `lower ≤ matrix z ≤ upper`. Labels are the first columns."""
 
-    graph: Graph
+    graph: FactorGraph
     costs: Array  # non-negative
     constant: float
     room: float  # for `costs · z` below the cutoff
@@ -68,14 +72,20 @@ def tied_factors(problem: Problem, check: Check = no_check, *, full: bool) -> tu
     return builder, Presence(counted, add_presence(builder, cost, problem.n_labels, full=full))
 
 
-def program_size(graph: Graph) -> float:
+def program_size(graph: FactorGraph) -> float:
     potts = 3 * graph.counts()[graph.variable[graph.first[:-1]]]
     return float(
         np.where(graph.kind == POTTS, potts, graph.entries() * np.diff(graph.first)).sum() + len(graph.unary)
     )
 
 
-def _without_potts(graph: Graph) -> tuple[Graph, Array, Array]:
+def check_program_size(graph: FactorGraph, limit: float = MAX_PROGRAM_ENTRIES) -> None:
+    """The graph's outline is enough, so this can come before any table is filled."""
+    remedy = "'trws' gives a bound and 'auto' a good labelling"
+    check_limit("entries of the program", program_size(graph), limit, remedy)
+
+
+def _without_potts(graph: FactorGraph) -> tuple[FactorGraph, Array, Array]:
     """The other factors, and for each Potts column its two label columns and its cost."""
     potts, counts = graph.kind == POTTS, graph.counts()
     i, j = graph.variable[graph.first[:-1][potts] + np.arange(2)[:, None]]
@@ -85,8 +95,8 @@ def _without_potts(graph: Graph) -> tuple[Graph, Array, Array]:
     return graph.with_factors(np.flatnonzero(~potts)), differences, graph.weight[potts].repeat(counts[i])
 
 
-def _dense_strides(graph: Graph) -> Array:
-    """Each seat's stride if its factor's table held just the labels of its variables."""
+def _dense_strides(graph: FactorGraph) -> Array:
+    """Each seat's stride if its factor's table had just the labels of its variables."""
     counts, strides = graph.counts()[graph.variable], np.ones(len(graph.variable), np.int64)
     behind = graph.first[1:].repeat(np.diff(graph.first)) - 1 - np.arange(len(strides))
     for distance in range(1, behind.max(initial=0) + 1):
@@ -96,13 +106,12 @@ def _dense_strides(graph: Graph) -> Array:
 
 
 def build_program(
-    graph: Graph, ties: Presence | None = None, cutoff: float = math.inf, check: Check = no_check
+    graph: FactorGraph, ties: Presence | None = None, cutoff: float = math.inf, check: Check = no_check
 ) -> Program | None:
     """Columns that no labelling of energy up to `cutoff` can use are left out. None if none is left."""
     from scipy.sparse import csc_array
 
-    remedy = "'trws' gives a bound and 'auto' a good labelling"
-    refuse_past("entries of the program", program_size(graph), MAX_PROGRAM_ENTRIES, remedy)
+    check_program_size(graph)
     graph, differences, weights = _without_potts(graph)
     check()
     counts, sizes, entries = graph.counts(), np.diff(graph.first), graph.entries().astype(np.int64)
@@ -118,6 +127,7 @@ def build_program(
         label[step] = entry[column[step]] // strides[seat[step]] % counts[graph.variable[seat[step]]]
         np.add.at(source, column[step], graph.stride[seat[step]] * label[step])
     check()
+    # The objective, (4) or (31).
     costs = np.concatenate([graph.unary, graph.weight[factor] * graph.values[source]])
     check()
     groups = np.concatenate([counts, entries])
@@ -134,6 +144,7 @@ def build_program(
     kept, renumbered = np.flatnonzero(usable[n_labels:]), n_labels - 1 + usable[n_labels:].cumsum()
     seat_rows = graph.n + starts(counts[graph.variable])
     check()
+    # Blocks of (rows, columns, sign): first (7), then the right sides of (5) and (6), then their left sides.
     blocks = [
         (np.arange(graph.n).repeat(counts), np.arange(n_labels), 1),
         (np.arange(graph.n, seat_rows[-1]), ranges(graph.offset[graph.variable], counts[graph.variable]), -1),
@@ -167,8 +178,13 @@ def build_program(
     )
 
 
-def _tie_presence(graph: Graph, ties: Presence, blocks: list[tuple[Array, Array, int]], row: int) -> int:
-    """Rows for `z_ia ≤ y_a` and `y_a ≤ Σ_i z_ia`. Returns the number of rows."""
+def _tie_presence(
+    graph: FactorGraph, ties: Presence, blocks: list[tuple[Array, Array, int]], row: int
+) -> int:
+    """Rows for `z_ia ≤ y_a`, (10) or (33), and `y_a ≤ Σ_i z_ia`, (8) or (32). Returns the number of rows.
+
+    The presence y_a is the sum of the z_L whose set L has the label a.
+    """
     counts, present = graph.counts()[ties.variables], graph.offset[ties.presence] + 1
     columns = ranges(graph.offset[ties.variables], counts)
     labels, each = columns - graph.offset[ties.variables].repeat(counts), row + np.arange(len(columns))

@@ -1,14 +1,16 @@
 """The steps of an exact search on a whole model."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._build import clique_factors, refuse_past
-from cliquecut.factors._capping import capped, with_margin
-from cliquecut.factors._graph import Graph
+from cliquecut.factors._build import clique_factors
+from cliquecut.factors._capping import with_margin
+from cliquecut.factors._graph import FactorGraph
 from cliquecut.factors._restrict import restrict
+from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages._messages import Messages
@@ -16,16 +18,16 @@ from cliquecut.solvers.messages._solvers import Fuser, raise_by_messages
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
-from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
+from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
 
 _MOST_BRANCHED_LABELS = 64
 
 
-class Search:
+class ExactSearch:
     """The steps of an exact search on a model's factor graph. Each does nothing once the run is solved."""
 
-    def __init__(self, run: Run, graph: Graph) -> None:
-        self._run, self.graph = run, capped(graph, run)
+    def __init__(self, run: Run, graph: FactorGraph) -> None:
+        self._run, self.graph = run, fit_for_bounds(graph, run)
         self._messages: Messages | None = None
         self._fuse = Fuser(run)
 
@@ -34,15 +36,12 @@ class Search:
         self._messages = self._messages or Messages(self.graph, self._run)
         return self._messages
 
-    def _offer(self, labels: Array) -> None:
-        self._run.offer(labels[: self._run.problem.n_variables].copy())
-
     def eliminate(self, budget: float) -> bool:
         """Solve the whole graph by elimination if that is cheap enough; tell whether the run is solved."""
         if not self._run.is_solved:
             outcome = solve_graph(self.graph, self._run, Effort(elimination=budget, program=0))
             if outcome.labels is not None:
-                self._offer(outcome.labels)
+                offer_graph_labels(self._run, outcome.labels)
                 self._run.exhaust(outcome.bound - self._run.scale.rounding(outcome.bound))
                 self._run.step()
         return self._run.is_solved
@@ -52,7 +51,7 @@ class Search:
             raise_by_messages(self._run, self.messages, iterations, stall, self._fuse, until)
 
     def completed(self, labels: Array) -> Array:
-        """A labelling of the model, with the best labels for the graph's further variables."""
+        """A labelling of the model, with the best labels for the graph's auxiliary variables."""
         graph, n = self.graph, len(labels)
         if graph.n == n:
             return labels.copy()
@@ -65,7 +64,7 @@ class Search:
     def close(self, effort: Effort) -> None:
         run = self._run
         if not run.is_solved:
-            core = Core(run, effort, self._offer, run.raise_bound, lambda: run.is_solved)
+            core = Core(run, effort, partial(offer_graph_labels, run), run.raise_bound, lambda: run.is_solved)
             if core.search(self.messages, self.completed(run.labels))[1]:
                 run.exhaust(run.bound)
 
@@ -73,39 +72,29 @@ class Search:
 def search_label_sets(run: Run, effort: Effort) -> None:
     problem, cost = run.problem, run.problem.label_set_cost
     assert cost is not None
-    graph = tied_factors(problem, run.check, full=False)[
-        0
-    ].outline()  # refuses a cost that cannot be enumerated
+    builder, _ = tied_factors(problem, run.check, full=False)  # refuses a cost that cannot be enumerated
     monotone = problem.n_labels <= _MOST_BRANCHED_LABELS and cost.is_monotone(run.check)
     if not monotone or not problem.has_cliques:
-        refuse_past(
-            "entries of the program", program_size(graph), effort.program, "'auto' gives a good labelling"
-        )
+        check_program_size(builder.outline(), effort.program)
     run.delegate(Expansion())
     if run.is_solved:
         return
     if monotone and problem.has_cliques:
-        PresenceSearch(
-            capped(
-                clique_factors(problem, run.check).build(), run, cost.value(np.zeros(problem.n_labels, bool))
-            ),
-            cost,
-            run,
-            effort,
-        ).search()
+        least_cost = cost.value(np.zeros(problem.n_labels, bool))
+        graph = fit_for_bounds(clique_factors(problem, run.check).build(), run, least_cost)
+        PresenceSearch(graph, cost, run, effort).search()
     else:
         solve_whole(run, effort, full=False)
 
 
 def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
     builder, ties = tied_factors(run.problem, run.check, full=full)
-    size = program_size(builder.outline())
-    refuse_past("entries of the program", size, effort.program, "'auto' gives a good labelling")
+    check_program_size(builder.outline(), effort.program)
     graph = with_margin(builder.build())
 
     def report(outcome: Outcome) -> None:
         if outcome.labels is not None:
-            run.offer(outcome.labels[: run.problem.n_variables].copy())
+            offer_graph_labels(run, outcome.labels)
         run.raise_bound(outcome.bound)
         run.step()
 

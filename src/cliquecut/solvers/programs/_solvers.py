@@ -4,15 +4,14 @@ import math
 from dataclasses import dataclass
 
 from cliquecut._checks import choice
-from cliquecut._limits import MAX_PROGRAM_ENTRIES
-from cliquecut.factors._build import clique_factors, refuse_past
+from cliquecut.factors._build import clique_factors, without_auxiliaries
 from cliquecut.factors._capping import with_margin
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
-from cliquecut.solvers.programs._program import build_program, program_size, tied_factors
-from cliquecut.solvers.programs._search import Search, search_label_sets, solve_whole
+from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
+from cliquecut.solvers.programs._search import ExactSearch, search_label_sets, solve_whole
 
 _FORMULATIONS = ("compact", "full")
 _QUICK_ELIMINATION = 2**21
@@ -39,14 +38,13 @@ class LP(_Programmed):
 
     def _minimize(self, run: Run) -> None:
         builder, ties = tied_factors(run.problem, run.check, full=self.formulation == "full")
-        size = program_size(builder.outline())
-        refuse_past("entries of the program", size, MAX_PROGRAM_ENTRIES, "'trws' gives a like bound")
+        check_program_size(builder.outline())
         run.delegate(Expansion())
         program = build_program(with_margin(builder.build()), ties, check=run.check)
         outcome = Outcome(None, math.inf, True) if program is None else solve_relaxation(program, run)
         run.raise_bound(outcome.bound)
         if outcome.labels is not None:
-            rounded = outcome.labels[: run.problem.n_variables].copy()
+            rounded = without_auxiliaries(run.problem, outcome.labels)
             run.offer(rounded)
             run.step()
             run.delegate(Expansion(), init=rounded)
@@ -59,7 +57,7 @@ class Exact(_Programmed):
     The problem is NP-hard, so give it a `time_limit`.
 
     Attributes:
-        formulation: as for `LP`. `"full"` always hands HiGHS the supplement's whole integer program.
+        formulation: as for `LP`. `"full"` always hands HiGHS the supplement's whole program, (4) to (11).
     """
 
     _name = "exact"
@@ -71,7 +69,7 @@ class Exact(_Programmed):
         elif run.problem.label_set_cost is not None:
             search_label_sets(run, effort)
         else:
-            search = Search(run, clique_factors(run.problem, run.check).build())
+            search = ExactSearch(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())
                 for stall in (0.05, 0.001):

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._pace import by_work, paced
+from cliquecut._pace import by_work
 from cliquecut.model._cliques import Cliques
+from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._smoothness import Potts
+from cliquecut.problem._tables import table_entries, unweighted
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.sospd._primal_dual import PrimalDual
 
@@ -28,26 +30,26 @@ class _Range(NamedTuple):
 
 class Guarantee:
     def __init__(self, run: Run, parts: list[Cliques]) -> None:
+        """`parts` are those of all the problem's terms, in their order."""
         self._run, self._unary = run, run.problem.unary.dense()
-        self._ranges = [self._range(part) for part in parts]
+        potentials = [term.potential for term in run.problem.terms for _ in term.parts]
+        self._ranges = [self._range(*each) for each in zip(parts, potentials, strict=True)]
         self.ratio = self._ratio(parts)
 
-    def _range(self, part: Cliques) -> _Range | None:
+    def _range(self, part: Cliques, potential: Potential) -> _Range | None:
         n_labels, ids = self._run.problem.n_labels, part.ids()
         weights = part.weights_of(ids)
-        if part.function == Potts()._address(part.size) and part.size > 1:
+        if isinstance(potential, Potts) and part.size > 1:
             return _Range(np.zeros((n_labels, len(ids))), weights, np.maximum(weights, 0.0))
         shared = not len(part.rows)
-        priced = part._replace(weights=np.ones(1))
         distinct, entries = ids[:1] if shared else ids, n_labels**part.size
         if len(distinct) * entries > _MOST_ENTRIES:
             return None
         even = np.empty((n_labels, len(distinct)))
         low, high = np.full(len(distinct), math.inf), np.full(len(distinct), -math.inf)
-        for step in paced(len(distinct) * entries, self._run.check):
-            clique, entry = np.divmod(np.arange(step.start, step.stop), entries)
-            x = np.array(np.unravel_index(entry, (n_labels,) * part.size))
-            costs, mixed = priced.costs(distinct[clique], x), (x != x[0]).any(axis=0)
+        shape = (n_labels,) * part.size
+        for _, clique, x, costs in table_entries(unweighted(part), distinct, shape, self._run.check):
+            mixed = (x != x[0]).any(axis=0)
             even[x[0, ~mixed], clique[~mixed]] = costs[~mixed]
             np.minimum.at(low, clique[mixed], costs[mixed])
             np.maximum.at(high, clique[mixed], costs[mixed])

@@ -6,21 +6,24 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.factors._elimination import eliminate, elimination_order
-from cliquecut.factors._graph import Graph, ranges, seats_by_variable, starts
+from cliquecut.factors._graph import FactorGraph, ranges, seats_by_variable, starts
 from cliquecut.factors._restrict import labels_of, restrict, seats_of
+from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
 
 _BUDGET = 2**21  # table entries for one neighbourhood
+_ALL = 10**9  # more labels than any variable has
 
 
 class Neighbourhoods:
-    def __init__(self, run: Run, graph: Graph) -> None:
+    def __init__(self, run: Run, graph: FactorGraph) -> None:
         self._run, self._graph = run, graph
-        self._start, seat = seats_by_variable(graph)
-        self._factors = graph.factor_of_seats()[seat]
+        self._start, _, self._factors = seats_by_variable(graph)
         # For each number of other labels that a freed variable is offered, how many variables to free.
         self._sizes = {
-            offered: 8.0 for offered in (1, 3, 10**9) if offered < graph.counts().max() - 1 or offered > 3
+            offered: min(8.0, graph.n)
+            for offered in (1, 3, _ALL)
+            if offered == _ALL or offered < graph.counts().max() - 1
         }
 
     def search(self, labels: Array, until: float, patience: float) -> None:
@@ -35,7 +38,7 @@ class Neighbourhoods:
             )
             idle = 0 if gain else idle + len(free)
             if gain:
-                run.offer(labels[: run.problem.n_variables].copy())
+                offer_graph_labels(run, labels)
             run.step()
 
     def _factors_of(self, variables: Array) -> Array:

@@ -6,17 +6,18 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 from cliquecut._pace import by_work
-from cliquecut.factors._graph import Graph, count_of
+from cliquecut.factors._graph import FactorGraph, Seats, count_of, seats_by_variable
+from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._sweeps import Seats
 
 _STEP = 2**23  # table entries between checks of the clock
 _FIRST_SWEEPS = 30
 
 
-def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) -> None:
+def anneal(run: Run, graph: FactorGraph, labels: Array, until: float) -> None:
     """Heat the labelling and cool it, again and again: to varied temperatures, and ever more slowly."""
     labels, scratch, factor = labels.copy(), np.empty(graph.counts().max()), graph.factor_of_seats()
+    seats = seats_by_variable(graph)
     work = graph.counts() * (np.diff(seats.start) + 8)
     batch = max(1, _STEP // int(work.sum()))
     spread = _typical_spread(graph, labels, run)
@@ -45,17 +46,19 @@ def anneal(run: Run, graph: Graph, seats: Seats, labels: Array, until: float) ->
         ).astype(np.int64)
         temperatures = spread * 4 ** run.rng.uniform(-1, 1) * np.geomspace(1, 0.03, int(sweeps))
         for start in range(0, len(temperatures), batch):
-            some = temperatures[start : start + batch] * (run.elapsed() < until)
+            some = temperatures[start : start + batch]
+            if run.elapsed() >= until:  # no time to cool slowly
+                some = np.zeros_like(some)
             sweep(some, run.rng.random((len(some), graph.n)), entries)
             if run.elapsed() >= until:
                 break
         sweep(np.zeros(3), np.zeros((3, graph.n)), entries)
-        run.offer(labels[: run.problem.n_variables].copy())
+        offer_graph_labels(run, labels)
         run.step()
         sweeps *= 1 + min(1.0, 10 / batch)
 
 
-def _typical_spread(graph: Graph, labels: Array, run: Run) -> float:
+def _typical_spread(graph: FactorGraph, labels: Array, run: Run) -> float:
     """How much a variable's factors vary, taken together, if their changes were independent."""
     other = (run.rng.random(graph.n) * graph.counts()).astype(np.int32)
     with np.errstate(invalid="ignore"):
@@ -70,7 +73,7 @@ def _typical_spread(graph: Graph, labels: Array, run: Run) -> float:
 
 @kernel
 def _gibbs(
-    graph: Graph,
+    graph: FactorGraph,
     seats: Seats,
     temperatures: Array,
     draws: Array,
@@ -80,21 +83,21 @@ def _gibbs(
     entries: Array,
     scratch: Array,
 ) -> None:
-    """Redraw the `labels` from `start` to `stop`, once at each temperature.
+    """Redraw the `labels` from `start` to `stop`, once at each temperature, by the uniform `draws`.
 
     Keeps `entries` up to date: where each factor's current cost stands in its table.
     """
     for t, temperature in enumerate(temperatures):
         for i in range(start, stop):
-            costs, held = scratch[: count_of(graph, i)], labels[i]
+            costs, current = scratch[: count_of(graph, i)], labels[i]
             for a in range(len(costs)):
                 costs[a] = graph.unary[graph.offset[i] + a]
             for k in range(seats.start[i], seats.start[i + 1]):
                 f, stride = seats.factor[k], graph.stride[seats.seat[k]]
-                row, weight = graph.values[entries[f] - stride * held :], graph.weight[f]
+                row, weight = graph.values[entries[f] - stride * current :], graph.weight[f]
                 for a in range(len(costs)):
                     costs[a] += weight * row[stride * a]
-            chosen = held
+            chosen = current
             for a in range(len(costs)):
                 chosen = a if costs[a] < costs[chosen] else chosen
             lowest, total = costs[chosen], 0.0
@@ -105,7 +108,7 @@ def _gibbs(
                 chosen = 0
                 while chosen + 1 < len(costs) and costs[chosen] <= draws[t, i] * total:
                     chosen += 1
-            if chosen != held:
+            if chosen != current:
                 labels[i] = chosen
                 for k in range(seats.start[i], seats.start[i + 1]):
-                    entries[seats.factor[k]] += graph.stride[seats.seat[k]] * (chosen - held)
+                    entries[seats.factor[k]] += graph.stride[seats.seat[k]] * (chosen - current)
