@@ -11,7 +11,7 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPORT, check_limit
 from cliquecut._memory import spare_bytes
 from cliquecut._pace import Check, no_check, paced
-from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, Deferred
+from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, DeferredTables
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
@@ -89,7 +89,7 @@ def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Arra
         if weights.min() < 0 and _reaches_inf(tables, weights < 0, counts[members].T):
             raise ValueError(f"{term.potential!r} is inf under a negative weight")
 
-    values = Deferred(size * len(rows), fill)
+    values = DeferredTables(size * len(rows), fill)
     kind = _KINDS.get(type(term.potential), DENSE) if part.size == 2 else DENSE
     cap = part.params[0] if kind in (LINEAR, QUADRATIC) else 1.0
     kinds = np.where(weights > 0, kind, DENSE)
@@ -134,7 +134,7 @@ def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Arra
             rows[step] = 1 - gamma[table]
             rows[step][np.arange(len(label)), label] = 0.0
 
-    tables = Deferred(len(gamma) * math.prod(shape), fill)
+    tables = DeferredTables(len(gamma) * math.prod(shape), fill)
     origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(gamma) > 1 else 0
     scopes = np.column_stack([groups.members, auxiliaries.repeat(sizes)])
     builder.add_factors(scopes, tables, shape, origins, (groups.weights / groups.tolerance).repeat(sizes))
@@ -147,7 +147,7 @@ def _add_repulsive_group(
     members = np.unique(groups.members[groups.start[g] : groups.start[g + 1]])
     size = math.prod(counts[members].tolist()[:64])
     _refuse_past(f"table entries of {term.potential!r} under a negative weight", size * among, 2**24)
-    table = Deferred(size, lambda values: np.copyto(values, groups.table(g, counts).ravel()))
+    table = DeferredTables(size, lambda values: np.copyto(values, groups.table(g, counts).ravel()))
     builder.add_factors(members[None], table, counts[members])
 
 
@@ -177,7 +177,7 @@ def _add_label_set_table(builder: Builder, cost: LabelSetTerm, presence: Array) 
     labels = cost.support
     _refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
     if len(labels):
-        table = Deferred(2 ** len(labels), lambda out: np.copyto(out, cost.table(builder.check)))
+        table = DeferredTables(2 ** len(labels), lambda out: np.copyto(out, cost.table(builder.check)))
         builder.add_factors(presence[None, labels[::-1]], table, (2,) * len(labels))
     else:
         builder.constant += cost.table()[0]

@@ -129,7 +129,7 @@ def strides_of(shapes: Any) -> Array:
     return np.asarray(np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1] // shapes)
 
 
-class Deferred(NamedTuple):
+class DeferredTables(NamedTuple):
     """Tables that are worked out only when the graph is built, so that a limit can refuse them first."""
 
     size: int
@@ -144,7 +144,7 @@ class Builder:
         self.n, self.constant, self._n_values = 0, 0.0, 0
         self._counts: list[Array] = []
         self._unary: list[Array] = []
-        self._values: list[Array | Deferred] = []
+        self._values: list[Array | DeferredTables] = []
         self._factors: list[dict[str, Array]] = []
 
     def add_variables(self, costs: Array, counts: Array | None = None) -> Array:
@@ -159,7 +159,7 @@ class Builder:
     def add_factors(
         self,
         scopes: Array,
-        values: Array | Deferred,
+        values: Array | DeferredTables,
         shapes: Any,
         origins: Any = 0,
         weights: Any = 1,
@@ -188,7 +188,7 @@ class Builder:
         for values in self._values:
             self.check()
             out, start = graph.values[start : start + values.size], start + values.size
-            if isinstance(values, Deferred):
+            if isinstance(values, DeferredTables):
                 values.fill(out)
             else:
                 out[:] = values.ravel()
