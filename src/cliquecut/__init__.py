@@ -12,9 +12,9 @@ from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._pairwise_form import PairwiseForm, pairwise_form
 from cliquecut.model._scopes import Regions, Stencil
 from cliquecut.model._scores import unary_from_logits, unary_from_probabilities
-from cliquecut.model.label_sets._base import LabelSetCost
-from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetFunction, SubsetCost
+from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost
 from cliquecut.model.label_sets._learning import label_sets_of, learn_cooccurrence
+from cliquecut.model.label_sets._subsets import LabelSetFunction, SubsetCost
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._function import Function

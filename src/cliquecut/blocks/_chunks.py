@@ -28,14 +28,10 @@ _SHARING = (
 def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
     """Have the workers fill the array, and return the checksum of each chunk."""
     import dask
-    import zarr
 
     _delete(array, _chunk_keys(array))
     # With chunks of zeros written too, a chunk that is missing was lost.
-    target = dask.delayed(
-        zarr.Array(zarr.AsyncArray(array.metadata, array.store_path, {"write_empty_chunks": True})),
-        traverse=False,
-    )
+    target = dask.delayed(array.with_config({"write_empty_chunks": True}), traverse=False)
     pieces = zip(
         _regions(array), labels.rechunk(array.chunks, method="tasks").to_delayed().ravel(), strict=True
     )

@@ -8,9 +8,9 @@ from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_CLIQUE_SIZE, MAX_FILE_UNARIES, TooLarge, check_limit
 from cliquecut.factors._graph import ranges
 from cliquecut.io._tabulate import by_rows
-from cliquecut.model._model import Model
+from cliquecut.model._model import Model, ragged_model
 from cliquecut.model.potentials._base import Potential
-from cliquecut.model.potentials._tables import Tables
+from cliquecut.model.potentials._tables import shared_tables
 
 _STEP = 2**20
 
@@ -94,14 +94,13 @@ class Draft:
             distinct, first, which = np.unique(origins, return_index=True, return_inverse=True)
             sizes = shapes[first].prod(axis=1)
             self.add(
-                Tables._of_entries(values[ranges(distinct, sizes)], (sizes.cumsum() - sizes)[which], shapes),
+                shared_tables(values[ranges(distinct, sizes)], (sizes.cumsum() - sizes)[which], shapes),
                 scopes,
             )
 
     def model(self) -> Model:
         try:
-            model = Model(self.unary)
-            model._unary.counts = self.counts if (self.counts < model.n_labels).any() else None
+            model = ragged_model(self.unary, self.counts)
             for term in self._terms:
                 model.add(*term)
         except ValueError as error:

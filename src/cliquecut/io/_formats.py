@@ -12,6 +12,7 @@ from cliquecut.io._table_order import STANDARD, TABLE_ORDERS
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai
 from cliquecut.model._model import Model, check_model
+from cliquecut.problem._problem import prepare
 
 _HDF5 = (".h5", ".hdf5")
 PathLike = str | os.PathLike[str]
@@ -73,8 +74,9 @@ def write(model: Model, path: PathLike) -> None:
         raise ValueError(
             f"{path}: expected a name that ends in .uai or .lg, perhaps with .gz or .xz, or in .h5"
         )
+    problem = prepare(model, merge=False)
     with replacing(path) as draft:
         if path.suffix.lower() in _HDF5:
-            write_opengm(model, draft)
+            write_opengm(problem, draft)
         else:
-            write_uai(model, draft, logarithmic=_suffix(path) == ".lg")
+            write_uai(problem, draft, logarithmic=_suffix(path) == ".lg")

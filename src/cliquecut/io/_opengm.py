@@ -12,19 +12,19 @@ from cliquecut._limits import MAX_FILE_BYTES, check_limit
 from cliquecut.io import _opengm_types as types
 from cliquecut.io._draft import Draft, about, by_length, records
 from cliquecut.io._tabulate import (
-    Block,
+    FactorBatch,
     by_rows,
-    clique_blocks,
+    clique_batches,
     counts_of,
     refuse_label_sets,
-    term_blocks,
-    unary_blocks,
+    term_batches,
+    unary_batches,
 )
 from cliquecut.model._cliques import Cliques
-from cliquecut.model._model import Model
-from cliquecut.model._term import Term
 from cliquecut.model.potentials._experts import FieldOfExperts
 from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+from cliquecut.problem._problem import Problem
+from cliquecut.problem._terms import CliqueTerm
 
 _MOST_PACKING = 2000  # gzip reaches about 1,000
 
@@ -163,28 +163,28 @@ class _Writer:
         shapes = np.insert(rows[:, :size], 0, size, axis=1) if kind == types.POTTS_N else rows[:, :size]
         self.add(kind, shapes, rows[:, size:], scopes, which.ravel())
 
-    def add_block(self, block: Block) -> None:
-        for order, places in by_rows(block.scopes.argsort(axis=1)):  # variables must ascend
-            used, which = np.unique(block.which[places], return_inverse=True)
-            tables = block.tables[used].transpose(0, *(order[::-1] + 1))
+    def add_batch(self, batch: FactorBatch) -> None:
+        for order, places in by_rows(batch.scopes.argsort(axis=1)):  # variables must ascend
+            used, which = np.unique(batch.which[places], return_inverse=True)
+            tables = batch.tables[used].transpose(0, *(order[::-1] + 1))
             shapes = np.tile([len(order), *tables.shape[:0:-1]], (len(used), 1))
             self.add(
-                types.EXPLICIT, shapes, tables.reshape(len(used), -1), block.scopes[places][:, order], which
+                types.EXPLICIT, shapes, tables.reshape(len(used), -1), batch.scopes[places][:, order], which
             )
 
-    def add_term(self, term: Term) -> None:
+    def add_term(self, term: CliqueTerm) -> None:
         if isinstance(term.potential, Potts) and term.groups is not None:
             cliques = np.split(term.groups.members, term.groups.start[1:-1])
             for members, weight in zip(cliques, term.groups.weights, strict=True):
                 self.add_parametric(types.POTTS_N, np.unique(members)[None], np.array([[0, weight]]))
         elif term.groups is not None:
-            for block in term_blocks(term, self.counts):
-                self.add_block(block)
+            for batch in term_batches(term, self.counts):
+                self.add_batch(batch)
         else:
             for part in term.parts:
                 self._add_part(term, part)
 
-    def _add_part(self, term: Term, part: Cliques) -> None:
+    def _add_part(self, term: CliqueTerm, part: Cliques) -> None:
         potential, ids = term.potential, part.ids()
         scopes, weights = part.members(ids).T.astype(np.int64), part.weights_of(ids)
         if isinstance(potential, Potts) and part.size > 1:
@@ -205,8 +205,8 @@ class _Writer:
                 indices = np.tile([len(experts), part.size, self.counts[scopes[0, 0]]], (len(factors), 1))
                 self.add(types.EXPERTS, indices, values, scopes[places][:, order], which)
         else:
-            for block in clique_blocks(repr(potential), part, self.counts):
-                self.add_block(block)
+            for batch in clique_batches(repr(potential), part, self.counts):
+                self.add_batch(batch)
 
     def datasets(self) -> dict[str, Array]:
         # Only types in use are listed: OpenGM takes a listed type that it lacks for its own first one.
@@ -230,14 +230,14 @@ class _Writer:
         }
 
 
-def write_opengm(model: Model, path: Path) -> None:
+def write_opengm(problem: Problem, path: Path) -> None:
     import h5py
 
-    refuse_label_sets(model, "OpenGM's format")
-    writer = _Writer(counts_of(model))
-    for block in unary_blocks(model):
-        writer.add_block(block)
-    for term in model._terms:
+    refuse_label_sets(problem, "OpenGM's format")
+    writer = _Writer(counts_of(problem))
+    for batch in unary_batches(problem):
+        writer.add_batch(batch)
+    for term in problem.terms:
         writer.add_term(term)
     with h5py.File(path, "w") as file:
         for name, numbers in writer.datasets().items():

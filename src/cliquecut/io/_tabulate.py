@@ -9,13 +9,14 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.model._cliques import Cliques
-from cliquecut.model._model import Model
-from cliquecut.model._term import Term
+from cliquecut.problem._problem import Problem
+from cliquecut.problem._tables import tabulate
+from cliquecut.problem._terms import CliqueTerm
 
-_STEP = 2**20
+_MOST_GROUP_ENTRIES = 2**24
 
 
-class Block(NamedTuple):
+class FactorBatch(NamedTuple):
     """Factors of one shape. Factor f has the weighted table `tables[which[f]]`."""
 
     name: str
@@ -24,26 +25,27 @@ class Block(NamedTuple):
     which: Array
 
 
-def counts_of(model: Model) -> Array:
-    counts = model.label_counts.ravel()
-    return counts if model._unary.inside is None else np.where(model._unary.inside, counts, 1)
+def counts_of(problem: Problem) -> Array:
+    unary = problem.unary
+    counts = np.full(unary.n, unary.n_labels) if unary.counts is None else unary.counts
+    return counts if unary.inside is None else np.where(unary.inside, counts, 1)
 
 
-def refuse_label_sets(model: Model, format_name: str) -> None:
-    if (cost := model._label_set_cost()) is not None:
+def refuse_label_sets(problem: Problem, format_name: str) -> None:
+    if (cost := problem.label_set_cost) is not None:
         raise ValueError(
             f"{format_name} cannot hold {cost!r}; write the model of pairwise_form(model) instead"
         )
 
 
-def unary_blocks(model: Model) -> Iterator[Block]:
-    counts = counts_of(model)
+def unary_batches(problem: Problem) -> Iterator[FactorBatch]:
+    counts = counts_of(problem)
     for count in np.unique(counts):
         variables = np.flatnonzero(counts == count)
-        yield Block(
+        yield FactorBatch(
             "the unary costs",
             variables[:, None],
-            model._unary.dense(variables)[:, :count],
+            problem.unary.dense(variables)[:, :count],
             np.arange(len(variables)),
         )
 
@@ -55,7 +57,7 @@ def by_rows(keys: Array) -> Iterator[tuple[Array, Array]]:
     return zip(distinct, places, strict=True)
 
 
-def clique_blocks(name: str, part: Cliques, counts: Array) -> Iterator[Block]:
+def clique_batches(name: str, part: Cliques, counts: Array) -> Iterator[FactorBatch]:
     ids = part.ids()
     scopes = part.members(ids).T.astype(np.int64)
     for shape, places in by_rows(counts[scopes]):
@@ -66,31 +68,29 @@ def clique_blocks(name: str, part: Cliques, counts: Array) -> Iterator[Block]:
         else:
             _, first, which = np.unique(part.weights_of(some), return_index=True, return_inverse=True)
         check_limit(f"table entries of {name}", size * len(first), MAX_FACTOR_ENTRIES, "it cannot be written")
-        tables = np.empty(size * len(first))
-        for start in range(0, len(tables), _STEP):
-            clique, entry = np.divmod(np.arange(start, min(start + _STEP, len(tables))), size)
-            tables[start : start + _STEP] = part.costs(
-                some[first[clique]], np.array(np.unravel_index(entry, shape))
-            )
+        tables = tabulate(part, some[first], shape.tolist())
         # A table that is too short for forbidden labels is inf there, which a negative weight turns round.
-        yield Block(
+        yield FactorBatch(
             name,
             scopes[places],
-            np.where(tables == -np.inf, np.inf, tables).reshape(-1, *shape),
+            np.where(tables == -np.inf, np.inf, tables),
             which.ravel(),
         )
 
 
-def term_blocks(term: Term, counts: Array) -> Iterator[Block]:
+def term_batches(term: CliqueTerm, counts: Array) -> Iterator[FactorBatch]:
     name = repr(term.potential)
     if term.parts or term.groups is None:
         for part in term.parts:
-            yield from clique_blocks(name, part, counts)
+            yield from clique_batches(name, part, counts)
         return
     for g in range(len(term.groups.weights)):
         members = np.unique(term.groups.members[term.groups.start[g] : term.groups.start[g + 1]])
-        if len(members) > 16 or math.prod(counts[members].tolist()) * len(term.groups.weights) > _STEP * 16:
+        if (
+            len(members) > 16
+            or math.prod(counts[members].tolist()) * len(term.groups.weights) > _MOST_GROUP_ENTRIES
+        ):
             raise ValueError(f"this format cannot hold {name} on cliques of {len(members)} members")
-        yield Block(
+        yield FactorBatch(
             name, members[None].astype(np.int64), term.groups.table(g, counts)[None], np.zeros(1, np.int64)
         )

@@ -10,9 +10,9 @@ from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.factors._graph import ranges
 from cliquecut.io._draft import Draft, by_length, records
 from cliquecut.io._table_order import order_note, slowest_first
-from cliquecut.io._tabulate import Block, counts_of, refuse_label_sets, term_blocks, unary_blocks
+from cliquecut.io._tabulate import FactorBatch, counts_of, refuse_label_sets, term_batches, unary_batches
 from cliquecut.io._text import Numbers, open_binary
-from cliquecut.model._model import Model
+from cliquecut.problem._problem import Problem
 
 # exp(-cost) is a normal float64 only up to about this cost. A table with more is written several times.
 _LARGEST_COST, _MOST_COPIES = 690, 64
@@ -65,15 +65,15 @@ def read_uai(path: Path, *, logarithmic: bool, order: str) -> Draft:
     return draft
 
 
-def _entries(block: Block, *, logarithmic: bool) -> tuple[Array, Array]:
+def _entries(batch: FactorBatch, *, logarithmic: bool) -> tuple[Array, Array]:
     """Each table's entries as a row, and how many times it is to be written."""
-    costs = block.tables.reshape(len(block.tables), -1)
+    costs = batch.tables.reshape(len(batch.tables), -1)
     if logarithmic:
         return np.where(costs == np.inf, _LOG_ZERO, 0.0 - costs), np.ones(len(costs), np.int64)
     largest = np.abs(costs).max(axis=1, initial=1, where=np.isfinite(costs))
     if largest.max() > _LARGEST_COST * _MOST_COPIES:
         raise ValueError(
-            f"UAI cannot hold {block.name}: exp(-{largest.max():g}) is out of range; write .LG or .h5"
+            f"UAI cannot hold {batch.name}: exp(-{largest.max():g}) is out of range; write .LG or .h5"
         )
     copies = np.ceil(largest / _LARGEST_COST).astype(np.int64)
     return np.exp(-costs / copies[:, None]), copies
@@ -83,24 +83,27 @@ def _line(numbers: Array) -> bytes:
     return " ".join(map(repr, [len(numbers), *numbers.tolist()])).encode() + b"\n"
 
 
-def write_uai(model: Model, path: Path, *, logarithmic: bool) -> None:
-    refuse_label_sets(model, "UAI")
-    counts = counts_of(model)
-    blocks = [*unary_blocks(model), *(block for term in model._terms for block in term_blocks(term, counts))]
-    for block in blocks:
-        size = len(block.scopes) * block.tables[0].size
+def write_uai(problem: Problem, path: Path, *, logarithmic: bool) -> None:
+    refuse_label_sets(problem, "UAI")
+    counts = counts_of(problem)
+    batches = [
+        *unary_batches(problem),
+        *(batch for term in problem.terms for batch in term_batches(term, counts)),
+    ]
+    for batch in batches:
+        size = len(batch.scopes) * batch.tables[0].size
         check_limit(
-            f"table entries of {block.name}", size, MAX_FACTOR_ENTRIES, "write .h5, which shares tables"
+            f"table entries of {batch.name}", size, MAX_FACTOR_ENTRIES, "write .h5, which shares tables"
         )
-    entries = [_entries(block, logarithmic=logarithmic) for block in blocks]
-    repeats = [copies[block.which] for block, (_, copies) in zip(blocks, entries, strict=True)]
+    entries = [_entries(batch, logarithmic=logarithmic) for batch in batches]
+    repeats = [copies[batch.which] for batch, (_, copies) in zip(batches, entries, strict=True)]
     with open_binary(path, "wb") as file:
         file.write(b"MARKOV\n" + _line(counts).replace(b" ", b"\n", 1) + b"%d\n" % sum(map(np.sum, repeats)))
-        for block, times in zip(blocks, repeats, strict=True):
-            file.write(b"".join(map(_line, block.scopes.repeat(times, axis=0))))
-        for block, (rows, _), times in zip(blocks, entries, repeats, strict=True):
+        for batch, times in zip(batches, repeats, strict=True):
+            file.write(b"".join(map(_line, batch.scopes.repeat(times, axis=0))))
+        for batch, (rows, _), times in zip(batches, entries, repeats, strict=True):
             lines = [b"\n" + _line(row).replace(b" ", b"\n", 1) for row in rows]
-            file.writelines(lines[table] for table in block.which.repeat(times))
+            file.writelines(lines[table] for table in batch.which.repeat(times))
 
 
 def write_result(path: Path, labels: Array) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT, check_limit
 from cliquecut.model._model import Model
-from cliquecut.model.label_sets._base import LabelSetCost
-from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, SubsetCost
-from cliquecut.model.potentials._tables import Tables
+from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost
+from cliquecut.model.label_sets._subsets import SubsetCost
+from cliquecut.model.potentials._tables import Tables, shared_tables
 
 _REMEDY = "the solvers take label-set costs directly"
 _MOST_BRANCHES = 8
@@ -60,7 +60,7 @@ class CompactForm:
             broken = np.concatenate([table.ravel() for table, _ in self._rules])
             shapes = np.array([table.shape for table, _ in self._rules])
             uses, sizes = [len(scopes) for _, scopes in self._rules], shapes.prod(axis=1)
-            tables = Tables._of_entries(
+            tables = shared_tables(
                 np.where(broken, self.penalty, 0.0),
                 (sizes.cumsum() - sizes).repeat(uses),
                 shapes.repeat(uses, axis=0),

@@ -13,8 +13,7 @@ from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
 from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import Term
 from cliquecut.model._unary import Unary, new_unary
-from cliquecut.model.label_sets._base import LabelSetCost
-from cliquecut.model.label_sets._costs import Sum
+from cliquecut.model.label_sets._costs import LabelSetCost, Sum
 from cliquecut.model.potentials._base import Potential
 
 
@@ -159,6 +158,13 @@ class Model:
     def __repr__(self) -> str:
         terms = "".join(f", {_title(term)}{_extent(term)}" for term in self._added)
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
+
+
+def ragged_model(unary: Array, counts: Array) -> Model:
+    """A model whose variable i has `counts[i]` labels. `unary` is inf past them."""
+    model = Model(unary)
+    model._unary.counts = counts if (counts < model.n_labels).any() else None
+    return model
 
 
 def check_model(model: Any) -> None:

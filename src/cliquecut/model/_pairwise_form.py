@@ -11,7 +11,7 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT
 from cliquecut.model._compact_form import CompactForm
 from cliquecut.model._model import Model, check_model
-from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.model.potentials._tables import Table, Tables
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cliquecut.model._deferred import Deferred, StencilTerm
 from cliquecut.model._model import Model
 from cliquecut.model._unary import Unary
-from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 
 

@@ -5,8 +5,9 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._pace import Check, no_check
 from cliquecut.model._sums import Subtotal
-from cliquecut.model.label_sets._base import LabelSetCost, Refunds
-from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetFunction, SubsetCost, Sum
+from cliquecut.model.label_sets._base import Refunds
+from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost, Sum
+from cliquecut.model.label_sets._subsets import LabelSetFunction, SubsetCost
 
 
 class LabelSetTerm:

@@ -10,7 +10,7 @@ from cliquecut.model._model import Model
 from cliquecut.model._sums import Energy
 from cliquecut.model._term import subtotals
 from cliquecut.model._unary import Unary
-from cliquecut.model.label_sets._base import LabelSetCost
+from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 from cliquecut.problem._scale import Scale, measure_scale
 from cliquecut.problem._structure import is_submodular_on_two_labels
@@ -72,6 +72,8 @@ class Problem:
         return self.price(labels).value
 
 
-def prepare(model: Model) -> Problem:
+def prepare(model: Model, *, merge: bool = True) -> Problem:
+    """Without `merge`, each call of `add` stays a term of its own, in order."""
+    terms = [CliqueTerm(term.potential, term.parts, term.groups) for term in model._terms]
     costs = [term for term in model._added if isinstance(term, LabelSetCost)]
-    return Problem(model._unary, merged(model._terms), label_set_term(costs, model.n_labels))
+    return Problem(model._unary, merged(terms) if merge else terms, label_set_term(costs, model.n_labels))

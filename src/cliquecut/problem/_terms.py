@@ -9,9 +9,8 @@ from cliquecut._checks import is_whole
 from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
-from cliquecut.model._term import Term
 from cliquecut.model.potentials._base import Potential
-from cliquecut.model.potentials._tables import Tables
+from cliquecut.model.potentials._tables import shared_tables
 
 # A term with more cliques or parameters than this is worth its own overhead, and is not copied.
 _FEW = 2**12
@@ -40,12 +39,11 @@ class CliqueTerm(NamedTuple):
         return self.potential._is_whole() and all(is_whole(form.weights) for form in forms)
 
 
-def merged(terms: list[Term]) -> list[CliqueTerm]:
-    own = [CliqueTerm(term.potential, term.parts, term.groups) for term in terms]
-    if len(own) == 1:
-        return own
+def merged(terms: list[CliqueTerm]) -> list[CliqueTerm]:
+    if len(terms) == 1:
+        return terms
     alike: dict[object, list[CliqueTerm]] = defaultdict(list)
-    for term in own:
+    for term in terms:
         alike[_kind(term)].append(term)
     return [each[0] if len(each) == 1 else _joined(each) for each in alike.values()]
 
@@ -108,7 +106,7 @@ def _as_tables(terms: list[CliqueTerm], parts: list[Cliques]) -> CliqueTerm:
         for column, part in zip(rows, term.parts, strict=True):
             column.append(described[part.rows] if len(part.rows) else described.repeat(len(part.present), 0))
     described = np.concatenate([each for column in rows for each in column]).astype(np.int64)
-    tables = Tables._of_entries(np.concatenate(stored), described[:, 0], described[:, 1:])
+    tables = shared_tables(np.concatenate(stored), described[:, 0], described[:, 1:])
     ends = np.cumsum([len(part.present) for part in parts])
     fields = {"function": tables._address(0), "params": tables._params, "data": tables._data}
     parts = [

@@ -1,17 +1,17 @@
-"""The kinds of label-set cost."""
+"""`LabelSetCost`, and the kinds of cost that its sums, closures and approximations are."""
 
 import functools
+import itertools
 import math
-import numbers
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import cost_array, is_whole, refuse_where, whole_array
+from cliquecut._checks import cost_array, integer, is_whole, refuse_where, whole_array
 from cliquecut._jit import Array
-from cliquecut.model.label_sets._base import LabelSetCost, Refunds
+from cliquecut.model._sums import Subtotal
+from cliquecut.model.label_sets._base import Refunds, SetFunction, least_over_supersets
 
 
 def _split(costs: Array) -> tuple[float, int]:
@@ -24,12 +24,86 @@ def _above(size: int) -> Array:
     return np.asarray(np.arange(size)[:, None] < np.arange(size))
 
 
-def _label_list(labels: Iterable[int]) -> Array:
-    if not isinstance(labels, Iterable):
-        raise TypeError(f"labels must be a collection of labels, found {labels!r}")
-    array = whole_array("labels", list(labels))
-    refuse_where("labels", array, array < 0, "a label, from 0 up")
-    return np.unique(array).astype(np.int64)
+class LabelSetCost(SetFunction):
+    """A cost C(L) on the set L of labels in use; the base of all such costs.
+
+    `cost(labels)` evaluates it on a set, and `a + b` is the sum of two costs. The methods take the
+    number of labels, `n_labels`, where the cost does not know it.
+    """
+
+    _n_labels: int | None = None  # the number that it is made for, if any
+
+    def _costs_of(self, used: Array) -> list[Subtotal]:
+        return [Subtotal((finite,), bad) for finite, bad in (part._cost(used) for part in self._summands())]
+
+    def _summands(self) -> list["LabelSetCost"]:
+        return [self]
+
+    def _needed(self) -> int:
+        """One more than the largest label that it names."""
+        supports = (part._support() for part in self._summands())
+        return max((int(labels.max(initial=-1)) + 1 for labels in supports if labels is not None), default=0)
+
+    def _size(self, n_labels: int | None) -> int:
+        support, needed = self._support(), self._needed()
+        if n_labels is None:
+            if self._n_labels is None and support is None:
+                raise TypeError(f"n_labels is missing; {self!r} does not know how many labels there are")
+            return self._n_labels or needed
+        if self._n_labels not in (None, integer("n_labels", n_labels, minimum=1)):
+            raise ValueError(f"{self!r} is made for {self._n_labels} labels, but there are {n_labels}")
+        if needed > n_labels:
+            raise ValueError(f"{self!r} names label {needed - 1}, but there are only {n_labels} labels")
+        return n_labels
+
+    def __call__(self, labels: Iterable[int]) -> float:
+        listed = whole_array("labels", labels if isinstance(labels, np.ndarray) else list(labels)).ravel()
+        size = self._n_labels or max(int(listed.max(initial=0)) + 1, self._needed())
+        if listed.size and not 0 <= listed.min() <= listed.max() < size:
+            raise ValueError(
+                f"labels holds {listed.min()} to {listed.max()}; expected labels from 0 to {size - 1}"
+            )
+        return self._value(np.isin(np.arange(size), listed))
+
+    def __add__(self, other: "LabelSetCost") -> "LabelSetCost":
+        return Sum([self, other]) if isinstance(other, LabelSetCost) else NotImplemented
+
+    def is_monotone(self, n_labels: int | None = None) -> bool:
+        """Whether adding a label never lowers the cost."""
+        return self._is_table_monotone(self._size(n_labels))
+
+    def monotone_closure(self, n_labels: int | None = None) -> "LabelSetCost":
+        """The cost `C'(A) = min C(S) over S ⊇ A`: the largest monotone cost that is nowhere above C."""
+        if self.is_monotone(n_labels):
+            return self
+        labels, values = self._table(self._size(n_labels))
+        return Tabulated(labels, least_over_supersets(values), self._size(n_labels))
+
+    def first_order(self, n_labels: int | None = None) -> "LabelCosts":
+        """The costs `C({l}) - C(∅)` for each label."""
+        return LabelCosts(self._increments(self._size(n_labels), 1))
+
+    def second_order(self, n_labels: int | None = None) -> "Cooccurrence":
+        """The pair cost that equals `C - C(∅)` on sets of up to two labels. It need not be monotone."""
+        size = self._size(n_labels)
+        singles, pairs = self._increments(size, 1), np.zeros((size, size))
+        first, second = np.triu_indices(size, 1)
+        # A pair with a forbidden member needs no cost of its own.
+        known = np.isfinite(singles[first] + singles[second])
+        first, second = first[known], second[known]
+        pairs[first, second] = self._increments(size, 2)[known] - singles[first] - singles[second]
+        return Cooccurrence(pairs + pairs.T, singles)
+
+    def _increments(self, n_labels: int, size: int) -> Array:
+        used = np.zeros(n_labels, bool)
+        empty, values = self._value(used), []
+        if empty == math.inf:
+            raise ValueError(f"{self!r} forbids the empty set, so it has no approximation around it")
+        for subset in itertools.combinations(range(n_labels), size):
+            used[list(subset)] = True
+            values.append(self._value(used) - empty)
+            used[list(subset)] = False
+        return np.array(values)
 
 
 class LabelCosts(LabelSetCost):
@@ -64,34 +138,6 @@ class LabelCosts(LabelSetCost):
 
     def is_monotone(self, n_labels: int | None = None) -> bool:
         return bool((self._costs >= 0).all())
-
-
-class SubsetCost(LabelSetCost):
-    """`cost`, paid once if any of `labels` is in use."""
-
-    def __init__(self, labels: Iterable[int], cost: float) -> None:
-        self._labels, amount = _label_list(labels), cost_array("cost", cost)
-        if amount.ndim:
-            raise TypeError(f"cost must be one number, found an array of shape {amount.shape}")
-        self._amount = float(amount)
-        self._arguments = f"{len(self._labels)} labels, {self._amount:g}"
-
-    def _cost(self, used: Array) -> tuple[float, int]:
-        return _split(np.array([self._amount])) if used[self._labels].any() else (0.0, 0)
-
-    def _support(self) -> Array:
-        return self._labels
-
-    def _is_whole(self) -> bool:
-        return is_whole(np.array(self._amount))
-
-    def _refunds(self, used: Array, order: Array) -> Refunds:
-        paying = self._labels[used[self._labels]]
-        can_vanish = len(paying) and self._amount > 0 and np.isin(paying, order).all()
-        return Refunds(np.zeros(len(used)), [(paying, self._amount)] if can_vanish else [])
-
-    def is_monotone(self, n_labels: int | None = None) -> bool:
-        return self._amount >= 0 or not len(self._labels)
 
 
 class Cooccurrence(LabelSetCost):
@@ -167,45 +213,6 @@ class Cooccurrence(LabelSetCost):
         if not np.isfinite(self._pairs).all() or not np.isfinite(self._singles).all():
             return (self._pairs.min() >= 0 and self._singles.min() >= 0) or super().is_monotone(n_labels)
         return bool((self._singles + np.minimum(self._pairs, 0.0).sum(axis=1) >= 0).all())
-
-
-class LabelSetFunction(LabelSetCost):
-    """`f(labels in use)`, for any Python function of a frozenset that returns a number or `inf`.
-
-    Args:
-        f: the cost. It must give the same value whenever it is given the same set.
-        labels: the only labels that it depends on, if they are few; it is shown no others. Exact
-            methods enumerate the subsets of these.
-    """
-
-    def __init__(self, f: Callable[[frozenset[int]], float], labels: Iterable[int] | None = None) -> None:
-        if not callable(f):
-            raise TypeError(f"f must be a function of a frozenset of labels, found {type(f).__name__}")
-        self._function = f
-        self._labels = None if labels is None else _label_list(labels)
-        self._arguments = getattr(f, "__name__", type(f).__name__)
-
-    def _cost(self, used: Array) -> tuple[float, int]:
-        labels = np.flatnonzero(used) if self._labels is None else self._labels[used[self._labels]]
-        value = self._function(frozenset(labels.tolist()))
-        if not isinstance(value, numbers.Real | np.bool_) or not value > -math.inf:
-            raise ValueError(
-                f"{self!r} returned {value!r} for the labels {labels.tolist()}; expected a number or inf"
-            )
-        return (0.0, 1) if value == math.inf else (float(value), 0)
-
-    def _support(self) -> Array | None:
-        return self._labels
-
-    def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle
-
-        return {**self.__dict__, "_function": cloudpickle.dumps(self._function)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
-        self.__dict__.update(state, _function=cloudpickle.loads(state["_function"]))
 
 
 class Tabulated(LabelSetCost):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -97,13 +96,6 @@ class Tables(Potential):
         check_limit("entries of costs", len(entries), MAX_TABLE_ENTRIES, "use a Function")
         self._hold(entries, np.cumsum(sizes) - sizes, shapes)
 
-    @classmethod
-    def _of_entries(cls, entries: Array, origins: Array, shapes: Array) -> Self:
-        """Tables that start at `origins` in checked entries, so that cliques may share one."""
-        tables = cls.__new__(cls)
-        tables._hold(entries, origins, shapes)
-        return tables
-
     def _hold(self, entries: Array, origins: Array, shapes: Array) -> None:
         self._size, self._params = shapes.shape[1], entries
         self._data = np.column_stack([origins, shapes]).astype(np.float64)
@@ -130,3 +122,10 @@ class Tables(Potential):
         infinite = np.concatenate([[0], np.cumsum(np.isinf(self._params))])
         starts = self._data[:, 0].astype(np.int64)
         return np.asarray(infinite[starts + self._extents().prod(axis=1).astype(np.int64)] > infinite[starts])
+
+
+def shared_tables(entries: Array, origins: Array, shapes: Array) -> Tables:
+    """Tables that start at `origins` in checked entries, so that cliques may share one."""
+    tables = Tables.__new__(Tables)
+    tables._hold(entries, origins, shapes)
+    return tables
