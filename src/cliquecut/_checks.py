@@ -64,7 +64,11 @@ def whole_array(name: str, value: Any) -> NDArray[Any]:
 
 
 def is_whole(array: NDArray[Any]) -> bool:
-    return array.dtype.kind != "f" or bool((array == np.floor(array)).all())
+    if array.dtype.kind != "f":
+        return True
+    flat = array.ravel()  # in pieces that stay in the cache, and end the search at the first fraction
+    pieces = (flat[start : start + 2**15] for start in range(0, len(flat), 2**15))
+    return all((piece == np.floor(piece)).all() for piece in pieces)
 
 
 def number(name: str, value: Any, *, minimum: float = -math.inf, finite: bool = True) -> float:

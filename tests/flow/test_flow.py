@@ -58,7 +58,7 @@ def run(network, excess, tables=None):
 def solve_graph(excess, arcs, cliques=None):
     """`arcs` has rows (tail, head, capacity). Returns the source side and the supply left over."""
     arcs = np.reshape(arcs, (-1, 3)).astype(np.uint32)
-    network = new_network(new_graph(arcs[:, :2].copy(), len(excess)), len(excess), len(arcs))
+    network = new_network(new_graph(arcs[:, :2].T, len(excess)), len(excess), len(arcs))
     network.capacity[::2] = arcs[:, 2]
     return run(network, excess, None if cliques is None else tables_of(cliques, len(excess)))
 

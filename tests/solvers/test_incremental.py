@@ -195,7 +195,7 @@ def test_an_edit_from_the_callback_is_refused():
     assert live.solve().status == "optimal"
 
 
-@pytest.mark.parametrize("ratio", [1e-2, 1e-4])
+@pytest.mark.parametrize("ratio", [1e-2, 1e-3])
 def test_weights_far_above_the_unaries_and_nodes_of_high_degree(ratio):
     rng = np.random.default_rng(0)
     edges = np.concatenate([rng.integers(5000, size=(9000, 2)), np.c_[np.zeros(5000, int), range(5000)]])

@@ -7,7 +7,19 @@ import numpy as np
 from cliquecut._jit import Array, kernel, u32
 from cliquecut.flow._network import OUTSIDE, SOURCE, Network
 from cliquecut.flow._preflow import begin, mark_source_side, wave
-from cliquecut.flow._search import CLOCK, HEAD, N_NODES, N_PLANTED, TAIL, WORK, Search, enqueue
+from cliquecut.flow._search import (
+    CLOCK,
+    HEAD,
+    LISTS,
+    N_NODES,
+    N_PLANTED,
+    TAIL,
+    TWO_SIDED,
+    WORK,
+    Search,
+    enqueue,
+    new_counters,
+)
 from cliquecut.flow._tables import Tables, new_tables
 from cliquecut.flow._topology import arc, degree
 from cliquecut.flow._trees import grow, plant
@@ -62,17 +74,15 @@ class Cut:
         """
         return _mark_frontier(self.network, self.search, groups, shift)
 
-    def split(self, sizes: list[int]) -> list["Cut"]:
-        """Cuts for disjoint sets of nodes, to be solved at once. They borrow parts of this one's lists."""
-        cuts, search, start = [], self.search, 0
-        for size in sizes:
-            lists = (each[start : start + size + 1] for each in (search.nodes, search.queue, search.spare))
-            own = search._replace(**dict(zip(("nodes", "queue", "spare"), lists, strict=True)))
-            cuts.append(
-                Cut(self.network, own._replace(counters=np.zeros(64, np.int64)), self.tables, self.check)
-            )
-            start += size + 1
-        return cuts
+    def part(self, start: int, size: int) -> "Cut":
+        """A cut for `size` nodes, which borrows `size + 1` places of this one's lists from `start` on.
+
+        Parts whose places and nodes are apart can be solved at once.
+        """
+        lists = {name: getattr(self.search, name)[start : start + size + 1] for name in LISTS}
+        return Cut(
+            self.network, self.search._replace(counters=new_counters(), **lists), self.tables, self.check
+        )
 
     def absorb(self, cuts: list["Cut"]) -> None:
         """Go on from solved parts, with their nodes, their trees and what they have queued."""
@@ -84,13 +94,14 @@ class Cut:
                 listed[counters[counter] : counters[counter] + len(more)] = more
                 counters[counter] += len(more)
             counters[CLOCK] = max(counters[CLOCK], cut.search.counters[CLOCK] + 1)
+            counters[TWO_SIDED] |= cut.search.counters[TWO_SIDED]
             self.is_pushing |= cut.is_pushing
             cut.search.counters[:] = 0
         counters[N_PLANTED] = counters[N_NODES]
 
     def clear(self) -> None:
         _leave(self.network.side, self.nodes)
-        self.search.counters[:] = 0
+        self.search.counters.fill(0)
         self.is_pushing = self.tables is not None
 
 
@@ -101,7 +112,7 @@ def _mark_frontier(network: Network, search: Search, groups: Array, shift: int) 
     for u in search.nodes[: search.counters[N_NODES]]:
         if network.side[u] == SOURCE:
             for slot in range(degree(network.topology, u)):
-                a, v, _, _ = arc(network.topology, u, slot)
+                a, v = arc(network.topology, u, slot)
                 if network.side[v] == OUTSIDE and network.capacity[a] > 0:
                     groups[u32(v >> shift)] = found = True
                     enqueue(search, u)

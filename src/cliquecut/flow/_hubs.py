@@ -60,7 +60,7 @@ class Hubs:
         assert not isinstance(base.topology, Joined)
         check_limit("arcs", len(base.capacity) + ends.size, MAX_ARCS, "solve the model in blocks")
         network = Network(
-            Joined(base.topology, new_graph(ends, self._next), self._first, len(base.capacity)),
+            Joined(base.topology, new_graph(ends.T, self._next), self._first, len(base.capacity)),
             np.concatenate([base.capacity, *map(np.ravel, self._capacity)]),
             np.concatenate([base.excess, *self._excess]),
             np.zeros(self._next, np.uint8),

@@ -15,19 +15,17 @@ from cliquecut.flow._topology import Topology
 # The side of a node. OUTSIDE nodes take no part: a network may be solved a piece at a time.
 OUTSIDE, FREE, SOURCE, SINK = range(4)
 
-NO_FLOWS = np.empty(0, np.int32)
-
 
 class Network(NamedTuple):
     topology: Topology
-    capacity: Array  # int64, by arc
-    excess: Array  # int64, by node
+    capacity: Array  # by arc: int64, or int32 where no sum can overflow it
+    excess: Array  # by node, of the same type
     side: Array  # uint8, by node
 
 
-def new_network(topology: Topology, nodes: int, edges: int) -> Network:
-    capacity = np.zeros(2 * edges, np.int64)
-    return Network(topology, capacity, np.zeros(nodes + 1, np.int64), np.zeros(nodes + 1, np.uint8))
+def new_network(topology: Topology, nodes: int, edges: int, dtype: type[np.integer] = np.int64) -> Network:
+    capacity, excess = np.zeros(2 * edges, dtype), np.zeros(nodes + 1, dtype)
+    return Network(topology, capacity, excess, np.zeros(nodes + 1, np.uint8))
 
 
 @helper

@@ -5,7 +5,7 @@ and only one step down in height, is safe from both: no path or parent is kept t
 a new arc a→b never skips a level, since a→v and u→b existed before the push u→v.
 
 Supply gathers as it travels, so long paths are walked once, where augmenting paths walk them again for
-every unit. Heights live in `search.depth`; `search.spare` lists the nodes that are still undecided.
+every unit. Heights live in `search.height`; `search.spare` lists the nodes that are still undecided.
 """
 
 from cliquecut._jit import helper, i64, kernel, u32
@@ -23,7 +23,7 @@ def begin(network: Network, search: Search) -> int:
     search.counters[N_PLANTED] = search.counters[N_NODES]
     search.counters[HEAD] = search.counters[TAIL] = undecided = 0
     for u in search.nodes[: search.counters[N_NODES]]:
-        search.queued[u], search.depth[u] = False, 0
+        search.queued[u], search.height[u] = False, 0
         network.side[u] = SINK if network.excess[u] < 0 else FREE
         search.spare[u32(undecided)] = u
         undecided += network.excess[u] >= 0
@@ -53,7 +53,7 @@ def wave(network: Network, tables: Tables, search: Search, undecided: int, steps
         undecided, lowest = _discharge(network, tables, search, u, undecided)
         if network.excess[u] > 0 and search.counters[LIFTS] > 0 and lowest < _FAR:
             search.counters[LIFTS] -= 1
-            search.depth[u] = max(search.depth[u], lowest + 1)
+            search.height[u] = max(search.height[u], lowest + 1)
             enqueue(search, u)
     return undecided
 
@@ -61,12 +61,12 @@ def wave(network: Network, tables: Tables, search: Search, undecided: int, steps
 @helper
 def _measure(network: Network, tables: Tables, search: Search, undecided: int) -> int:
     """Set heights to distances from demand, and keep, nearest first, the nodes that have one."""
-    side, depth, found = network.side, search.depth, search.queue
+    side, height, found = network.side, search.height, search.queue
     count = 0
     for u in search.spare[:undecided]:
-        depth[u] = _FAR
+        height[u] = _FAR
         if _borders_demand(network, tables, u):
-            depth[u], found[u32(count)] = 1, u
+            height[u], found[u32(count)] = 1, u
             count += 1
     position = 0
     while position < count:
@@ -74,17 +74,17 @@ def _measure(network: Network, tables: Tables, search: Search, undecided: int) -
         search.spare[u32(position)] = v
         position += 1
         for slot in range(degree(network.topology, v)):
-            _, u, b, _ = arc(network.topology, v, slot)
-            if depth[u] == _FAR and side[u] == FREE and network.capacity[b] > 0:
-                depth[u], found[u32(count)] = depth[v] + 1, u
+            a, u = arc(network.topology, v, slot)
+            if height[u] == _FAR and side[u] == FREE and network.capacity[u32(a ^ 1)] > 0:
+                height[u], found[u32(count)] = height[v] + 1, u
                 count += 1
         for seat in tables.seats[tables.start[v] : tables.start[u32(v + 1)]]:
             c = tables.clique[seat]
             bit = 1 << (i64(seat) - i64(tables.first[c]))
             for other in range(tables.first[c], tables.first[u32(c + 1)]):
                 u = tables.node[other]
-                if (depth[u] == _FAR) & (side[u] == FREE) & (tables.reach[other] & bit != 0):
-                    depth[u], found[u32(count)] = depth[v] + 1, u
+                if (height[u] == _FAR) & (side[u] == FREE) & (tables.reach[other] & bit != 0):
+                    height[u], found[u32(count)] = height[v] + 1, u
                     count += 1
     return count
 
@@ -92,7 +92,7 @@ def _measure(network: Network, tables: Tables, search: Search, undecided: int) -
 @helper
 def _borders_demand(network: Network, tables: Tables, u: int) -> bool:
     for slot in range(degree(network.topology, u)):
-        a, v, _, _ = arc(network.topology, u, slot)
+        a, v = arc(network.topology, u, slot)
         if network.side[v] == SINK and network.capacity[a] > 0:
             return True
     for seat in tables.seats[tables.start[u] : tables.start[u32(u + 1)]]:
@@ -107,13 +107,13 @@ def _borders_demand(network: Network, tables: Tables, u: int) -> bool:
 @helper
 def _discharge(network: Network, tables: Tables, search: Search, u: int, undecided: int) -> tuple[int, int]:
     """Push down every arc that allows it. Also returns the lowest height that u still has an arc to."""
-    side, depth, excess = network.side, search.depth, network.excess
+    side, height, excess = network.side, search.height, network.excess
     for slot in range(degree(network.topology, u)):
-        a, v, b, _ = arc(network.topology, u, slot)
-        if network.capacity[a] > 0 and depth[v] < depth[u] and side[v] != OUTSIDE:
+        a, v = arc(network.topology, u, slot)
+        if network.capacity[a] > 0 and height[v] < height[u] and side[v] != OUTSIDE:
             amount = min(excess[u], network.capacity[a])
             network.capacity[a] -= amount
-            network.capacity[b] += amount
+            network.capacity[u32(a ^ 1)] += amount
             undecided = _deliver(network, search, u, v, amount, undecided)
             if excess[u] == 0:
                 return undecided, _FAR
@@ -122,7 +122,7 @@ def _discharge(network: Network, tables: Tables, search: Search, u: int, undecid
         size, i = size_of(tables, c), i64(seat) - i64(tables.first[c])
         for j in range(size):
             v = tables.node[u32(tables.first[c] + j)]
-            if (tables.reach[seat] >> j) & (depth[v] < depth[u]) & (side[v] != OUTSIDE):
+            if (tables.reach[seat] >> j) & (height[v] < height[u]) & (side[v] != OUTSIDE):
                 if size == 4:  # with a known size the loops over subsets unroll
                     amount = exchange(tables, c, 4, i, j, excess[u])
                 else:
@@ -150,15 +150,15 @@ def _deliver(network: Network, search: Search, u: int, v: int, amount: int, unde
 def _lowest_neighbour(network: Network, tables: Tables, search: Search, u: int) -> int:
     lowest = _FAR
     for slot in range(degree(network.topology, u)):
-        a, v, _, _ = arc(network.topology, u, slot)
+        a, v = arc(network.topology, u, slot)
         if network.capacity[a] > 0 and network.side[v] != OUTSIDE:
-            lowest = min(lowest, search.depth[v])
+            lowest = min(lowest, search.height[v])
     for seat in tables.seats[tables.start[u] : tables.start[u32(u + 1)]]:
         c = tables.clique[seat]
         for j in range(size_of(tables, c)):
             v = tables.node[u32(tables.first[c] + j)]
             open_ = (tables.reach[seat] >> j) & (v != u) & (network.side[v] != OUTSIDE)
-            lowest = min(lowest, i64(search.depth[v]) if open_ else _FAR)
+            lowest = min(lowest, i64(search.height[v]) if open_ else _FAR)
     return lowest
 
 
@@ -175,7 +175,7 @@ def mark_source_side(network: Network, tables: Tables, search: Search) -> None:
         count -= 1
         u = found[u32(count)]
         for slot in range(degree(network.topology, u)):
-            a, v, _, _ = arc(network.topology, u, slot)
+            a, v = arc(network.topology, u, slot)
             if side[v] == FREE and network.capacity[a] > 0:
                 side[v], found[u32(count)] = SOURCE, v
                 count += 1

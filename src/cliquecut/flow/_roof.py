@@ -49,7 +49,7 @@ def solve_roof(cut: Cut, repulsions: Repulsions, order: Array, check: Callable[[
     room = len(network.capacity) + 2 * repulsions.size[0]
     ends, capacity = np.empty((room, 2), np.uint32), np.empty((room, 2), np.int64)
     edges = _double(network, nodes, repulsions.rows[: repulsions.size[0]], ends, capacity)
-    doubled = new_network(new_graph(ends[:edges], 2 * size), 2 * size, 0)
+    doubled = new_network(new_graph(ends[:edges].T, 2 * size), 2 * size, 0)
     doubled = doubled._replace(capacity=capacity[:edges].ravel())
     doubled.excess[2 * nodes], doubled.excess[2 * nodes + 1] = network.excess[nodes], -network.excess[nodes]
     search = new_search(2 * size)
@@ -72,9 +72,9 @@ def _double(network: Network, nodes: Array, repulsions: Array, ends: Array, capa
     edges = 0
     for u in nodes:
         for slot in range(degree(network.topology, u)):
-            a, v, b, _ = arc(network.topology, u, slot)
-            forward, backward = network.capacity[a], network.capacity[b]
-            if a < b and network.side[v] != OUTSIDE and forward + backward > 0:
+            a, v = arc(network.topology, u, slot)
+            forward, backward = network.capacity[a], network.capacity[u32(a ^ 1)]
+            if a % 2 == 0 and network.side[v] != OUTSIDE and forward + backward > 0:
                 edges = _add_mirrored(ends, capacity, edges, 2 * u, 2 * v, forward, backward)
     for row in repulsions:
         edges = _add_mirrored(ends, capacity, edges, 2 * row[0], 2 * row[1] + 1, row[2], 0)

@@ -24,7 +24,7 @@ class Grid(NamedTuple):
 
 
 class Graph(NamedTuple):
-    """Slot s of node u is described by `links[start[u] + s]`: its arc, its head, and the slot back."""
+    """Slot s of node u is described by `links[start[u] + s]`: its arc and its head."""
 
     start: Array
     links: Array
@@ -56,30 +56,28 @@ def new_grid(pairs: list[tuple[int, int]], size: int) -> tuple[Grid, int, int]:
 
 
 def new_graph(ends: Array, size: int) -> Graph:
-    """The graph whose edge e leads from `ends[e, 0]` to `ends[e, 1]`, unless the two are equal."""
+    """The graph whose edge e leads from `ends[0, e]` to `ends[1, e]`, unless the two are equal."""
     check_limit("arcs", ends.size, MAX_ARCS, "solve the model in blocks")
-    graph = Graph(np.zeros(size + 2, np.uint32), np.empty((ends.size, 3), np.uint32))
-    _sort_arcs(ends, graph, np.zeros(size, np.uint32))
+    graph = Graph(np.zeros(size + 3, np.uint32), np.empty((ends.size, 2), np.uint32))
+    _sort_arcs(np.ascontiguousarray(ends, np.uint32), graph)
     return graph
 
 
 @kernel
-def _sort_arcs(ends: Array, graph: Graph, filled: Array) -> None:
-    """Fill `graph` from the edges `ends`. `filled` is scratch space, of zeros."""
-    start, links = graph
-    for e in range(len(ends)):
-        for end in range(2):
-            start[ends[e, end] + 1] += ends[e, 0] != ends[e, 1]
+def _sort_arcs(ends: Array, graph: Graph) -> None:
+    """Fill `graph`, whose starts are zeros, from the edges `ends`, by a counting sort."""
+    (start, links), tails, heads = graph, ends[0], ends[1]
+    for e in range(len(tails)):
+        if tails[e] != heads[e]:
+            start[u32(tails[e] + 2)] += 1
+            start[u32(heads[e] + 2)] += 1
     for u in range(len(start) - 1):
         start[u + 1] += start[u]
-    for e in range(len(ends)):
-        if ends[e, 0] != ends[e, 1]:
-            for end in range(2):
-                u, v = ends[e, end], ends[e, 1 - end]
-                link = start[u] + filled[u]
-                links[link, 0], links[link, 1], links[link, 2] = 2 * e + end, v, filled[v]
-            filled[ends[e, 0]] += 1
-            filled[ends[e, 1]] += 1
+    for e in range(len(tails)):
+        if tails[e] != heads[e]:
+            for a, u, v in ((2 * e, tails[e], heads[e]), (2 * e + 1, heads[e], tails[e])):
+                link = start[u32(u + 1)]
+                links[link, 0], links[link, 1], start[u32(u + 1)] = a, v, link + 1
 
 
 def _grid_degree(grid: Grid, u: int) -> int:
@@ -90,14 +88,14 @@ def _graph_degree(graph: Graph, u: int) -> int:
     return i64(graph.start[u32(u + 1)]) - i64(graph.start[u32(u)])
 
 
-def _grid_arc(grid: Grid, u: int, slot: int) -> tuple[int, int, int, int]:
+def _grid_arc(grid: Grid, u: int, slot: int) -> tuple[int, int]:
     a = u32(u * len(grid.steps) + grid.arcs[u32(slot)])
-    return a, min(u32(u + grid.steps[u32(slot)]), u32(grid.size)), u32(a ^ 1), slot ^ 1
+    return a, min(u32(u + grid.steps[u32(slot)]), u32(grid.size))
 
 
-def _graph_arc(graph: Graph, u: int, slot: int) -> tuple[int, int, int, int]:
-    link = graph.links[u32(graph.start[u32(u)] + slot)]
-    return link[0], link[1], u32(link[0] ^ 1), i64(link[2])
+def _graph_arc(graph: Graph, u: int, slot: int) -> tuple[int, int]:
+    link = u32(graph.start[u32(u)] + slot)
+    return graph.links[link, 0], graph.links[link, 1]
 
 
 def _joined_degree(joined: Joined, u: int) -> int:
@@ -109,15 +107,15 @@ def _base_degree(joined: Joined, u: int) -> int:
     return int(degree(joined.base, u)) if u < joined.first_node else 0
 
 
-def _joined_arc(joined: Joined, u: int, slot: int) -> tuple[int, int, int, int]:
+def _joined_arc(joined: Joined, u: int, slot: int) -> tuple[int, int]:
     if slot < _base_degree(joined, u):
-        a, v, b, back = arc(joined.base, u, slot)
-        return a, v, b, back
-    a, v, b, back = arc(joined.extra, u, slot - _base_degree(joined, u))
-    return u32(a + joined.first_arc), v, u32(b + joined.first_arc), back + _base_degree(joined, v)
+        a, v = arc(joined.base, u, slot)
+        return a, v
+    a, v = arc(joined.extra, u, slot - _base_degree(joined, u))
+    return u32(a + joined.first_arc), v
 
 
 # degree(topology, u): the number of slots.
 degree = by_type({Grid: _grid_degree, Graph: _graph_degree, Joined: _joined_degree})
-# arc(topology, u, slot): the arc, its head, the opposite arc and that one's slot.
+# arc(topology, u, slot): the arc and its head. The opposite of the arc a is `a ^ 1`.
 arc = by_type({Grid: _grid_arc, Graph: _graph_arc, Joined: _joined_arc})

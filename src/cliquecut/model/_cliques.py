@@ -9,6 +9,7 @@ from cliquecut._jit import Array, call_address, helper, kernel, subroutine, u32
 from cliquecut.model._sums import Running, accumulate
 
 BATCH = 256
+_UNIT = np.ones(1)
 
 
 class Cliques(NamedTuple):
@@ -17,7 +18,7 @@ class Cliques(NamedTuple):
     scopes: Array  # uint32 (size, cliques); empty for a stencil
     offsets: Array  # uint32 (size,)
     present: Array  # bool (cliques,): false off the grid, outside the mask or at weight 0
-    weights: Array  # float64 (cliques,), or (1,) if all are equal
+    weights: Array  # (cliques,), or (1,) if all are equal: float64, or for pairs perhaps float32
     rows: Array  # uint32 (cliques,): the clique's row of `data`; empty if there is no data
     arguments: Array  # uint32: argument a of the potential is member arguments[a]
     function: int  # the address of the potential's cost function
@@ -40,7 +41,13 @@ class Cliques(NamedTuple):
         return self.offsets[:, None] + ids if self.is_stencil else self.scopes.take(ids, axis=1)
 
     def weights_of(self, ids: Array) -> Array:
-        return self.weights[ids] if len(self.weights) > 1 else np.full(len(ids), self.weights[0])
+        if len(self.weights) == 1:
+            return np.full(len(ids), self.weights[0])
+        return self.weights[ids].astype(np.float64, copy=False)
+
+    def widened(self) -> "Cliques":
+        """The same cliques with float64 weights, which is what most kernels are compiled for."""
+        return self._replace(weights=self.weights.astype(np.float64, copy=False))
 
     def subset(self, ids: Array, members: Array | None = None) -> "Cliques":
         """The cliques `ids`, with listed scopes: their own, or `members`."""
@@ -55,8 +62,9 @@ class Cliques(NamedTuple):
         """The weighted cost of clique `ids[b]` when its members have the labels `labels[:, b]`."""
         out = np.empty(len(ids))
         ids, labels = np.ascontiguousarray(ids, np.uint32), np.ascontiguousarray(labels, np.int32)
-        _price_labels(self, ids, labels, new_batch(self), out)
-        return out
+        _price_labels(self._replace(weights=_UNIT), ids, labels, new_batch(self), out)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.asarray(out * self.weights_of(ids))
 
 
 class Batch(NamedTuple):
@@ -131,8 +139,6 @@ def _price_labels(cliques: Cliques, ids: Array, labels: Array, batch: Batch, out
             for b in range(len(costs)):
                 target[b] = source[b]
         price(cliques, batch, costs)
-        for b in range(len(costs)):
-            costs[b] *= batch.weights[b]
 
 
 @kernel

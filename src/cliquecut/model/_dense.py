@@ -78,7 +78,9 @@ class DenseUnary(StoredCosts):
 
     @cached_property
     def is_whole(self) -> bool:
-        return self._costs.dtype.kind != "f" or all(is_whole(self.dense(rows)) for rows in self.slabs())
+        if self.inside is None or self._costs.dtype.kind != "f":
+            return is_whole(self._costs)
+        return all(is_whole(self.dense(rows)) for rows in self.slabs())
 
     @cached_property
     def allowed_extents(self) -> Array:

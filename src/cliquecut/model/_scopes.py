@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import finite_array, refuse_where, whole_array
+from cliquecut._checks import finite_array, real_array, refuse_where, whole_array
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
+
+_MANY = 2**16  # weights, past which their memory matters
 
 
 class Scope:
@@ -85,7 +87,7 @@ class Placement:
         ids = np.flatnonzero(self.present)
         check_limit("members of all cliques", len(ids) * len(self.members), MAX_TABLE_ENTRIES, "use Regions")
         members = self.members.T if self.members.ndim == 2 else ids[:, None] + self.members
-        weights = np.broadcast_to(self.weights, self.present.shape)[ids]
+        weights = np.broadcast_to(self.weights, self.present.shape)[ids].astype(np.float64)
         weights = weights if inside is None else weights * inside[members].all(axis=1)
         return np.full(len(ids), len(self.members)), members.ravel(), weights
 
@@ -113,9 +115,9 @@ def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Place
     window = tuple(map(slice, room))
     present = np.zeros(shape, bool)
     present[window] = True
-    values = _weights(weights, room)
+    values = _weights(weights, room, may_narrow=len(offsets) == 2)
     if values.ndim:
-        padded = np.zeros(shape)
+        padded = np.zeros(shape, values.dtype)
         padded[window] = values
         values = padded
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
@@ -130,7 +132,7 @@ def _place_listed(on: Any, weights: Any, n: int) -> Placement:
         raise ValueError(f"scopes has shape {scopes.shape}; expected (cliques, members), a clique a row")
     if scopes.size and not 0 <= scopes.min() <= scopes.max() < n:
         refuse_where("scopes", scopes, (scopes < 0) | (scopes >= n), f"a variable from 0 to {n - 1}")
-    values = _weights(weights, (len(scopes),))
+    values = np.array(_weights(weights, (len(scopes),), may_narrow=scopes.shape[1] == 2))
     members = np.array(scopes.T, np.uint32, order="C")
     return Placement(members, values.ravel(), np.ones(len(scopes), bool), len(scopes))
 
@@ -142,9 +144,14 @@ def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
     return _place_listed(np.column_stack([matrix.row, matrix.col]), values, n)
 
 
-def _weights(weights: Any, shape: tuple[int, ...]) -> Array:
-    """One number, or an array of `shape`."""
-    values = finite_array("weights", weights)
+def _weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = False) -> Array:
+    """One number, or an array of `shape`: float64 or, for many pairs, float32 where that loses nothing."""
+    values = real_array("weights", weights)
+    if may_narrow and values.size > _MANY and _fits_float32(values):
+        values = values.astype(np.float32, copy=False)
+        refuse_where("weights", values, ~np.isfinite(values), "a finite number")
+    else:
+        values = finite_array("weights", values)
     if values.size == 1:
         return values.reshape(())
     if values.shape in ((math.prod(shape),), (math.prod(shape), 1)):
@@ -152,3 +159,9 @@ def _weights(weights: Any, shape: tuple[int, ...]) -> Array:
     if values.ndim == len(shape) and all(n in (1, m) for n, m in zip(values.shape, shape, strict=True)):
         return np.broadcast_to(values, shape)
     raise ValueError(f"weights has shape {values.shape}; expected one number, or one a clique: {shape}")
+
+
+def _fits_float32(values: Array) -> bool:
+    if values.dtype.kind == "f":
+        return values.dtype.itemsize <= 4
+    return bool(values.min() >= -(2**24) and values.max() <= 2**24)

@@ -35,7 +35,10 @@ def as_stencil_term(term: Term, grid: Deferred) -> StencilTerm:
     for part in term.parts:
         offsets = np.transpose(np.unravel_index(part.offsets[part.arguments], grid.shape))
         stencils.append(
-            (offsets, part.weights.reshape(grid.shape) if len(part.weights) > 1 else part.weights[0])
+            (
+                offsets,
+                part.widened().weights.reshape(grid.shape) if len(part.weights) > 1 else part.weights[0],
+            )
         )
     return StencilTerm(term.potential, stencils)
 

@@ -43,6 +43,13 @@ class StoredCosts(ABC):
         """The mean length of a row."""
         return self._costs.size // self.n if self.n else self.n_labels
 
+    def largest(self) -> float:
+        """The size of the largest finite cost."""
+        values = self.values
+        low, high = values.min(initial=0), values.max(initial=0)
+        high = values.max(initial=0, where=values < np.inf) if high == np.inf else high
+        return max(float(high), -float(low))
+
     @abstractmethod
     def entries(self, variables: Array) -> tuple[Array, Array, Array]:
         """Each stored cost of these variables: its index in `values`, its place in `variables`, its label."""

@@ -9,7 +9,7 @@ from cliquecut._jit import Array, f64, helper, kernel, u32
 from cliquecut.model._cliques import Batch, Cliques, load, price_labelling
 from cliquecut.model._rows import Rows, cost_of
 from cliquecut.model._sums import Subtotal, add_exactly
-from cliquecut.moves.network._variables import FIXED, Variables, span
+from cliquecut.moves.network._variables import FIXED, Variables, current_cost, span
 
 # The change of the finite costs, what rounding dropped from it, the sum of its terms' sizes, the change in
 # the number of infinite costs, and the largest rise of any one cost.
@@ -42,7 +42,7 @@ class Change(NamedTuple):
 
 
 @helper
-def _count(before: float, after: float, sums: Sums) -> Sums:
+def count_change(before: float, after: float, sums: Sums) -> Sums:
     if before == after:
         return sums
     total, lost, magnitude, forbidden, rise = sums
@@ -62,7 +62,9 @@ def unary_change(variables: Variables, chunks: Array, unary: Rows, held: Array) 
         first, end = span(variables, chunk)
         for u in range(first, end):
             if variables.role[u] != FIXED:
-                sums = _count(f64(held[u]), cost_of(unary, u, variables.other[u]), sums)
+                sums = count_change(
+                    current_cost(variables, unary, held, u), cost_of(unary, u, variables.other[u]), sums
+                )
     return sums
 
 
@@ -77,7 +79,7 @@ def clique_change(cliques: Cliques, ids: Array, variables: Variables, batch: Bat
         price_labelling(cliques, batch, variables.label, before)
         price_labelling(cliques, batch, variables.other, after)
         for b in range(len(some)):
-            sums = _count(before[b] * batch.weights[b], after[b] * batch.weights[b], sums)
+            sums = count_change(before[b] * batch.weights[b], after[b] * batch.weights[b], sums)
         for j in range(len(batch.members)):
             for u in batch.members[j, : len(some)]:
                 touched[u32(u >> variables.shift)] = True
@@ -89,7 +91,7 @@ def listed_change(before: Array, after: Array) -> Sums:
     """The sums for float64 costs that go from `before` to `after`."""
     sums = NO_SUMS
     for i in range(len(before)):
-        sums = _count(before[i], after[i], sums)
+        sums = count_change(before[i], after[i], sums)
     return sums
 
 

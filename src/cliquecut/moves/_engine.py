@@ -1,16 +1,16 @@
 """The move engine: it offers every variable a second label, and keeps the best mixture that a cut finds."""
 
 import contextlib
+import copy
 import functools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._memory import spare_bytes
-from cliquecut.flow._network import NO_FLOWS
 from cliquecut.model._sums import Energy
 from cliquecut.moves._change import Change, subtotal_change
 from cliquecut.moves._driver import Driver
@@ -19,13 +19,14 @@ from cliquecut.moves._kinds import NOTHING, Exchange, Expand, Fuse, Move, NodeMo
 from cliquecut.moves._labelling import Labelling
 from cliquecut.moves.network._layout import Layout, estimated_bytes
 from cliquecut.moves.network._move_network import MoveNetwork
-from cliquecut.moves.network._quanta import PEAK_GAIN, VIOLATION, Quanta, coarser, fine_quanta
+from cliquecut.moves.network._precision import choose_precision
+from cliquecut.moves.network._quanta import VIOLATION, Quanta, coarser
 from cliquecut.moves.network._variables import keep_holders
 from cliquecut.moves.network._worker import Worker
 from cliquecut.problem._problem import Problem
 
-# Bytes for kept flows: this many, or 8 for each unary cost past a variable's second if that is more.
-_FLOW_BUDGET = 90 * 10**6
+# Flows are kept for this many edges in all, or for 2 to each unary cost past a variable's second.
+_FLOW_BUDGET = 22_500_000
 _WAY_OUT = "give the unaries as a Dask array, to solve block by block"
 _ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 
@@ -45,36 +46,44 @@ class Engine:
     def __init__(self, run: Driver, writing: Writing = Writing(), *, lasts: bool = False) -> None:  # noqa: B008
         self.run, self.problem, self.writing, self.lasts = run, run.problem, writing, lasts
         problem, n = run.problem, run.problem.n_variables
-        budget = math.inf if lasts else max(_FLOW_BUDGET, 8 * (len(problem.unary.values) - 2 * n))
+        budget = math.inf if lasts else max(_FLOW_BUDGET, 2 * (len(problem.unary.values) - 2 * n))
         needed = estimated_bytes(problem, writing.all_tables, writing.roof)
         spare_bytes(needed, 0, "each move", _WAY_OUT)
         self.layout = layout = Layout(problem, all_tables=writing.all_tables)
-        self.labelling = Labelling(problem, layout, run.labels, run.best)
-        self.network = self._new_network()
-
+        self.labelling = Labelling(problem, layout, run.labels, run.best, lasts=lasts)
+        if problem.label_set_cost is None:
+            run.offer(self.labelling.view, run.best)  # which frees the run's own copy
         keeps_flows = layout.n_chunks > 1 and layout.tables is None and not writing.roof
         keeps_flows &= lasts or problem.n_labels > 2
-        # A proof for two labels needs finer quanta than int32 flows can hold.
-        dtype = np.int32 if problem.n_labels > 2 else np.int64
-        self._quanta_for = functools.partial(
-            fine_quanta, load=layout.load(), stores_flows=keeps_flows and dtype is np.int32
-        )
-        self.quanta = self._quanta_for(problem.scale)
-        each = max(1, dtype().itemsize * layout.n_edges)
-        wanted = int(min(problem.n_labels * each, budget)) * keeps_flows
+        may_narrow = not lasts and not writing.roof
+        self._precision = choose_precision(problem, layout, keeps_flows=keeps_flows, may_narrow=may_narrow)
+        self.quanta = self._precision.quanta(problem)
+        self.network = self._new_network()
+
+        wanted = int(min(problem.n_labels, budget / max(1, layout.n_edges))) * keeps_flows
         # Free memory may allow fewer flows than the budget does, but must not change which moves are made.
-        self.has_room_for_every_flow = wanted == problem.n_labels * each
-        count = int(spare_bytes(needed, wanted, "each move", _WAY_OUT)) // each
-        self.flows = KeptFlows(count, layout.n_edges, dtype, layout.n_chunks)
+        self.has_room_for_every_flow = wanted == problem.n_labels
+        each = max(1, self._precision.flow().itemsize * layout.n_edges)
+        count = int(spare_bytes(needed, wanted * each, "each move", _WAY_OUT)) // each
+        self.flows = KeptFlows(count, layout.n_edges, self._precision.flow, layout.n_chunks)
         # The most that any cut since this was reset may have missed: rounding, or inf under a bound or clamp.
         self.slack = 0.0
         self.is_busy = False  # true within a move, and so after one was interrupted
+        self.is_zone = False
 
     def _new_network(self) -> MoveNetwork:
         bound, guaranteed, all_tables, roof = self.writing
         new_worker = functools.partial(Worker, bound=bound, guaranteed=guaranteed)
         threads = 1 if all_tables else self.run.threads  # duals depend on which maximal flow is found
-        return MoveNetwork(self.run, self.layout, self.labelling, new_worker, threads=threads, roof=roof)
+        return MoveNetwork(
+            self.run,
+            self.layout,
+            self.labelling,
+            new_worker,
+            self._precision.capacity,
+            threads=threads,
+            roof=roof,
+        )
 
     @property
     def labels(self) -> Array:
@@ -96,7 +105,7 @@ class Engine:
         if key is not None:
             self.flows.note_move(key, version, certified=certified)
         self.is_busy = False
-        self.run.step()
+        (self.run.check if self.is_zone else self.run.step)()
         return self.flows.version > version
 
     @functools.cached_property
@@ -132,16 +141,16 @@ class Engine:
     def _flows_of(self, move: Move, key: Hashable) -> Array:
         """Moves to one label share their flows, each on its own edges."""
         if isinstance(move, Exchange):  # with two labels, its flow is where the expansions go on from
-            return self.flows.of(move.beta) if self.problem.n_labels == 2 else NO_FLOWS
+            return self.flows.of(move.beta) if self.problem.n_labels == 2 else self.flows.none
         if key is None:
-            return NO_FLOWS
+            return self.flows.none
         return self.flows.of(move.alpha if isinstance(move, Expand | Relabel) else key)
 
     def _attempt(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> bool:
         """Returns whether the kept flow now proves the move useless wherever nothing changes."""
         if self._cut(move, chunks, flows, quanta, clamp_gains=False):
             return self._conclude(move, flows, quanta)
-        self._attempt(move, None, NO_FLOWS, coarser(quanta))
+        self._attempt(move, None, flows[:0], coarser(quanta))
         slack = self.slack  # the finer cut can only improve on that one
         self._cut(move, None, flows, quanta, clamp_gains=True)
         certified = self._conclude(move, flows, quanta)
@@ -184,8 +193,11 @@ class Engine:
         return change
 
     def _accept(self, change: Change) -> None:
-        self.labelling.accept(change)
         self.flows.note_change(change.touched)
+        if self.is_zone:
+            self.labelling.commit(change)
+            return
+        self.labelling.accept(change)
         if self.problem.label_set_cost is None:
             self.run.offer(self.labelling.view, self.energy)
         elif self.energy <= self.run.best:  # dropping labels may take the engine uphill later
@@ -194,6 +206,8 @@ class Engine:
     def _rounding(self, quanta: Quanta) -> float:
         """By how much the last cut may have missed its best result."""
         raised = float(quanta.notes[VIOLATION])
+        if quanta.are_exact:
+            return math.inf if raised else 0.0
         if raised > _ROUNDING or self.energy.forbidden:
             return math.inf
         cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
@@ -229,6 +243,29 @@ class Engine:
         with_label_set = self.problem.label_set_cost is not None
         return self._price(self.layout.chunks_of(nodes), with_label_set=with_label_set)
 
+    def zones(self, edges: Array, keys: Iterable[Hashable]) -> list["Engine"]:
+        """Engines for slabs of chunks, which share this one's arrays and can move at once.
+
+        They leave out the cliques between slabs, and tell the run nothing; `join` ends their work.
+        """
+        for key in keys:
+            self.flows.of(key)
+        self.network.clear()
+        self.is_busy, views = True, []
+        for network in self.network.zones(edges):
+            span, view = network.region.span, copy.copy(self)
+            view.network, view.flows = network, self.flows.zone(span.first, span.end)
+            view.quanta, view.is_zone = self.quanta._replace(notes=np.zeros(32)), True
+            views.append(view)
+        return views
+
+    def join(self, zones: list["Engine"], edges: Array, keys: Iterable[Hashable]) -> None:
+        for zone in zones:
+            zone.network.clear()
+        self.flows.join([zone.flows for zone in zones], keys, self.network.region.seams(edges)[1])
+        self.labelling.energy, self.is_busy = self.problem.price(self.labels), False
+        self.run.offer(self.labelling.view, self.energy)
+
     # Between runs
 
     def can_serve(self, problem: Problem) -> bool:
@@ -236,7 +273,7 @@ class Engine:
 
     def _suits(self, quanta: Quanta) -> bool:
         """Whether these are as fine as the costs now ask for, and not much finer."""
-        own = self._quanta_for(self.problem.scale)
+        own = self._precision.quanta(self.problem)
         return 0.95 <= quanta.per_cost / own.per_cost <= 4 and quanta.loss_limit <= own.loss_limit
 
     def serve(self, run: Driver) -> None:
@@ -250,7 +287,7 @@ class Engine:
         """Take in edits of these variables' unary costs, and move those whose label is now out of reach."""
         self.is_busy, labelling, nodes = True, self.labelling, self.layout.nodes_of(variables)
         labelling.reload(variables)
-        self.flows.note_change(self.network.region.widened(self.layout.chunks_of(nodes), 1))
+        self.flows.note_change(self.network.region.widen(self.layout.chunks_of(nodes), 1))
         cheapest = labelling.unary.cheapest(nodes)
         with np.errstate(invalid="ignore"):
             far = labelling.held[nodes] - labelling.unary.at(nodes, cheapest) > self.quanta.largest_gain / 2
@@ -270,6 +307,6 @@ class Engine:
         self.quanta, self.slack = old.quanta, old.slack
         self.flows = old.flows
         moved = np.flatnonzero(old.labelling.variables.label != self.labelling.variables.label)
-        self.flows.note_change(differing | self.network.region.widened(self.layout.chunks_of(moved), 1))
+        self.flows.note_change(differing | self.network.region.widen(self.layout.chunks_of(moved), 1))
         if old.is_busy:
             self.flows.doubt_all()

@@ -13,7 +13,7 @@ from cliquecut.problem._problem import Problem
 class Gradient:
     def __init__(self, problem: Problem) -> None:
         self._unary = problem.unary
-        self._parts = [(part, part.ids(), new_batch(part)) for part in problem.parts()]
+        self._parts = [(part.widened(), part.ids(), new_batch(part)) for part in problem.parts()]
 
     def __call__(self, labels: Array) -> Array:
         """Central differences; one-sided next to a forbidden label, and 0 for a term that is infinite."""

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.model._rows import SparseRows
 from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.moves._change import Change, listed_change
 from cliquecut.moves.network._layout import Layout
@@ -16,14 +17,18 @@ _MOST_DRIFT = 1e9
 
 
 class Labelling:
-    def __init__(self, problem: Problem, layout: Layout, labels: Array, energy: Energy) -> None:
+    def __init__(
+        self, problem: Problem, layout: Layout, labels: Array, energy: Energy, *, lasts: bool
+    ) -> None:
         self._problem, self._layout = problem, layout
         self.unary = problem.unary if layout.order is None else problem.unary.permuted(layout.order)
         self.rows = self.unary.rows
         label = layout.to_nodes(labels).copy()
         movable = np.empty(0, bool) if self.unary.inside is None else self.unary.inside
         self.variables = Variables(label, label.copy(), np.ones(len(label), np.uint8), movable, layout.shift)
-        self.held = np.empty(len(label), self.unary.values.dtype)  # each node's current unary cost
+        # Each node's current unary cost, where reading its row would miss the cache, or edits need it.
+        is_long = isinstance(self.rows, SparseRows) or self.unary.width * self.unary.values.itemsize > 64
+        self.held = np.empty(len(label) if is_long or lasts else 0)
         commit(self.variables, np.arange(layout.n_chunks, dtype=np.uint32), self.rows, self.held)
         self.energy, self._drift = energy, 0.0
         # The flat labelling, as it is whenever this is called; not to be changed.
@@ -33,8 +38,12 @@ class Labelling:
         cost = self._problem.label_set_cost
         return [] if cost is None else cost.subtotals(self.unary.used(by_node))
 
-    def accept(self, change: Change) -> None:
+    def commit(self, change: Change) -> None:
+        """Change the labels, but not the energy."""
         commit(self.variables, change.chunks, self.rows, self.held)
+
+    def accept(self, change: Change) -> None:
+        self.commit(change)
         self._add(change.subtotals(), change.magnitude)
 
     def reject(self, change: Change) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from cliquecut.moves._colouring import Colouring, colouring_of
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Exchange, Expand, Move, Offer, Relabel
+from cliquecut.moves._zones import start_in_zones
 
 Keyed = tuple[Hashable, Move]
 
@@ -32,7 +33,9 @@ def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     labels = range(engine.problem.n_labels) if order is None else order
     colouring = colouring_of(engine.problem, engine.run.check)
     if colouring is None:
-        cycle(engine, [(alpha, Expand(alpha)) for alpha in labels])
+        moves: list[Keyed] = [(alpha, Expand(alpha)) for alpha in labels]
+        start_in_zones(engine, [key for key, _ in moves], lambda zone: cycle(zone, moves))
+        cycle(engine, moves)
     elif len(labels := list(labels)) < engine.problem.n_labels:
         cycle(engine, [(alpha, colouring.of_label(alpha)) for alpha in labels])
     else:

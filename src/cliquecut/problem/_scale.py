@@ -88,7 +88,7 @@ def _all_steps(
     for term in cliques:
         lookup = term.lookup
         for form in term.parts if term.groups is None else [term.groups]:
-            weights = np.abs(form.weights[form.weights != 0])
+            weights = np.abs(form.weights[form.weights != 0], dtype=np.float64)
             costs = np.append(weights, 0.0) if lookup is None else lookup[0] * weights.min()
             stored.append(costs[None])
     if cost is not None:

@@ -10,6 +10,7 @@ from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.model.potentials._tables import shared_tables
 
 # A term with more cliques or parameters than this is worth its own overhead, and is not copied.
@@ -32,6 +33,14 @@ class CliqueTerm(NamedTuple):
     def has_quick_messages(self) -> bool:
         """Whether a message takes time linear in the number of labels."""
         return self.potential._is_metric_like
+
+    @property
+    def is_potts(self) -> bool:
+        return isinstance(self.potential, Potts)
+
+    def largest_cost(self, part: Cliques, n_labels: int) -> float:
+        """A size that no weighted cost of a part passes; inf if none is known."""
+        return self.potential._largest(n_labels) * float(max(part.weights.max(), -part.weights.min()))
 
     @property
     def is_whole(self) -> bool:
@@ -86,7 +95,7 @@ def _joined_cliques(parts: tuple[Cliques, ...]) -> Cliques:
     return parts[0]._replace(
         scopes=np.concatenate([part.scopes for part in parts], axis=1),
         present=np.concatenate([part.present for part in parts]),
-        weights=np.concatenate(weights),
+        weights=np.concatenate(weights, dtype=np.float64),
     )
 
 

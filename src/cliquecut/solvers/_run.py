@@ -173,14 +173,26 @@ class Run(Control):
         """Call a function on the run's threads, of which this is one."""
         if self._parent is not None:
             return self._parent.map(function, *arguments)
-        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "cliquecut")
-        calls = list(zip(*arguments, strict=True))
-        futures = [self._pool.submit(function, *each) for each in calls[1:]]
-        results = {0: function(*calls[0])}
-        for index in range(len(futures), 0, -1):  # take over, from the far end, what no thread has begun
-            if futures[index - 1].cancel():
-                results[index] = function(*calls[index])
-        return [results[i] if i in results else futures[i - 1].result() for i in range(len(calls))]
+        listed, results = list(enumerate(zip(*arguments, strict=True))), {}
+        calls = iter(listed)
+
+        def work() -> None:
+            for index, each in calls:  # one iterator serves all threads, so each takes the next call
+                results[index] = function(*each)
+
+        count = min(self.threads, len(listed)) - 1
+        if count and self._pool is None:
+            self._pool = ThreadPoolExecutor(self.threads - 1, "cliquecut")
+        helpers = [self._pool.submit(work) for _ in range(count)] if self._pool else []
+        try:
+            work()
+            for future in helpers:
+                if not future.cancel():
+                    future.result()
+        except BaseException:
+            self.close()  # no thread may go on writing behind the caller's back
+            raise
+        return [results[index] for index in range(len(results))]
 
     def close(self) -> None:
         """End the threads, so that none outlives the solve or is lost in a fork."""

@@ -1,5 +1,6 @@
 """What a potential is: one compiled function that prices a batch of cliques."""
 
+import math
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -66,6 +67,11 @@ class Potential:
     def _forbids(self) -> Array:
         """Whether it is known to take the value inf: one flag, or one for each clique."""
         return np.zeros(1, bool)
+
+    def _largest(self, n_labels: int) -> float:
+        """A size that no cost of it passes."""
+        lookup = self._lookup()
+        return math.inf if lookup is None else float(np.abs(lookup[0]).max(initial=0))
 
     def _is_whole(self) -> bool:
         """Whether every finite cost is known to be an integer."""

@@ -26,6 +26,9 @@ class Potts(Potential):
     _costs = _potts
     _is_agreement = _is_metric_like = True
 
+    def _largest(self, n_labels: int) -> float:
+        return 1.0
+
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
         return np.ones(len(sizes)), np.zeros((1, n_labels))
 
@@ -51,6 +54,9 @@ class TruncatedLinear(_Truncated):
 
     _costs = _truncated_linear
 
+    def _largest(self, n_labels: int) -> float:
+        return min(float(self._params[0]), n_labels)
+
 
 @kernel
 def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
@@ -64,6 +70,9 @@ class TruncatedQuadratic(_Truncated):
     """`min((a - b)², cap)` for a pair of labels a, b."""
 
     _costs = _truncated_quadratic
+
+    def _largest(self, n_labels: int) -> float:
+        return min(float(self._params[0]), n_labels**2)
 
 
 @kernel
@@ -89,6 +98,9 @@ class Curvature(Potential):
         max_step = number("max_step", max_step, minimum=0, finite=False)
         self._params = np.array([cap, max_step])
         self._arguments = f"cap={cap:g}, max_step={max_step:g}"
+
+    def _largest(self, n_labels: int) -> float:
+        return float(self._params[0])
 
     def _forbids(self) -> Array:
         return np.array([self._params[0] == math.inf and self._params[1] < math.inf])

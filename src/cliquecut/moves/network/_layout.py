@@ -4,11 +4,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array
+from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut.flow._tables import new_tables
 from cliquecut.flow._topology import Topology, new_graph, new_grid
 from cliquecut.model._cliques import Cliques
+from cliquecut.moves.network._pairs import POTTS, shared_table
 from cliquecut.problem._problem import Problem
+from cliquecut.problem._terms import CliqueTerm
 
 # Work is tracked by chunks of 2**shift consecutive variables. A small model is one chunk.
 _SHIFT = 5
@@ -24,6 +26,8 @@ class Part(NamedTuple):
     cliques: Cliques  # ordered by the chunk of their lowest member
     form: Form
     starts: Array  # chunk c owns the cliques starts[c] to starts[c + 1]
+    largest: float  # a size that no weighted cost passes
+    table: Array | None  # if they are pairs that `write_pairs` takes
     first_edge: int = 0
     stride: int = 0
     first_hub: int = 0
@@ -38,16 +42,19 @@ class Layout:
     """
 
     def __init__(self, problem: Problem, *, all_tables: bool = False) -> None:
-        n = self.n_nodes = problem.n_variables
+        n = self.n_nodes = self.n_variables = problem.n_variables
         self.shift = _SHIFT if n > _SMALL else _SMALL.bit_length()
         self.n_chunks = (n - 1 >> self.shift) + 1
+        terms = [term for term in problem.terms if all_tables or term.groups is None for _ in term.parts]
         parts, self.groups = problem.parts(tables=all_tables), problem.groups(tables=all_tables)
         self.order = None if all_tables or self.groups or n <= _SMALL else _local_order(parts, n)
         if self.order is not None:
             node = self._node = np.empty(n, np.uint32)
             node[self.order] = np.arange(n)
             parts = [part._replace(scopes=node[part.scopes]) for part in parts]
-        self.parts = [self._part(cliques, all_tables) for cliques in parts]
+        self.parts = [
+            self._part(*each, problem.n_labels, all_tables) for each in zip(terms, parts, strict=True)
+        ]
         wired = [index for index, part in enumerate(self.parts) if part.form in ("edge", "star")]
         is_grid = all(self.parts[i].form == "edge" and self.parts[i].cliques.is_stencil for i in wired)
         self.topology: Topology = self._grid(wired) if is_grid else self._graph(wired)
@@ -63,7 +70,11 @@ class Layout:
         load = 1 + sum(int(np.bincount(groups.members).max()) for groups in self.groups)
         for part in self.parts:
             cliques = part.cliques
-            most = cliques.size if cliques.is_stencil else np.bincount(cliques.scopes.ravel()).max()
+            most = (
+                cliques.size
+                if cliques.is_stencil
+                else _most_cliques(cliques.scopes, np.zeros(self.n_nodes, np.uint32))
+            )
             load += int(most) * cliques.size**3
         return load
 
@@ -100,19 +111,23 @@ class Layout:
         restored[self.order] = values
         return restored
 
-    def _part(self, cliques: Cliques, all_tables: bool) -> Part:
+    def _part(self, term: CliqueTerm, cliques: Cliques, n_labels: int, all_tables: bool) -> Part:
         forms: dict[int, Form] = {} if all_tables else {1: "single", 2: "edge", 3: "star"}
+        form, table = forms.get(cliques.size, "table"), None
+        if form == "edge":
+            table = POTTS if term.is_potts else shared_table(cliques, n_labels)
         if self.n_chunks == 1:
             starts = np.array([0, len(cliques.present)])
         elif cliques.is_stencil:
             starts = np.minimum(np.arange(self.n_chunks + 1) << self.shift, len(cliques.present))
         else:
-            ids = cliques.ids()
-            chunks = cliques.members(ids).min(axis=0) >> self.shift
-            narrow = chunks.astype(np.min_scalar_type(self.n_chunks))  # 16 bits get a radix sort
-            cliques = cliques.subset(ids[np.argsort(narrow, kind="stable")])
-            starts = np.concatenate([[0], np.bincount(chunks, minlength=self.n_chunks).cumsum()])
-        return Part(cliques, forms.get(cliques.size, "table"), starts)
+            starts = np.zeros(self.n_chunks + 1, np.int64)
+            if not _count_owned(cliques.scopes, self.shift, starts):
+                ids = np.empty(len(cliques.present), np.uint32)
+                _sort_by_owner(cliques.scopes, self.shift, starts.copy(), ids)
+                cliques = cliques.subset(ids)._replace(present=cliques.present[ids])
+        cliques = cliques.widened() if table is None else cliques
+        return Part(cliques, form, starts, term.largest_cost(cliques, n_labels), table)
 
     def _grid(self, wired: list[int]) -> Topology:
         pairs = [tuple(self.parts[index].cliques.offsets.tolist()) for index in wired]
@@ -125,16 +140,18 @@ class Layout:
         edges, self.n_edges = [], 0
         for index in wired:
             part, count = self.parts[index], len(self.parts[index].cliques.present)
-            ends = part.cliques.members(np.arange(count, dtype=np.uint32)).T
-            stride, first_hub = 1 if part.form == "edge" else 3, self.n_nodes
+            stride, first_hub, cliques = 1 if part.form == "edge" else 3, self.n_nodes, part.cliques
+            ends = (
+                cliques.members(np.arange(count, dtype=np.uint32)) if cliques.is_stencil else cliques.scopes
+            )
             if part.form == "star":
                 hubs = np.arange(first_hub, first_hub + count, dtype=np.uint32)
-                ends = np.column_stack([hubs.repeat(3), ends.ravel()])
+                ends = np.stack([hubs.repeat(3), ends.T.ravel()])
                 self.n_nodes += count
-            edges.append(ends * part.cliques.present.repeat(stride)[:, None])
+            edges.append(ends if cliques.present.all() else ends * cliques.present.repeat(stride))
             self.parts[index] = part._replace(first_edge=self.n_edges, stride=stride, first_hub=first_hub)
-            self.n_edges += len(ends)
-        return new_graph(np.ascontiguousarray(np.concatenate(edges)), self.n_nodes)
+            self.n_edges += ends.shape[1]
+        return new_graph(edges[0] if len(edges) == 1 else np.hstack(edges), self.n_nodes)
 
     def _place_tables(self) -> list[Array]:
         groups, placed = [], 0
@@ -166,12 +183,54 @@ def _local_order(parts: list[Cliques], n: int) -> Array | None:
     """Variables in an order that keeps neighbours close in memory, unless they are close already."""
     if not parts or any(part.is_stencil for part in parts):
         return None
-    ends = np.hstack([part.scopes[[0, j]] for part in parts for j in range(part.size > 1, part.size)])
-    sample = ends[:, :: max(1, ends.shape[1] // 1000)].astype(np.int64)
+    total = sum(len(part.present) for part in parts)
+    sample = np.hstack([part.scopes[:, :: max(1, total // 1000)][[0, -1]] for part in parts]).astype(np.int64)
     if np.abs(sample[0] - sample[1]).mean() < n / 16:
         return None
     from scipy.sparse import csgraph, csr_array
 
+    ends = np.hstack([part.scopes[[0, j]] for part in parts for j in range(part.size > 1, part.size)])
     ends = np.hstack([ends, ends[::-1]]).astype(np.int32)
     matrix = csr_array((np.ones(ends.shape[1], bool), (ends[0], ends[1])), shape=(n, n))
     return np.asarray(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
+
+
+@helper
+def _owner(scopes: Array, c: int, shift: int) -> int:
+    lowest = scopes[0, c]
+    for j in range(1, len(scopes)):
+        lowest = min(lowest, scopes[j, c])
+    return u32(lowest >> shift)
+
+
+@kernel
+def _count_owned(scopes: Array, shift: int, starts: Array) -> bool:
+    """Turn zeros into where each chunk's cliques start. Tells whether they are in that order already."""
+    in_order, last = True, u32(0)
+    for c in range(scopes.shape[1]):
+        owner = _owner(scopes, c, shift)
+        starts[u32(owner + 1)] += 1
+        in_order, last = in_order & (owner >= last), owner
+    for chunk in range(len(starts) - 1):
+        starts[chunk + 1] += starts[chunk]
+    return in_order
+
+
+@kernel
+def _sort_by_owner(scopes: Array, shift: int, places: Array, ids: Array) -> None:
+    """List the cliques in `ids` by chunk. `places` holds the chunks' starts, and is used up."""
+    for c in range(scopes.shape[1]):
+        owner = _owner(scopes, c, shift)
+        ids[places[owner]] = c
+        places[owner] += 1
+
+
+@kernel
+def _most_cliques(scopes: Array, counts: Array) -> int:
+    """The most cliques that one node is in. `counts` is scratch space, of zeros."""
+    most = 0
+    for row in scopes:
+        for u in row:
+            counts[u] += 1
+            most = max(most, counts[u])
+    return most

@@ -1,5 +1,6 @@
 """One move as a network: build it where needed, cut it, and price the cut."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +10,10 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
 from cliquecut.flow._hubs import Hubs
-from cliquecut.flow._network import NO_FLOWS, SOURCE, new_network, save_flows
+from cliquecut.flow._network import SOURCE, new_network, save_flows
 from cliquecut.flow._roof import new_repulsions, solve_roof
 from cliquecut.flow._search import new_search
-from cliquecut.moves._change import Change, Sums, clique_change, listed_change, unary_change
+from cliquecut.moves._change import Change, Sums, listed_change, unary_change
 from cliquecut.moves._driver import Driver
 from cliquecut.moves._kinds import NodeMove
 from cliquecut.moves._labelling import Labelling
@@ -20,13 +21,14 @@ from cliquecut.moves.network._group_hubs import add_group_hubs
 from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._quanta import PEAK_GAIN, Quanta
-from cliquecut.moves.network._region import Region
-from cliquecut.moves.network._slabs import Slabs, slab_edges
+from cliquecut.moves.network._region import Region, Span, whole_span
+from cliquecut.moves.network._slabs import Slabs, slab_cuts, slab_edges
 from cliquecut.moves.network._variables import join_chunks, read_cut
 from cliquecut.moves.network._worker import Task, Worker
 from cliquecut.moves.network._writers import Target
 
 _MOST_OF_ALL = 0.8  # a move on more of the chunks than this takes in all
+MOST_ZONES = 64
 
 
 class MoveNetwork:
@@ -38,23 +40,42 @@ class MoveNetwork:
         layout: Layout,
         labelling: Labelling,
         new_worker: Callable[..., Worker],
+        dtype: type[np.integer],
         *,
         threads: int,
         roof: bool,
     ) -> None:
         self._run, self._layout, self._labelling = run, layout, labelling
         self.singles = np.empty(0, np.int64)  # see write_tables
-        self._network = new_network(layout.topology, layout.n_nodes, layout.n_edges)
-        self.region = Region(layout)
+        self._network = new_network(layout.topology, layout.n_nodes, layout.n_edges, dtype)
+        self.region = Region(whole_span(layout))
         self._repulsions = new_repulsions(layout.n_edges if roof and layout.tables is None else 0)
         edges = None if len(self._repulsions.rows) else slab_edges(layout, self.region, threads)
-        search = new_search(layout.n_nodes + (0 if edges is None else len(edges)))
+        search = new_search(layout.n_nodes + max(threads, MOST_ZONES))
         self._cut = Cut(self._network, search, layout.tables, run.check)
         new_worker = functools.partial(new_worker, layout, labelling.variables)
-        self._worker = new_worker(self._cut)
+        self._worker, self._new_worker = new_worker(self._cut), new_worker
         self._slabs = None if edges is None else Slabs(run, layout, self.region, edges, self._cut, new_worker)
         self.label_set_cost = run.problem.label_set_cost
         self.leaves_supply = False  # whether the last cut had a gain before any hubs joined
+
+    def zones(self, edges: Array) -> list["MoveNetwork"]:
+        """Views of this network for slabs of chunks, without the cliques of chunks that reach another."""
+        dropped, views = self.region.seams(edges)[0], []
+        for first, end, cut in zip(edges, edges[1:], slab_cuts(self._layout, self._cut, edges), strict=False):
+            views.append(copy.copy(self))
+            views[-1].narrow_to(
+                self.region.span._replace(first=int(first), end=int(end), dropped=dropped), cut
+            )
+        return views
+
+    def narrow_to(self, span: Span, cut: Cut) -> None:
+        self.region, self._cut, self._worker, self._slabs = Region(span), cut, self._new_worker(cut), None
+
+    def clear(self) -> None:
+        """Let the last move's nodes leave the network."""
+        self.region.clear()
+        self._cut.clear()
 
     def serve(self, run: Driver) -> None:
         self._run, self._cut.check = run, run.check
@@ -71,14 +92,14 @@ class MoveNetwork:
         target = Target(self._network.capacity, self._network.excess, flows, self._repulsions)
         self._task = Task(move, self._labelling.rows, self._labelling.held, target, self.singles)
         self._quanta = quanta
-        self.region.clear()
-        self._cut.clear()
+        self.clear()
         quanta.notes.fill(0)
         self._repulsions.size[0] = 0
         self._take_in(chunks, self._slabs)
 
     def _take_in(self, chunks: Array | None, slabs: Slabs | None = None) -> None:
-        if chunks is not None and np.count_nonzero(chunks) > _MOST_OF_ALL * len(chunks):
+        span = self.region.span
+        if chunks is not None and np.count_nonzero(chunks) > _MOST_OF_ALL * (span.end - span.first):
             chunks = None
         variables = self._labelling.variables
         opened, written, inside = lists = self.region.extend(chunks)
@@ -97,16 +118,17 @@ class MoveNetwork:
         def must_give_up() -> bool:
             if clamp_gains or not self._quanta.notes[PEAK_GAIN]:
                 return False
-            self._save(region.written, NO_FLOWS)
+            self._save(region.written, self._task.target.flows[:0])
             return True
 
         while not must_give_up():
             cut.solve()
-            frontier = np.zeros(layout.n_chunks, bool)
-            spreads = len(self._task.target.flows) and not region.is_whole
-            if not spreads or not cut.mark_frontier(frontier, layout.shift):
+            if region.is_whole or not len(self._task.target.flows):
                 break
-            self._take_in(region.widened(frontier, rings))
+            frontier = np.zeros(layout.n_chunks, bool)
+            if not cut.mark_frontier(frontier, layout.shift):
+                break
+            self._take_in(region.widen(frontier, rings))
             rings *= 2
         else:
             return False
@@ -162,13 +184,10 @@ class MoveNetwork:
         variables, chunks = labelling.variables, changed.nonzero()[0].astype(np.uint32)
 
         def price(worker: Worker, owners: Array, chunks: Array) -> list[Sums]:
-            sums = [unary_change(variables, chunks, labelling.rows, labelling.held)]
-            for part, source in zip(self._layout.parts, worker.sources, strict=True):
-                for ids in worker.select(part, owners):
-                    sums.append(clique_change(part.cliques, ids, variables, source.corners.batch, touched))
-            return sums
+            unary = unary_change(variables, chunks, labelling.rows, labelling.held)
+            return [unary, *worker.price(owners, touched)]
 
-        sums = [each for share in self._each(price, self.region.owners(changed), chunks) for each in share]
+        sums = [each for share in self._each(price, self.region.owners(chunks), chunks) for each in share]
         for groups in self._layout.groups:
             sums.append(listed_change(groups.costs(variables.label), groups.costs(variables.other)))
         return Change(chunks, touched, sums)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, float_bits, helper, kernel
+from cliquecut._jit import Array, float_bits, helper, i64, kernel
 from cliquecut.problem._scale import Scale
 
 _LOSS_LIMIT, _GAIN_SHARE = 2.0**50, 2.0**-8
@@ -27,6 +27,7 @@ class Quanta(NamedTuple):
     per_cost: float
     loss_limit: float
     notes: Array
+    are_exact: bool = False  # every change is a small integer already
 
     @property
     def largest_gain(self) -> float:
@@ -43,6 +44,10 @@ def fine_quanta(scale: Scale, load: int, *, stores_flows: bool) -> Quanta:
     return Quanta(1 / scale.quantum(finest), loss_limit, np.zeros(2))
 
 
+def exact_quanta() -> Quanta:
+    return Quanta(1.0, _LOSS_LIMIT, np.zeros(2), True)
+
+
 def coarser(quanta: Quanta) -> Quanta:
     """Steps in which the largest gain that was noted fits."""
     halvings = math.frexp(
@@ -56,6 +61,8 @@ def coarser(quanta: Quanta) -> Quanta:
 @helper
 def quantize(quanta: Quanta, change: float) -> int:
     """Round and clamp a change of cost. From inf to inf, which is NaN, is no change."""
+    if quanta.are_exact:
+        return i64(change)
     steps = change * quanta.per_cost if change == change else 0.0
     clamped = min(max(steps, -_GAIN_SHARE * quanta.loss_limit), quanta.loss_limit)
     return int(float_bits(clamped + _MAGIC)) - _MAGIC_BITS

@@ -38,6 +38,14 @@ def slab_edges(layout: Layout, region: Region, threads: int) -> Array | None:
     return None
 
 
+def slab_cuts(layout: Layout, main: Cut, edges: Array) -> list[Cut]:
+    """For slabs of chunks, cuts that can be solved at once. The main one's lists need a spare place each."""
+    nodes = np.minimum(edges << layout.shift, layout.n_variables)
+    nodes += sum(part.starts[edges] for part in layout.parts if part.form == "star")
+    pairs = enumerate(itertools.pairwise(nodes.tolist()))
+    return [main.part(start + slab, end - start) for slab, (start, end) in pairs]
+
+
 class Slabs:
     def __init__(
         self,
@@ -57,9 +65,7 @@ class Slabs:
         layout, count = self._layout, len(self._workers)
         effort = self._effort[inside].cumsum()
         self._edges[1:-1] = inside[effort.searchsorted(np.arange(1, count) * (effort[-1] / count))]
-        variables = np.minimum(self._edges << layout.shift, self.run.problem.n_variables)
-        nodes = variables + sum(part.starts[self._edges] for part in layout.parts if part.form == "star")
-        for worker, cut in zip(self._workers, self._main.split(np.diff(nodes).tolist()), strict=True):
+        for worker, cut in zip(self._workers, slab_cuts(layout, self._main, self._edges), strict=True):
             worker.cut = cut
 
     def _learn(self, shares: list[Array], seconds: list[float]) -> None:

@@ -32,6 +32,12 @@ def span(variables: Variables, chunk: int) -> tuple[int, int]:
     return u32(chunk << variables.shift), u32(min(chunk + 1 << variables.shift, len(variables.label)))
 
 
+@helper
+def current_cost(variables: Variables, unary: Rows, held: Array, u: int) -> float:
+    """`held`, unless it is empty, has each variable's cost, which spares a cache miss in a long row."""
+    return f64(held[u] if len(held) else cost_of(unary, u, variables.label[u]))
+
+
 @kernel
 def open_chunks(
     variables: Variables,
@@ -42,10 +48,7 @@ def open_chunks(
     quanta: Quanta,
     excess: Array,
 ) -> None:
-    """Give each variable its other label and role, and its unary gain as excess.
-
-    `held` is each variable's current cost, which spares a second cache miss in `unary`.
-    """
+    """Give each variable its other label and role, and its unary gain as excess."""
     for chunk in chunks:
         first, end = span(variables, chunk)
         for u in range(first, end):
@@ -55,7 +58,7 @@ def open_chunks(
             if other != label and (not len(variables.movable) or variables.movable[u]):
                 cost = cost_of(unary, u, other)
                 if cost < math.inf:
-                    change = cost - f64(held[u])
+                    change = cost - current_cost(variables, unary, held, u)
                     note_gain(quanta, change)
                     role = FLIPPED if is_flipped else MOVING
                     excess[u] = quantize(quanta, change) * (1 if role == FLIPPED else -1)
@@ -98,7 +101,8 @@ def commit(variables: Variables, chunks: Array, unary: Rows, held: Array) -> Non
         for u in range(first, end):
             if variables.role[u] != FIXED:
                 variables.label[u], variables.role[u] = variables.other[u], FIXED
-                held[u] = cost_of(unary, u, variables.other[u])
+                if len(held):
+                    held[u] = cost_of(unary, u, variables.other[u])
 
 
 @kernel

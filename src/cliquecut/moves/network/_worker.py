@@ -5,9 +5,11 @@ from typing import NamedTuple
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
 from cliquecut.model._rows import Rows
+from cliquecut.moves._change import Sums, clique_change
 from cliquecut.moves._kinds import Exchange, NodeMove
 from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
+from cliquecut.moves.network._pairs import Pairs, pair_change, write_pairs
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._region import Selector
 from cliquecut.moves.network._variables import Variables, open_chunks
@@ -19,6 +21,8 @@ from cliquecut.moves.network._writers import (
     write_stars,
     write_tables,
 )
+
+_STEP = 2**10  # chunks
 
 
 class Task(NamedTuple):
@@ -34,30 +38,44 @@ class Task(NamedTuple):
 class Worker:
     def __init__(self, layout: Layout, variables: Variables, cut: Cut, bound: str, guaranteed: bool) -> None:
         self._layout, self._variables, self.cut = layout, variables, cut
-        self.select = Selector(layout, variables.role)
-        self.sources = [
-            Source(
-                part.cliques,
-                part.first_edge,
-                part.stride,
-                part.first_hub,
-                new_corners(part.cliques),
-                variables,
-            )
-            for part in layout.parts
-        ]
         self._bound, self._guaranteed = bound, guaranteed
         self._boundings: dict[tuple[int, bool], Bounding] = {}
+        self._pairs: list[Pairs] = []
+        self._sources: dict[int, Source] = {}  # by part, for the others
+        for index, part in enumerate(layout.parts):
+            cliques, edges = part.cliques, (part.first_edge, part.stride)
+            if part.table is None:
+                self._sources[index] = Source(
+                    cliques, *edges, part.first_hub, new_corners(cliques), variables
+                )
+            else:
+                self._pairs.append(Pairs(*cliques[:4], part.table, part.starts, *edges))
+        self._select = Selector([layout.parts[index] for index in self._sources], variables.role)
 
     def build(self, task: Task, opened: Array, written: Array, quanta: Quanta) -> None:
         open_chunks(self._variables, opened, task.move, task.unary, task.held, quanta, task.target.excess)
-        for index, part in enumerate(self._layout.parts):
-            for ids in self.select(part, written):
+        for start in range(0, len(written), _STEP):  # all parts of a step meet the same nodes, in the cache
+            some, swapping = written[start : start + _STEP], isinstance(task.move, Exchange)
+            for pairs in self._pairs:
+                write_pairs(pairs, some, self._variables, quanta, task.target, swapping)
+            self.cut.check()
+        for index in self._sources:
+            for ids in self._select(self._layout.parts[index], written):
                 self._write(task, index, ids, quanta)
                 self.cut.check()
 
+    def price(self, owners: Array, touched: Array) -> list[Sums]:
+        """The change of these chunks' cliques, if the variables with a role move."""
+        sums = [pair_change(pairs, owners, self._variables, touched) for pairs in self._pairs]
+        for index, source in self._sources.items():
+            for ids in self._select(self._layout.parts[index], owners):
+                sums.append(
+                    clique_change(source.cliques, ids, self._variables, source.corners.batch, touched)
+                )
+        return sums
+
     def _write(self, task: Task, index: int, ids: Array, quanta: Quanta) -> None:
-        source, part, tables = self.sources[index], self._layout.parts[index], self._layout.tables
+        source, part, tables = self._sources[index], self._layout.parts[index], self._layout.tables
         target, swapping = task.target, isinstance(task.move, Exchange)
         if part.form == "edge":
             write_edges(source, ids, quanta, target, swapping)
@@ -73,5 +91,5 @@ class Worker:
         if (index, swapping) not in self._boundings:
             # In a swap the current labelling is a mixed entry, which only the pairwise bound can keep.
             options = ("pairwise", False) if swapping else (self._bound, self._guaranteed)
-            self._boundings[index, swapping] = new_bounding(self.sources[index].corners, *options)
+            self._boundings[index, swapping] = new_bounding(self._sources[index].corners, *options)
         return self._boundings[index, swapping]

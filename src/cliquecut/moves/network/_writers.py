@@ -56,24 +56,38 @@ def write_edges(source: Source, ids: Array, quanta: Quanta, target: Target, swap
         batch = ids[start : start + table.shape[1]]
         tabulate(source.cliques, batch, source.variables, quanta, source.corners)
         for b in range(len(batch)):
-            u, v, now = tails[b], heads[b], 0
-            neither, only_u, only_v, both = 0, table[1, b], table[2, b], table[3, b]
-            if swapping:
-                if role[u] == FLIPPED:
-                    now, neither, only_u, only_v, both = 1, only_u, neither, both, only_v
-                if role[v] == FLIPPED:
-                    now, neither, only_u, only_v, both = now + 2, only_v, both, neither, only_u
-            violation = neither + both - only_u - only_v
-            if violation > 0 and len(target.repulsions.rows) and not swapping:
-                repel(target.repulsions, u, v, violation)
-                both -= violation
-            elif violation > 0:
-                share = _share_of_u(violation, now, only_u, only_v, quanta)
-                only_u, only_v = only_u + share, only_v + violation - share
-            e = source.first_edge + source.stride * batch[b]
-            flow = set_edge(target.capacity, e, only_u - neither, only_v - both, target.flows)
-            target.excess[u] -= flow
-            target.excess[v] += flow + neither - both
+            e, changes = source.first_edge + source.stride * batch[b], (table[1, b], table[2, b], table[3, b])
+            write_edge(target, e, tails[b], heads[b], changes, role, quanta, swapping)
+
+
+@helper
+def write_edge(
+    target: Target,
+    e: int,
+    u: int,
+    v: int,
+    changes: tuple[int, int, int],
+    role: Array,
+    quanta: Quanta,
+    swapping: bool,
+) -> None:
+    """`changes` is what the pair's cost rises by if u moves, if v does, and if both do."""
+    (only_u, only_v, both), neither, now = changes, 0, 0
+    if swapping:
+        if role[u] == FLIPPED:
+            now, neither, only_u, only_v, both = 1, only_u, neither, both, only_v
+        if role[v] == FLIPPED:
+            now, neither, only_u, only_v, both = now + 2, only_v, both, neither, only_u
+    violation = neither + both - only_u - only_v
+    if violation > 0 and len(target.repulsions.rows) and not swapping:
+        repel(target.repulsions, u, v, violation)
+        both -= violation
+    elif violation > 0:
+        share = _share_of_u(violation, now, only_u, only_v, quanta)
+        only_u, only_v = only_u + share, only_v + violation - share
+    flow = set_edge(target.capacity, e, only_u - neither, only_v - both, target.flows)
+    target.excess[u] -= flow
+    target.excess[v] += flow + neither - both
 
 
 @helper
