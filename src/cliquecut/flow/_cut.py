@@ -20,7 +20,7 @@ from cliquecut.flow._search import (
     enqueue,
     new_counters,
 )
-from cliquecut.flow._tables import Tables, new_tables
+from cliquecut.flow._tables import Residuals, new_tables
 from cliquecut.flow._topology import arc, degree
 from cliquecut.flow._trees import grow, plant
 
@@ -33,7 +33,7 @@ _PATIENCE = 400
 class Cut:
     """Solves a network as nodes join it. Afterwards the source side is marked SOURCE."""
 
-    def __init__(self, network: Network, search: Search, tables: Tables | None, check: Callable[[], None]):
+    def __init__(self, network: Network, search: Search, tables: Residuals | None, check: Callable[[], None]):
         self.network, self.search, self.tables = network, search, tables
         self.check = check
         self.is_pushing = tables is not None

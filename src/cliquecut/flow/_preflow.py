@@ -11,7 +11,7 @@ every unit. Heights live in `search.height`; `search.spare` lists the nodes that
 from cliquecut._jit import helper, i64, kernel, u32
 from cliquecut.flow._network import FREE, OUTSIDE, SINK, SOURCE, Network
 from cliquecut.flow._search import HEAD, LIFTS, N_NODES, N_PLANTED, TAIL, Search, dequeue, enqueue, has_queue
-from cliquecut.flow._tables import Tables, exchange, size_of
+from cliquecut.flow._tables import Residuals, exchange, size_of
 from cliquecut.flow._topology import arc, degree
 
 _FAR = 2**31
@@ -31,7 +31,7 @@ def begin(network: Network, search: Search) -> int:
 
 
 @kernel
-def wave(network: Network, tables: Tables, search: Search, undecided: int, steps: int) -> int:
+def wave(network: Network, tables: Residuals, search: Search, undecided: int, steps: int) -> int:
     """Measure all heights, then push from the top down; after `steps` nodes, leave the rest queued for
     the next call. Returns the number undecided, 0 when done.
     """
@@ -59,7 +59,7 @@ def wave(network: Network, tables: Tables, search: Search, undecided: int, steps
 
 
 @helper
-def _measure(network: Network, tables: Tables, search: Search, undecided: int) -> int:
+def _measure(network: Network, tables: Residuals, search: Search, undecided: int) -> int:
     """Set heights to distances from demand, and keep, nearest first, the nodes that have one."""
     side, height, found = network.side, search.height, search.queue
     count = 0
@@ -90,7 +90,7 @@ def _measure(network: Network, tables: Tables, search: Search, undecided: int) -
 
 
 @helper
-def _borders_demand(network: Network, tables: Tables, u: int) -> bool:
+def _borders_demand(network: Network, tables: Residuals, u: int) -> bool:
     for slot in range(degree(network.topology, u)):
         a, v = arc(network.topology, u, slot)
         if network.side[v] == SINK and network.capacity[a] > 0:
@@ -105,7 +105,9 @@ def _borders_demand(network: Network, tables: Tables, u: int) -> bool:
 
 
 @helper
-def _discharge(network: Network, tables: Tables, search: Search, u: int, undecided: int) -> tuple[int, int]:
+def _discharge(
+    network: Network, tables: Residuals, search: Search, u: int, undecided: int
+) -> tuple[int, int]:
     """Push down every arc that allows it. Also returns the lowest height that u still has an arc to."""
     side, height, excess = network.side, search.height, network.excess
     for slot in range(degree(network.topology, u)):
@@ -147,7 +149,7 @@ def _deliver(network: Network, search: Search, u: int, v: int, amount: int, unde
 
 
 @helper
-def _lowest_neighbour(network: Network, tables: Tables, search: Search, u: int) -> int:
+def _lowest_neighbour(network: Network, tables: Residuals, search: Search, u: int) -> int:
     lowest = _FAR
     for slot in range(degree(network.topology, u)):
         a, v = arc(network.topology, u, slot)
@@ -163,7 +165,7 @@ def _lowest_neighbour(network: Network, tables: Tables, search: Search, u: int) 
 
 
 @kernel
-def mark_source_side(network: Network, tables: Tables, search: Search) -> None:
+def mark_source_side(network: Network, tables: Residuals, search: Search) -> None:
     """After the last wave, set the side of every node that supply can reach to SOURCE."""
     side, found = network.side, search.spare
     count = 0

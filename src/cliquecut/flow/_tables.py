@@ -13,7 +13,7 @@ from cliquecut._jit import Array, helper, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
 
-class Tables(NamedTuple):
+class Residuals(NamedTuple):
     """A seat is one member's place in one clique; clique c has the seats `first[c]` to `first[c + 1]`."""
 
     residual: Array  # int64; clique c's table starts at origin[c]
@@ -26,13 +26,13 @@ class Tables(NamedTuple):
     seats: Array
 
 
-def new_tables(groups: list[Array], size: int) -> Tables:
+def new_tables(groups: list[Array], size: int) -> Residuals:
     """Room for groups of cliques, each a (members, cliques) array of distinct nodes."""
     entries = sum(group.shape[1] << len(group) for group in groups)
     check_limit("entries of the cliques' move tables", entries, MAX_TABLE_ENTRIES, "use smaller cliques")
     sizes = np.repeat([0, *map(len, groups)], [1, *(group.shape[1] for group in groups)])
     node = np.concatenate([np.empty(0, np.uint32), *(group.T.ravel() for group in groups)])
-    tables = Tables(
+    tables = Residuals(
         residual=np.empty(entries, np.int64),
         origin=(np.cumsum(1 << sizes) - 1).astype(np.uint32),
         first=np.cumsum(sizes).astype(np.uint32),
@@ -48,7 +48,7 @@ def new_tables(groups: list[Array], size: int) -> Tables:
 
 
 @kernel
-def _sort_seats(tables: Tables) -> None:
+def _sort_seats(tables: Residuals) -> None:
     """Fill `tables.start` and `tables.seats` from `tables.node`."""
     for u in tables.node:
         tables.start[u] += 1
@@ -61,12 +61,12 @@ def _sort_seats(tables: Tables) -> None:
 
 
 @helper
-def size_of(tables: Tables, c: int) -> int:
+def size_of(tables: Residuals, c: int) -> int:
     return i64(tables.first[u32(c + 1)]) - i64(tables.first[c])
 
 
 @helper
-def refresh(tables: Tables, c: int, size: int) -> None:
+def refresh(tables: Residuals, c: int, size: int) -> None:
     """Recompute the clique's arcs: a member reaches the smallest set around it whose residual is zero."""
     residual, reach = tables.residual[tables.origin[c] :], tables.reach[tables.first[c] :]
     for j in range(size):
@@ -77,7 +77,7 @@ def refresh(tables: Tables, c: int, size: int) -> None:
 
 
 @helper
-def exchange(tables: Tables, c: int, size: int, i: int, j: int, most: int) -> int:
+def exchange(tables: Residuals, c: int, size: int, i: int, j: int, most: int) -> int:
     """Push up to `most` from member i to member j, and return the amount."""
     residual = tables.residual[tables.origin[c] :]
     amount = most

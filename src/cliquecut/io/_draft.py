@@ -130,6 +130,7 @@ def records(numbers: Array, position: int, count: float, skip: int = 0) -> tuple
 
 @kernel
 def _walk(numbers: Array, position: int, skip: int, places: Array) -> tuple[int, int]:
+    """Write to `places` where each record's length stands. Returns their number, and where the walk ended."""
     for found in range(len(places)):
         at = position + skip
         if at >= len(numbers) or not 0 <= numbers[at] < len(numbers) - at or numbers[at] % 1:

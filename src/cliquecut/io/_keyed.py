@@ -40,6 +40,7 @@ def _look_up(params: Array, start: int, count: int, key: int) -> float:
 
 @kernel
 def _sparse(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the entries listed under each clique's labels, read as digits of one key."""
     for b in range(len(out)):
         row, key = data[rows[b]], 0
         for j in range(len(x) - 1, -1, -1):
@@ -55,6 +56,7 @@ class SparseTables(Keyed):
 
 @kernel
 def _partition(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the entries listed under which of each clique's members agree."""
     for b in range(len(out)):
         key = 0
         for j in range(len(x)):

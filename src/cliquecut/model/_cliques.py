@@ -130,6 +130,7 @@ def price_labelling(cliques: Cliques, batch: Batch, labels: Array, out: Array) -
 
 @kernel
 def _price_labels(cliques: Cliques, ids: Array, labels: Array, batch: Batch, out: Array) -> None:
+    """Set `out[b]` to the unweighted cost of the clique `ids[b]` under `labels[:, b]`."""
     width = len(batch.weights)
     for start in range(0, len(ids), width):
         costs = out[start : start + width]

@@ -55,6 +55,7 @@ def dissent_cost(groups: Groups, g: int, label: int, agreeing: int) -> float:
 
 @kernel
 def _costs(groups: Groups, labels: Array, counts: Array, out: Array) -> None:
+    """Set `out` to each group's weighted cost. `counts` is scratch space, of zeros, by label."""
     for g in range(len(out)):
         members, cost = groups.members[groups.start[g] : groups.start[g + 1]], 1.0
         for u in members:

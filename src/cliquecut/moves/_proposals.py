@@ -45,7 +45,7 @@ def pool_of(proposals: Proposals, problem: Problem) -> list[Array] | None:
     return [problem.unary.flat_labels(f"proposals[{i}]", labels) for i, labels in enumerate(proposals)]
 
 
-def wander(engine: Engine, until: float) -> None:
+def fuse_random_proposals(engine: Engine, until: float) -> None:
     """Fuse ever new proposals, until the clock says so or a hundred in a row are of no use."""
     streams = itertools.cycle([_jumps(engine), _descents(engine), _smoothed(engine)])
     labellings = (

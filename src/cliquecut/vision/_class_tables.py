@@ -25,7 +25,7 @@ _MARKS = {"", "y", "n", "t", "f", "n/a", "#n/a", "na", "nan", "null", "none", "u
 _ID_HEADER = re.compile(r"(image|img|file|example|sample|row|case)?[ _-]?(id|name|index|no|number)?", re.I)
 
 
-class _Table(NamedTuple):
+class _Sheet(NamedTuple):
     path: Path
     columns: list[str]
     rows: list[str] | None  # the first cell of each row, if those are names
@@ -93,7 +93,7 @@ def _names_examples(header: str, cells: list[str]) -> bool:
     return numbered or bool(_ID_HEADER.fullmatch(header))
 
 
-def _read(path: Path, *, named_rows: bool) -> _Table:
+def _read(path: Path, *, named_rows: bool) -> _Sheet:
     rows = _cells(path)
     # Titles and notes fill one cell, or at any rate fewer than the usual row.
     filled = [sum(map(bool, row)) for _, row in rows]
@@ -123,7 +123,7 @@ def _read(path: Path, *, named_rows: bool) -> _Table:
                 raise ValueError(f"{path}, line {line}: {row[j]!r} under {header[j]!r} is not a number")
             values[i, k] = value
     names = [_name(row[kept[0]]) for _, row in body] if named_rows else None
-    return _Table(
+    return _Sheet(
         path, _distinct(path, [_name(header[j]) for j in columns]), names, values, [line for line, _ in body]
     )
 
@@ -168,7 +168,7 @@ def read_label_sets(path: Path) -> tuple[Array, list[str]]:
     return values.astype(bool), table.columns
 
 
-def _refuse(table: _Table, wrong: Array, expected: str) -> None:
+def _refuse(table: _Sheet, wrong: Array, expected: str) -> None:
     for i, j in np.argwhere(wrong)[:1]:
         found = "an empty cell" if np.isnan(table.values[i, j]) else f"{table.values[i, j]:g}"
         raise ValueError(

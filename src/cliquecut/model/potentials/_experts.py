@@ -29,6 +29,7 @@ def _log(value: float) -> float:
 
 @kernel
 def _field_of_experts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the sum over experts. `params` is, for each, its α and then its filter."""
     size = len(x)
     out[:] = 0.0
     for start in range(0, len(params), size + 1):

@@ -67,12 +67,12 @@ class Function(Potential):
     def _address(self, size: int) -> int:
         require_jit()
         if size not in self._batches:
-            source = _Source(self._function, fingerprint(self._function))
+            source = _Compilable(self._function, fingerprint(self._function))
             self._check_compiles(source)
             self._batches[size] = _shared_batch(source, size, self._data_shape)
         return address_of(self._batches[size], COST_ARGUMENTS)
 
-    def _check_compiles(self, source: "_Source") -> None:
+    def _check_compiles(self, source: "_Compilable") -> None:
         arguments = [numba.int64[::1]]
         if self._data_shape is not None:
             rank = len(self._data_shape)
@@ -106,7 +106,7 @@ def _reason(error: Exception) -> str:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Compilable:
     """A frozen function, equal to any other that compiles to the same code."""
 
     function: Any = field(compare=False)
@@ -114,12 +114,12 @@ class _Source:
 
 
 @functools.lru_cache(256)
-def _shared_function(source: _Source) -> Any:
+def _shared_function(source: _Compilable) -> Any:
     return jitted(source.function)
 
 
 @functools.lru_cache(256)
-def _shared_batch(source: _Source, size: int, data_shape: tuple[int, ...] | None) -> Any:
+def _shared_batch(source: _Compilable, size: int, data_shape: tuple[int, ...] | None) -> Any:
     return _batch(_shared_function(source), size, data_shape)
 
 

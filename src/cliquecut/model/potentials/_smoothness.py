@@ -11,6 +11,7 @@ from cliquecut.model.potentials._base import Potential
 
 @kernel
 def _potts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to 1 where a column of `x` holds several labels, else to 0."""
     first, last = x[0], x[len(x) - 1]
     for b in range(len(out)):
         out[b] = first[b] != last[b]
@@ -44,6 +45,7 @@ class _Truncated(Potential):
 
 @kernel
 def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the distance of each pair of labels, capped at `params[0]`."""
     left, right, cap = x[0], x[1], params[0]
     for b in range(len(out)):
         out[b] = min(abs(float(left[b]) - float(right[b])), cap)
@@ -60,6 +62,7 @@ class TruncatedLinear(_Truncated):
 
 @kernel
 def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the squared distance of each pair of labels, capped at `params[0]`."""
     left, right, cap = x[0], x[1], params[0]
     for b in range(len(out)):
         step = float(left[b]) - float(right[b])
@@ -77,6 +80,7 @@ class TruncatedQuadratic(_Truncated):
 
 @kernel
 def _curvature(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to each triple's capped squared bend. `params` is the cap and the largest step."""
     left, middle, right, cap, max_step = x[0], x[1], x[2], params[0], params[1]
     for b in range(len(out)):
         before, after = float(middle[b]) - float(left[b]), float(right[b]) - float(middle[b])

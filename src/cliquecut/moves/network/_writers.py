@@ -6,7 +6,7 @@ from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut.flow._network import set_edge
 from cliquecut.flow._roof import Repulsions, repel
 from cliquecut.flow._search import Search, join
-from cliquecut.flow._tables import Tables, refresh
+from cliquecut.flow._tables import Residuals, refresh
 from cliquecut.model._cliques import Cliques
 from cliquecut.moves.network._corners import Bounding, Corners, bound, tabulate
 from cliquecut.moves.network._quanta import Quanta, note_violation
@@ -132,7 +132,7 @@ def write_tables(
     quanta: Quanta,
     bounding: Bounding,
     excess: Array,
-    tables: Tables,
+    tables: Residuals,
     places: Array,
     singles: Array,
 ) -> None:
@@ -174,7 +174,7 @@ def _take_share(table: Array, j: int, members: Array, share: Array, excess: Arra
 
 
 @helper
-def _store(table: Array, b: int, size: int, tables: Tables, c: int) -> None:
+def _store(table: Array, b: int, size: int, tables: Residuals, c: int) -> None:
     residual = tables.residual[tables.origin[c] :]
     for subset in range(1 << size):
         residual[subset] = table[subset, b] - table[0, b]

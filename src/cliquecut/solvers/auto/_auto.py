@@ -10,7 +10,7 @@ from cliquecut._limits import TooLarge
 from cliquecut.factors._build import clique_factors, relaxed_factors
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.moves._engine import Engine, Writing
-from cliquecut.moves._proposals import wander
+from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._annealing import anneal
 from cliquecut.solvers._factor_graphs import fit_for_bounds
@@ -119,7 +119,7 @@ class _Plan:
             if not self._run.is_solved and self._is_affordable():
                 (self._close_gap if plain else self._close_gap_of_label_sets)()
         if self._timed and self._note("fusion"):
-            wander(Engine(self._run, Writing(roof=True)), self._after(1))
+            fuse_random_proposals(Engine(self._run, Writing(roof=True)), self._after(1))
         if self._run.lasting is not None:  # the next edit goes on from where the moves end
             self._moves()
 

@@ -25,12 +25,12 @@ class Fuser:
         self._engine: Engine | None = None
 
     def __call__(self, labels: Array) -> None:
-        run, best = self._run, self._run.labels.copy()
+        run, best, energy = self._run, self._run.labels.copy(), self._run.best
         run.offer(labels)
         self._calls += 1
         if not run.is_solved and self._calls > 1:
             self._engine = self._engine or Engine(run, Writing(roof=True))
-            other = best if run.labels is labels else labels
+            other = labels if run.best is energy else best
             self._engine.impose(run.labels)
             self._engine.move(Fuse(other))
 
