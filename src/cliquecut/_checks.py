@@ -32,7 +32,7 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
 
 def refuse_where(name: str, array: NDArray[Any], wrong: NDArray[Any], expected: str) -> None:
     """Raise for the first entry of `array` at which `wrong` is true."""
-    if wrong.any():
+    if np.count_nonzero(wrong):  # several times quicker than `any` on a small array
         position = np.unravel_index(wrong.argmax(), wrong.shape)
         index = f"[{', '.join(map(str, position))}]" if position else ""
         raise ValueError(f"{name}{index} is {array[position]}; expected {expected}")

@@ -1,5 +1,8 @@
 """Models of Dask arrays."""
 
+import copy
+import pickle
+
 import dask
 import dask.array as da
 import numpy as np
@@ -83,3 +86,18 @@ def test_a_cluster_a_lost_worker_and_an_interrupted_run(cluster, tmp_path):
     with pytest.raises(ValueError, match="other data"):
         zarr.open_group(tmp_path / "mine").attrs["owner"] = "me"
         cc.solve(model, cc.Blocks(store=tmp_path / "mine"))
+
+
+def test_a_dask_model_is_priced_copied_and_pickled_as_one_in_memory():
+    rng = np.random.default_rng(0)
+    unary, labels = rng.random((9, 8, 3)), rng.integers(3, size=(9, 8))
+    lazy, plain = (
+        cc.Model(array).add(cc.LabelCosts(2)).add(cc.Potts(), cc.Neighbors(8), 0.5)
+        for array in (da.from_array(unary, (5, 4, 3)), unary)
+    )
+    copy.copy(lazy).add(cc.TruncatedLinear(), cc.Neighbors(4))
+    for model in (lazy, pickle.loads(pickle.dumps(lazy))):
+        assert model.energy_by_term(labels) == pytest.approx(plain.energy_by_term(labels))
+    assert repr(lazy) == "Model(shape=(9, 8), 3 labels, LabelCosts(2), Potts() in blocks)"
+    with pytest.raises(TypeError, match=r"holds Dask arrays.*compute the arrays first"):
+        cc.Incremental(lazy)

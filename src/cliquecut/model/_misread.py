@@ -12,7 +12,7 @@ from cliquecut.model._scopes import Regions, Scope
 
 def checked_scopes(on: Any, size: int | None, weights: Any, n: int) -> Any:
     """`on`, as an array if it lists cliques. `size` is the one that the potential needs, if any."""
-    if isinstance(on, Scope | Regions) or hasattr(on, "tocoo"):
+    if isinstance(on, (Scope, Regions)) or hasattr(on, "tocoo"):
         return on
     if hasattr(on, "adj") and hasattr(on, "edges"):
         raise TypeError(

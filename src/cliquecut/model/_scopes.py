@@ -1,8 +1,7 @@
 """Where a potential is placed: on listed variables, or at every position of a stencil."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,26 +72,26 @@ class Regions:
         return f"Regions(shape={self._ids.shape})"
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(NamedTuple):
     """Cliques of one size, before they meet a potential. Clique c is the `rows[c]`-th that was given."""
 
     members: Array  # (size, cliques) variables, or a stencil's (size,) flat offsets
     weights: Array  # (cliques,) or (1,)
     present: Array  # (cliques,)
-    count: int
+    n_cliques: int
 
     def groups(self, inside: Array | None) -> tuple[Array, Array, Array]:
         """Sizes, members and weights, as for regions. A clique that leaves the mask gets the weight 0."""
-        ids = np.flatnonzero(self.present)
+        (ids,) = self.present.nonzero()
         check_limit("members of all cliques", len(ids) * len(self.members), MAX_TABLE_ENTRIES, "use Regions")
         members = self.members.T if self.members.ndim == 2 else ids[:, None] + self.members
-        weights = np.broadcast_to(self.weights, self.present.shape)[ids].astype(np.float64)
+        weights = self.weights[ids] if len(self.weights) > 1 else self.weights.repeat(len(ids))
+        weights = weights.astype(np.float64, copy=False)
         weights = weights if inside is None else weights * inside[members].all(axis=1)
         return np.full(len(ids), len(self.members)), members.ravel(), weights
 
     def rows(self) -> Array:
-        return np.asarray(np.cumsum(self.present) - self.present, np.uint32)
+        return np.asarray(self.present.cumsum(dtype=np.uint32) - self.present)
 
 
 def place(on: Any, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list[Placement]:
@@ -146,6 +145,8 @@ def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
 
 def _weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = False) -> Array:
     """One number, or an array of `shape`: float64 or, for many pairs, float32 where that loses nothing."""
+    if isinstance(weights, int | float) and math.isfinite(weights):
+        return np.array(weights, np.float64)
     values = real_array("weights", weights)
     if may_narrow and values.size > _MANY and _fits_float32(values):
         values = values.astype(np.float32, copy=False)

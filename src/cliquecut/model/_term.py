@@ -1,7 +1,8 @@
 """One call of `Model.add`: a potential, its cliques and their weights."""
 
+import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -27,32 +28,59 @@ class Term:
         self._parts: list[Cliques] = []
         self.groups: Groups | None = None
         self.on = on  # for `Incremental.set_weights`; replaced below if the user could change it
+        if _is_one_plain_clique(on, weights, unary):
+            self._one_clique(on, weights, unary)
+            return
         if isinstance(on, Regions):
             if not potential._is_agreement:
                 raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
             self._group(*on._groups(weights, unary.shape, unary.inside), unary)
             return
         placements = place(on, weights, unary.shape, unary.inside)
-        self.count = sum(placement.count for placement in placements)
+        self.count = sum(placement.n_cliques for placement in placements)
         size = len(placements[0].members)
         if not isinstance(on, Scope):
             self.on = on.copy() if hasattr(on, "tocoo") else placements[0].members.T
         self.potential = potential = potential._for(size, self.count) if size else potential
         if potential._is_agreement and (size > _LARGEST_TABLE or not potential._has_costs):
             each = [placement.groups(unary.inside) for placement in placements]
-            sizes, members, factors = map(np.concatenate, zip(*each, strict=True))
+            sizes, members, factors = (
+                each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
+            )
             self._group(sizes, members, factors, unary)
             if size > 2 * _LARGEST_TABLE or not potential._has_costs:
                 return
         self._tabulate(placements, unary)
 
+    def _one_clique(self, scope: Array, weight: float, unary: Unary) -> None:
+        """What the general way comes to, in few NumPy calls: users often add their edges one by one."""
+        size, members, weights = scope.shape[1], scope.T.astype(np.uint32), np.array([weight], np.float64)
+        self.on, self.count = members.T, 1
+        self.potential = potential = self.potential._for(size, 1)
+        if potential._is_agreement and not potential._has_costs:
+            self._group(np.array([size]), members.ravel(), weights, unary)
+            return
+        potential._check(size, 1)
+        offsets, present, row, arguments = _constants_of_one_clique(size)
+        rows, data = (_NO_ROWS, _NO_DATA) if potential._data is None else (row, potential._data)
+        function = potential._address(size)
+        part = Cliques(members, offsets, present, weights, rows, arguments, function, potential._params, data)
+        extents = potential._extents()
+        if extents is not None and not _fits(extents.tolist()[0], scope.tolist()[0], unary):
+            _check_tables(potential, part, unary)
+        self.parts = self._parts = [part]
+
     def _group(self, sizes: Array, members: Array, weights: Array, unary: Unary) -> None:
         self.count = len(sizes)
-        start = np.concatenate([[0], sizes.cumsum()])
+        start = np.zeros(len(sizes) + 1, np.int64)
+        sizes.cumsum(out=start[1:])
         tolerance, gamma = self.potential._agreement(sizes, unary.n_labels)
-        groups = Groups(start, members.astype(np.uint32), weights, tolerance, gamma)
-        kept = (weights != 0) & (sizes > 0)
-        self.groups = groups.subset(kept) if kept.any() else None
+        groups = Groups(
+            start, members.astype(np.uint32), weights.copy(), tolerance, np.ascontiguousarray(gamma)
+        )
+        kept = np.logical_and(weights, sizes)
+        if n_kept := np.count_nonzero(kept):
+            self.groups = groups if n_kept == len(kept) else groups.subset(kept)
 
     def _tabulate(self, placements: list[Placement], unary: Unary) -> None:
         potential = self.potential
@@ -62,13 +90,13 @@ class Term:
             if size:
                 check_limit("clique size", size, MAX_CLIQUE_SIZE, "split the cliques")
                 potential._check(size, self.count)
-            if placement.count:
+            if placement.n_cliques:
                 for cliques in _distinct(_cliques(potential, placement, first_row), placement.members):
                     _drop_idle(cliques, unary.inside)
-                    if cliques.present.any():
+                    if np.count_nonzero(cliques.present):
                         _check_tables(potential, cliques, unary)
                         self._parts.append(cliques)
-            first_row += placement.count
+            first_row += placement.n_cliques
 
     @cached_property
     def parts(self) -> list[Cliques]:
@@ -100,6 +128,36 @@ def subtotals(parts: list[Cliques], groups: Groups | None, labels: Array) -> lis
 _NO_SCOPES, _NO_ROWS, _NO_DATA = np.empty((0, 0), np.uint32), np.empty(0, np.uint32), np.empty((0, 0))
 
 
+def _is_one_plain_clique(on: Any, weight: Any, unary: Unary) -> bool:
+    """Whether `on` lists one small clique of distinct variables inside the mask, of positive weight."""
+    if not (isinstance(on, np.ndarray) and on.ndim == 2 and len(on) == 1 and on.dtype.kind in "iu"):
+        return False
+    members = on.tolist()[0]
+    return (
+        isinstance(weight, (int, float, np.floating))
+        and 0 < float(weight) < math.inf
+        and 0 < len(set(members)) == len(members) <= _LARGEST_TABLE
+        and 0 <= min(members) <= max(members) < unary.n
+        and (unary.inside is None or all(unary.inside[u] for u in members))
+    )
+
+
+@cache
+def _constants_of_one_clique(size: int) -> tuple[Array, Array, Array, Array]:
+    """Its `offsets`, `present`, `rows` and `arguments`, which nothing writes to."""
+    return (
+        np.zeros(size, np.uint32),
+        np.ones(1, bool),
+        np.zeros(1, np.uint32),
+        np.arange(size, dtype=np.uint32),
+    )
+
+
+def _fits(extents: list[float], members: list[int], unary: Unary) -> bool:
+    pairs = zip(extents, members, strict=True)
+    return all(n == unary.n_labels or unary.allowed_extents.item(u) <= n < unary.n_labels for n, u in pairs)
+
+
 def _cliques(potential: Potential, placement: Placement, first_row: int) -> Cliques:
     listed, size = placement.members.ndim == 2, len(placement.members)
     return Cliques(
@@ -107,7 +165,7 @@ def _cliques(potential: Potential, placement: Placement, first_row: int) -> Cliq
         offsets=np.zeros(size, np.uint32) if listed else placement.members.astype(np.uint32),
         present=placement.present,
         weights=placement.weights,
-        rows=_NO_ROWS if potential._data is None else placement.rows() + np.uint32(first_row),
+        rows=_NO_ROWS if potential._data is None else placement.rows() + first_row,
         arguments=np.arange(size, dtype=np.uint32),
         function=0,
         params=potential._params,
@@ -119,7 +177,7 @@ def _distinct(cliques: Cliques, members: Array) -> Iterator[Cliques]:
     """Split by which members repeat; a repeated variable is one member that feeds several arguments."""
     members = members.reshape(len(members), -1)
     repeats = [(j, i, members[j] == members[i]) for j in range(len(members)) for i in reversed(range(j))]
-    if not any(same.any() for _, _, same in repeats):
+    if not any(np.count_nonzero(same) for _, _, same in repeats):
         yield cliques
         return
     first = np.repeat(np.arange(len(members))[:, None], members.shape[1], axis=1)
@@ -135,7 +193,8 @@ def _distinct(cliques: Cliques, members: Array) -> Iterator[Cliques]:
 
 def _drop_idle(cliques: Cliques, inside: Array | None) -> None:
     present = cliques.present
-    present &= cliques.weights != 0
+    if np.count_nonzero(cliques.weights) < len(cliques.weights):
+        present &= cliques.weights != 0
     if inside is not None and cliques.is_stencil:
         for offset in cliques.offsets.tolist():
             present[: len(inside) - offset] &= inside[offset:]
@@ -149,22 +208,22 @@ def _check_tables(potential: Potential, cliques: Cliques, unary: Unary) -> None:
     def per_clique(values: Array, ids: Array) -> Array:
         return values[cliques.rows[ids]] if len(values) > 1 else values
 
-    if cliques.weights.min() < 0:
+    if np.count_nonzero(cliques.weights < 0):
         ids = cliques.ids()
         if (per_clique(potential._forbids(), ids) & (cliques.weights_of(ids) < 0)).any():
             raise ValueError(f"weights is negative where {potential!r} holds inf, which would give -inf")
     extents = potential._extents()
-    if extents is None or (extents == unary.n_labels).all():
+    if extents is None or not np.count_nonzero(extents != unary.n_labels):
         return
-    if extents.max() > unary.n_labels:
+    if np.count_nonzero(extents > unary.n_labels):
         raise ValueError(
             f"{potential!r} has an axis of {extents.max():.0f} labels, but the model has {unary.n_labels}"
         )
     ids = cliques.ids()
-    variables = cliques.members(ids)[cliques.arguments].T
+    variables = cliques.members(ids).take(cliques.arguments, axis=0).T
     needed = unary.allowed_extents[variables]
-    covered = np.broadcast_to(per_clique(extents, ids), needed.shape)
-    if (needed > covered).any():
+    if np.count_nonzero(needed > per_clique(extents, ids)):
+        covered = np.broadcast_to(per_clique(extents, ids), needed.shape)
         at = np.unravel_index((needed > covered).argmax(), needed.shape)
         raise ValueError(
             f"axis {at[1]} of {potential!r} has {covered[at]:.0f} labels, "

@@ -59,14 +59,18 @@ def merged(terms: list[CliqueTerm]) -> list[CliqueTerm]:
 
 def _kind(term: CliqueTerm) -> object:
     """Terms of one kind can be joined. Tables are of one kind whatever they hold."""
-    params = term.potential._params
-    if len(params) > _FEW or any(part.is_stencil or len(part.present) > _FEW for part in term.parts):
+    potential = term.potential
+    if len(potential._params) > _FEW or (term.groups is not None and len(term.groups.members) > _FEW):
         return id(term)
-    forms = tuple(part.arguments.tobytes() for part in term.parts)
-    if term.potential._extents() is not None:
-        return forms
-    functions = tuple((part.function, part.data.shape[1]) for part in term.parts)
-    return type(term.potential), params.tobytes(), forms, functions, term.groups is None
+    forms, functions = [], []
+    for part in term.parts:
+        if part.is_stencil or len(part.present) > _FEW:
+            return id(term)
+        forms.append(part.arguments.tobytes())
+        functions.append((part.function, part.data.shape[1]))
+    if forms and potential._extents() is not None:
+        return tuple(forms)
+    return type(potential), potential._params.tobytes(), *forms, *functions, term.groups is None
 
 
 def _joined(terms: list[CliqueTerm]) -> CliqueTerm:
@@ -81,7 +85,7 @@ def _joined(terms: list[CliqueTerm]) -> CliqueTerm:
             return _as_tables(terms, parts)
     if first.potential._data is not None:
         for index, column in enumerate(columns):
-            data = np.concatenate([part.data[part.rows] for part in column])
+            data = np.concatenate([part.data.take(part.rows, axis=0) for part in column])
             parts[index] = parts[index]._replace(data=data, rows=np.arange(len(data), dtype=np.uint32))
     groups = [term.groups for term in terms if term.groups is not None]
     return CliqueTerm(first.potential, parts, _joined_groups(groups) if groups else None)
@@ -101,21 +105,23 @@ def _joined_cliques(parts: tuple[Cliques, ...]) -> Cliques:
 
 def _as_tables(terms: list[CliqueTerm], parts: list[Cliques]) -> CliqueTerm:
     """Point each clique of the joined parts at its table, in one array that holds equal tables once."""
-    stored, size = [], 0
+    lookups = [lookup for term in terms if (lookup := term.lookup) is not None]
+    stored, starts, size = [], [], 0
     places: dict[bytes, int] = {}
-    rows: list[list[Array]] = [[] for _ in parts]  # each clique's origin, then its shape
-    for term in terms:
-        assert term.lookup is not None
-        entries, origins, shapes = term.lookup
-        place = places.setdefault(entries.tobytes(), size)
-        if place == size:
+    for entries, _, _ in lookups:
+        starts.append(places.setdefault(entries.tobytes(), size))
+        if starts[-1] == size:
             stored.append(entries)
             size += len(entries)
-        described = np.concatenate([origins[:, None] + place, shapes], axis=1)
-        for column, part in zip(rows, term.parts, strict=True):
-            column.append(described[part.rows] if len(part.rows) else described.repeat(len(part.present), 0))
-    described = np.concatenate([each for column in rows for each in column]).astype(np.int64)
-    tables = shared_tables(np.concatenate(stored), described[:, 0], described[:, 1:])
+    n_tables = np.array([len(origins) for _, origins, _ in lookups])
+    origins = np.concatenate([origins for _, origins, _ in lookups]) + np.repeat(starts, n_tables)
+    shapes = np.concatenate([shapes for _, _, shapes in lookups]).astype(np.int64)
+    cliques = [term.parts[index] for index in range(len(parts)) for term in terms]
+    counts = [len(part.present) for part in cliques]
+    which = np.tile(n_tables.cumsum() - n_tables, len(parts)).repeat(counts)  # each clique's table
+    has_rows = np.repeat([len(part.rows) > 0 for part in cliques], counts)
+    which[has_rows] += np.concatenate([part.rows for part in cliques])
+    tables = shared_tables(np.concatenate(stored), origins[which], shapes[which])
     ends = np.cumsum([len(part.present) for part in parts])
     fields = {"function": tables._address(0), "params": tables._params, "data": tables._data}
     parts = [
@@ -130,7 +136,7 @@ def _joined_groups(each: list[Groups]) -> Groups:
     if any(len(groups.gamma) > 1 or groups.gamma.tobytes() != gamma.tobytes() for groups in each):
         gamma = np.concatenate([np.broadcast_to(g.gamma, (len(g.weights), gamma.shape[1])) for g in each])
     return Groups(
-        np.concatenate([[0], *(groups.sizes for groups in each)]).cumsum(),
+        np.concatenate([[0], *(groups.start[1:] - groups.start[:-1] for groups in each)]).cumsum(),
         np.concatenate([groups.members for groups in each]),
         np.concatenate([groups.weights for groups in each]),
         np.concatenate([groups.tolerance for groups in each]),

@@ -1,5 +1,6 @@
 """What a potential is: one compiled function that prices a batch of cliques."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import ClassVar
@@ -18,6 +19,11 @@ COST_ARGUMENTS = (
     numba.float64[:, ::1],
     numba.float64[::1],
 )
+
+
+@functools.cache
+def _own_address(costs: CostFunction) -> int:
+    return address_of(costs, COST_ARGUMENTS)
 
 
 class Potential:
@@ -39,7 +45,7 @@ class Potential:
     _arguments: str = ""
 
     def _address(self, size: int) -> int:
-        return address_of(type(self)._costs, COST_ARGUMENTS)
+        return _own_address(type(self)._costs)
 
     def _for(self, size: int, count: int) -> "Potential":
         """Itself, or a copy that reads several leading axes of its data as the `count` cliques."""

@@ -1,21 +1,68 @@
 """Copies of a user's function that are cut off from later changes to what it reads."""
 
+import functools
 import inspect
 import types
+from dataclasses import dataclass, field
 from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import is_jitted
 
-from cliquecut._jit import JitSettings, is_library, is_overloaded, names_in, settings_of
+from cliquecut._jit import JitSettings, fingerprint, is_library, is_overloaded, names_in, settings_of
 
+_SMALL = 2**12  # entries of an array that is quick to compare
 _PLAIN = JitSettings({"nopython": True, "forceinline": True, "no_cfunc_wrapper": True}, ())
 
 
-def frozen(function: Any) -> Any:
-    """A plain copy that means the same later and after pickling. So do the functions that it calls."""
-    return _Copier(compiling=False).function(function, None)
+@dataclass(frozen=True)
+class FrozenFunction:
+    """A frozen function, equal to any other that compiles to the same code."""
+
+    function: Any = field(compare=False)
+    key: Any
+
+
+def frozen(function: Any) -> FrozenFunction:
+    """A plain copy that means the same later and after pickling. So do the functions that it calls.
+
+    A model may wrap one function for each clique, so the copy is reused while what it reads is unchanged.
+    """
+    try:
+        return _frozen_again(FrozenFunction(function, _summary(function, frozenset())))
+    except LookupError:
+        return _frozen(function)
+
+
+def _frozen(function: Any) -> FrozenFunction:
+    copy = _Copier(compiling=False).function(function, None)
+    return FrozenFunction(copy, fingerprint(copy))
+
+
+@functools.lru_cache(256)
+def _frozen_again(summarised: FrozenFunction) -> FrozenFunction:
+    return _frozen(summarised.function)
+
+
+def _summary(value: Any, callers: frozenset[Any]) -> Any:
+    """A quick key that differs if the meaning does. Raises `LookupError` for what has none."""
+    if value is None or type(value) in (bool, int, float, str):
+        return repr(value)
+    if isinstance(value, np.ndarray | np.generic) and value.size <= _SMALL and value.dtype.kind in "biuf":
+        return type(value), value.dtype, value.shape, value.tobytes()
+    if type(value) is tuple:
+        return tuple(_summary(item, callers) for item in value)
+    if isinstance(value, types.ModuleType | types.FunctionType) and is_library(value):
+        return value
+    if not inspect.isfunction(value) or value in callers or value.__kwdefaults__ or vars(value):
+        raise LookupError
+    if callers and is_overloaded(value):
+        raise LookupError
+    scope, names = value.__globals__, sorted(names_in(value.__code__) & value.__globals__.keys())
+    cells = (cell.cell_contents for cell in value.__closure__ or ())
+    read = (value.__defaults__, *names, *(scope[name] for name in names), *cells)
+    return value.__module__, value.__code__, _summary(read, callers | {value})
 
 
 def jitted(function: Any) -> Any:

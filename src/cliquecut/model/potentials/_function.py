@@ -4,8 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -15,9 +14,14 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import real_array
 from cliquecut._jit import Array, address_of, fingerprint, read_only, require_jit, return_type
 from cliquecut.model.potentials._base import COST_ARGUMENTS, Potential
-from cliquecut.model.potentials._freezing import frozen, jitted
+from cliquecut.model.potentials._freezing import FrozenFunction, frozen, jitted
 
 _NUMBERS = (numba.types.Integer, numba.types.Float, numba.types.Boolean)
+
+
+class _Compiled(NamedTuple):
+    owner: Any  # keeps the code alive
+    address: int
 
 
 class Function(Potential):
@@ -42,7 +46,7 @@ class Function(Potential):
         function = f.py_func if is_jitted(f) else f  # type: ignore[attr-defined]
         if not inspect.isfunction(function):
             raise TypeError(f"f must be a function written with def or lambda, found {type(f).__name__}")
-        self._function = frozen(function)
+        self._source = frozen(function)
         self._data_shape: tuple[int, ...] | None = None
         if data is not None:
             array = real_array("data", data).astype(np.float64, order="C")
@@ -51,14 +55,16 @@ class Function(Potential):
             self._data_shape = array.shape[1:]
             self._data = array.reshape(len(array), math.prod(array.shape[1:]))
         self._arguments = function.__name__
-        self._batches: dict[int, Any] = {}
+        self._batches: dict[int, _Compiled] = {}
 
     def _for(self, size: int, count: int) -> Potential:
-        shape = () if self._data is None else (len(self._data), *(self._data_shape or ()))
-        axes = next((k for k in range(1, len(shape) + 1) if math.prod(shape[:k]) == count), 1)
-        if self._data is None or axes == 1:
+        if self._data is None or len(self._data) == count:
             return self
-        return Function(self._function, self._data.reshape(count, *shape[axes:]))
+        shape = (len(self._data), *(self._data_shape or ()))
+        axes = next((k for k in range(1, len(shape) + 1) if math.prod(shape[:k]) == count), 1)
+        if axes == 1:
+            return self
+        return Function(self._source.function, self._data.reshape(count, *shape[axes:]))
 
     def _check(self, size: int, count: int) -> None:
         super()._check(size, count)
@@ -67,37 +73,19 @@ class Function(Potential):
     def _address(self, size: int) -> int:
         require_jit()
         if size not in self._batches:
-            source = _Compilable(self._function, fingerprint(self._function))
-            self._check_compiles(source)
-            self._batches[size] = _shared_batch(source, size, self._data_shape)
-        return address_of(self._batches[size], COST_ARGUMENTS)
-
-    def _check_compiles(self, source: "_Compilable") -> None:
-        arguments = [numba.int64[::1]]
-        if self._data_shape is not None:
-            rank = len(self._data_shape)
-            arguments.append(numba.types.Array(numba.float64, rank, "C", True) if rank else numba.float64)
-        try:
-            inspect.signature(self._function).bind(*arguments)
-        except TypeError as error:
-            call = "f(x)" if self._data is None else "f(x, data[c])"
-            raise TypeError(f"{self!r} is called as {call}, where x holds the labels: {error}") from None
-        try:
-            returned = return_type(_shared_function(source), tuple(arguments))
-        except Exception as error:
-            raise TypeError(f"{self!r} cannot be compiled: {_reason(error)}") from None
-        if not isinstance(returned, _NUMBERS):
-            raise TypeError(f"{self!r} must return one real number on every path, but returns {returned}")
+            self._batches[size] = _shared_batch(repr(self), self._source, size, self._data_shape)
+        return self._batches[size].address
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
 
-        return {**self.__dict__, "_function": cloudpickle.dumps(self._function), "_batches": {}}
+        return {**self.__dict__, "_source": cloudpickle.dumps(self._source.function), "_batches": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         import cloudpickle
 
-        self.__dict__.update(state, _function=cloudpickle.loads(state["_function"]))
+        function = cloudpickle.loads(state["_source"])
+        self.__dict__.update(state, _source=FrozenFunction(function, fingerprint(function)))
 
 
 def _reason(error: Exception) -> str:
@@ -105,22 +93,36 @@ def _reason(error: Exception) -> str:
     return "\n".join(line for line in lines if line.strip() and not line.startswith(("Failed in", "During")))
 
 
-@dataclass(frozen=True)
-class _Compilable:
-    """A frozen function, equal to any other that compiles to the same code."""
-
-    function: Any = field(compare=False)
-    key: str
-
-
 @functools.lru_cache(256)
-def _shared_function(source: _Compilable) -> Any:
+def _shared_function(source: FrozenFunction) -> Any:
     return jitted(source.function)
 
 
 @functools.lru_cache(256)
-def _shared_batch(source: _Compilable, size: int, data_shape: tuple[int, ...] | None) -> Any:
-    return _batch(_shared_function(source), size, data_shape)
+def _shared_batch(
+    name: str, source: FrozenFunction, size: int, data_shape: tuple[int, ...] | None
+) -> _Compiled:
+    _check_compiles(name, source, data_shape)
+    costs = _batch(_shared_function(source), size, data_shape)
+    return _Compiled(costs, address_of(costs, COST_ARGUMENTS))
+
+
+def _check_compiles(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | None) -> None:
+    arguments = [numba.int64[::1]]
+    if data_shape is not None:
+        rank = len(data_shape)
+        arguments.append(numba.types.Array(numba.float64, rank, "C", True) if rank else numba.float64)
+    try:
+        inspect.signature(source.function).bind(*arguments)
+    except TypeError as error:
+        call = "f(x)" if data_shape is None else "f(x, data[c])"
+        raise TypeError(f"{name} is called as {call}, where x holds the labels: {error}") from None
+    try:
+        returned = return_type(_shared_function(source), tuple(arguments))
+    except Exception as error:
+        raise TypeError(f"{name} cannot be compiled: {_reason(error)}") from None
+    if not isinstance(returned, _NUMBERS):
+        raise TypeError(f"{name} must return one real number on every path, but returns {returned}")
 
 
 def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:

@@ -38,4 +38,4 @@ class RobustPn(Potential):
             raise ValueError(
                 f"label_costs has shape {gamma.shape}; expected ({n_labels},) or {len(sizes), n_labels}"
             )
-        return self._truncation * sizes, np.atleast_2d(gamma)
+        return self._truncation * sizes, gamma.reshape(-1, n_labels)

@@ -11,6 +11,8 @@ from cliquecut._jit import Array, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 from cliquecut.model.potentials._base import Potential
 
+_AT_THE_START = np.zeros(1, np.int64)
+
 
 def _table_array(name: str, costs: ArrayLike) -> Array:
     array = real_array(name, costs)
@@ -42,14 +44,14 @@ class Table(Potential):
         if not table.ndim or not table.size:
             raise ValueError(f"costs has shape {table.shape}; expected an axis of labels for each member")
         self._size = table.ndim
-        self._params = np.concatenate([table.shape, table.ravel()])
+        self._params = np.concatenate((table.shape, table.ravel()))
         self._arguments = f"shape={table.shape}"
 
     def _extents(self) -> Array:
         return self._params[None, : self._size]
 
     def _lookup(self) -> tuple[Array, Array, Array]:
-        return self._params[self._size :], np.zeros(1, np.int64), self._extents()
+        return self._params[self._size :], _AT_THE_START, self._extents()
 
     def _forbids(self) -> Array:
         return np.array([np.isinf(self._params).any()])
@@ -79,33 +81,28 @@ class Tables(Potential):
     _data: Array
 
     def __init__(self, costs: ArrayLike | Sequence[ArrayLike]) -> None:
-        if isinstance(costs, list | tuple) and len({np.shape(table) for table in costs}) > 1:
-            tables = [_table_array(f"costs[{c}]", table) for c, table in enumerate(costs)]
-            if len({table.ndim for table in tables}) > 1:
-                raise ValueError("costs mixes tables with different numbers of axes; add each size apart")
-            shapes = np.array([table.shape for table in tables])
-            entries = np.concatenate([table.ravel() for table in tables])
-        else:
-            stack = _table_array("costs", costs)  # type: ignore[arg-type]
-            if stack.ndim < 2:
-                raise ValueError(f"costs has shape {stack.shape}; expected (cliques, labels, ..., labels)")
-            shapes, entries = np.tile(stack.shape[1:], (len(stack), 1)), stack.ravel()
-        sizes = shapes.prod(axis=1)
-        if not sizes.all():
-            raise ValueError(f"costs[{sizes.argmin()}] is empty; expected at least one label on each axis")
-        check_limit("entries of costs", len(entries), MAX_TABLE_ENTRIES, "use a Function")
-        self._hold(entries, np.cumsum(sizes) - sizes, shapes)
+        if isinstance(costs, (list, tuple)) and len({np.shape(table) for table in costs}) > 1:
+            self._hold(*_laid_end_to_end(costs))
+            return
+        stack = _table_array("costs", costs)  # type: ignore[arg-type]
+        if stack.ndim < 2:
+            raise ValueError(f"costs has shape {stack.shape}; expected (cliques, labels, ..., labels)")
+        if len(stack) and not stack.size:
+            raise ValueError("costs[0] is empty; expected at least one label on each axis")
+        origins = np.arange(0, stack.size, math.prod(stack.shape[1:]) or 1)
+        self._hold(stack.ravel(), origins, np.array(stack.shape[1:], ndmin=2))
 
     def _hold(self, entries: Array, origins: Array, shapes: Array) -> None:
         self._size, self._params = shapes.shape[1], entries
-        self._data = np.column_stack([origins, shapes]).astype(np.float64)
-        self._arguments = f"{len(shapes)} tables"
+        self._data = np.empty((len(origins), 1 + self._size))
+        self._data[:, 0], self._data[:, 1:] = origins, shapes
+        self._arguments = f"{len(origins)} tables"
 
     def _for(self, size: int, count: int) -> Potential:
-        shapes = self._extents().astype(np.int64)
+        shapes = self._extents()
         if not len(shapes) or shapes.shape[1] <= size or (shapes != shapes[0]).any():
             return self
-        shape = shapes[0, -size:].tolist()
+        shape = shapes[0, -size:].astype(np.int64).tolist()
         return (
             Tables(self._params.reshape(count, *shape))
             if len(self._params) == count * math.prod(shape)
@@ -122,6 +119,19 @@ class Tables(Potential):
         infinite = np.concatenate([[0], np.cumsum(np.isinf(self._params))])
         starts = self._data[:, 0].astype(np.int64)
         return np.asarray(infinite[starts + self._extents().prod(axis=1).astype(np.int64)] > infinite[starts])
+
+
+def _laid_end_to_end(costs: Sequence[ArrayLike]) -> tuple[Array, Array, Array]:
+    """The entries, origins and shapes of tables that differ in shape."""
+    tables = [_table_array(f"costs[{c}]", table) for c, table in enumerate(costs)]
+    if len({table.ndim for table in tables}) > 1:
+        raise ValueError("costs mixes tables with different numbers of axes; add each size apart")
+    shapes = np.array([table.shape for table in tables])
+    sizes = shapes.prod(axis=1)
+    if not sizes.all():
+        raise ValueError(f"costs[{sizes.argmin()}] is empty; expected at least one label on each axis")
+    check_limit("entries of costs", int(sizes.sum()), MAX_TABLE_ENTRIES, "use a Function")
+    return np.concatenate([table.ravel() for table in tables]), sizes.cumsum() - sizes, shapes
 
 
 def shared_tables(entries: Array, origins: Array, shapes: Array) -> Tables:
