@@ -30,6 +30,8 @@ from cliquecut.solvers.auto._auto import Auto
 _NEGLIGIBLE = 1e-5
 # Seconds past the time limit in which the last round may still be gathered and priced.
 _GRACE = 0.7
+# Seconds in which a round may end before the callback, which could drop it, is heard.
+_UNDISTURBED = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,7 @@ class BlockRun(Control):
         self._rounds, self._was_hurried = 0, False
         self._best: _Priced | None = None
         self._stop_blocks: Flag | None = None  # of the rounds under way
-        self._hurry_at, self._pass_seconds = math.inf, 0.0
+        self._hurry_at, self._began_at, self._pass_seconds = math.inf, 0.0, 0.0
         self._scheduler = Scheduler(self._poll)
         self._store = (
             InMemory(self._scheduler)
@@ -150,13 +152,15 @@ class BlockRun(Control):
         if now >= self._hurry_at:
             self._hurry_at, self._was_hurried = math.inf, True
             self._stop_blocks.set()
-        self.call_back_if_due()
+        if now >= self._began_at + _UNDISTURBED:
+            self.call_back_if_due()
 
     @contextmanager
     def _stoppable(self) -> Iterator[Flag]:
         """The flag at which blocks hand in what they have. It is set early enough to price that in time."""
         now, reserve = self.elapsed(), max(0.0, 2 * self._pass_seconds - _GRACE / 2)
         self._hurry_at = max(self.time_limit - reserve, (now + self.time_limit) / 2)
+        self._began_at = now
         flag = self._stop_blocks = self._scheduler.new_flag()
         try:
             yield flag
