@@ -58,7 +58,10 @@ class Term:
         self.on, self.count = members.T, 1
         self.potential = potential = self.potential._for(size, 1)
         if potential._is_agreement and not potential._has_costs:
-            self._group(np.array([size]), members.ravel(), weights, unary)
+            start = np.array([0, size])
+            self.groups = Groups(
+                start, members.ravel(), weights, *potential._agreement(start[1:], unary.n_labels)
+            )
             return
         potential._check(size, 1)
         offsets, present, row, arguments = _constants_of_one_clique(size)

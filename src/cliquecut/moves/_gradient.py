@@ -42,7 +42,7 @@ def _unary_slopes(unary: Rows, labels: Array, sides: Array, slope: Array) -> Non
 def _add_slopes(
     cliques: Cliques, ids: Array, labels: Array, sides: Array, batch: Batch, slope: Array
 ) -> None:
-    """Add to `slope` the rise of the cliques `ids` as each member goes from one of its `sides` to the other."""
+    """Add to `slope` the rise of the cliques `ids` as each member goes between its two `sides`."""
     for start in range(0, len(ids), len(batch.weights)):
         count = min(len(batch.weights), len(ids) - start)
         load(cliques, ids[start : start + count], batch)

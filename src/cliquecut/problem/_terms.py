@@ -135,8 +135,9 @@ def _joined_groups(each: list[Groups]) -> Groups:
     gamma = each[0].gamma
     if any(len(groups.gamma) > 1 or groups.gamma.tobytes() != gamma.tobytes() for groups in each):
         gamma = np.concatenate([np.broadcast_to(g.gamma, (len(g.weights), gamma.shape[1])) for g in each])
+    steps = np.diff(np.concatenate([groups.start for groups in each]))  # negative from one to the next
     return Groups(
-        np.concatenate([[0], *(groups.start[1:] - groups.start[:-1] for groups in each)]).cumsum(),
+        np.concatenate([[0], steps[steps >= 0]]).cumsum(),
         np.concatenate([groups.members for groups in each]),
         np.concatenate([groups.weights for groups in each]),
         np.concatenate([groups.tolerance for groups in each]),

@@ -30,7 +30,7 @@ def frozen(function: Any) -> FrozenFunction:
     A model may wrap one function for each clique, so the copy is reused while what it reads is unchanged.
     """
     try:
-        return _frozen_again(FrozenFunction(function, _summary(function, frozenset())))
+        return _frozen_again(FrozenFunction(function, _function_summary(function, frozenset())))
     except LookupError:
         return _frozen(function)
 
@@ -45,6 +45,11 @@ def _frozen_again(summarised: FrozenFunction) -> FrozenFunction:
     return _frozen(summarised.function)
 
 
+@functools.lru_cache(256)
+def _sorted_names(code: types.CodeType) -> list[str]:
+    return sorted(names_in(code))
+
+
 def _summary(value: Any, callers: frozenset[Any]) -> Any:
     """A quick key that differs if the meaning does. Raises `LookupError` for what has none."""
     if value is None or type(value) in (bool, int, float, str):
@@ -55,14 +60,26 @@ def _summary(value: Any, callers: frozenset[Any]) -> Any:
         return tuple(_summary(item, callers) for item in value)
     if isinstance(value, types.ModuleType | types.FunctionType) and is_library(value):
         return value
-    if not inspect.isfunction(value) or value in callers or value.__kwdefaults__ or vars(value):
+    if not inspect.isfunction(value) or value in callers or is_overloaded(value):
         raise LookupError
-    if callers and is_overloaded(value):
+    return _function_summary(value, callers)
+
+
+def _function_summary(value: Any, callers: frozenset[Any]) -> Any:
+    if value.__kwdefaults__ or vars(value):
         raise LookupError
-    scope, names = value.__globals__, sorted(names_in(value.__code__) & value.__globals__.keys())
-    cells = (cell.cell_contents for cell in value.__closure__ or ())
-    read = (value.__defaults__, *names, *(scope[name] for name in names), *cells)
-    return value.__module__, value.__code__, _summary(read, callers | {value})
+    scope, names = (
+        value.__globals__,
+        [name for name in _sorted_names(value.__code__) if name in value.__globals__],
+    )
+    read = [scope[name] for name in names] + [cell.cell_contents for cell in value.__closure__ or ()]
+    read += value.__defaults__ or ()
+    return (
+        value.__module__,
+        value.__code__,
+        tuple(names),
+        *[_summary(each, callers | {value}) for each in read],
+    )
 
 
 def jitted(function: Any) -> Any:

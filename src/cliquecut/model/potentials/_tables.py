@@ -99,8 +99,10 @@ class Tables(Potential):
         self._arguments = f"{len(origins)} tables"
 
     def _for(self, size: int, count: int) -> Potential:
+        if self._size == size:
+            return self
         shapes = self._extents()
-        if not len(shapes) or shapes.shape[1] <= size or (shapes != shapes[0]).any():
+        if not len(shapes) or shapes.shape[1] < size or (shapes != shapes[0]).any():
             return self
         shape = shapes[0, -size:].astype(np.int64).tolist()
         return (
