@@ -30,8 +30,9 @@ def test_no_false_claim_on_thousands_of_models(block):
     for seed in range(200 * block, 200 * block + 200):
         case = random_case(seed) if seed % 3 else badly_scaled(seed)
         check(case, ["trws", "lp", "bp", cc.Exact(formulation="full")][seed % 4])
-        status = check(case, "exact").status
-        assert status in ("optimal", "infeasible") or seed % 3 == 0
+        result = check(case, "exact")
+        # What is allowed for HiGHS's rounding can be too much for a proof, beside a tiny cost.
+        assert result.status in ("optimal", "infeasible") or result.gap < 1e-7 or seed % 3 == 0
 
 
 def test_no_false_claim_when_most_costs_are_huge():

@@ -12,11 +12,11 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._memory import spare_bytes
 from cliquecut.model._sums import Energy
-from cliquecut.moves._change import Change, subtotal_change
 from cliquecut.moves._driver import Driver
 from cliquecut.moves._kept_flows import KeptFlows
 from cliquecut.moves._kinds import NOTHING, Exchange, Expand, Fuse, Move, NodeMove, Offer, Relabel
 from cliquecut.moves._labelling import Labelling
+from cliquecut.moves.network._change import Change, subtotal_change
 from cliquecut.moves.network._layout import Layout, estimated_bytes
 from cliquecut.moves.network._move_network import MoveNetwork
 from cliquecut.moves.network._precision import choose_precision

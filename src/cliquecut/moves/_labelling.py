@@ -7,7 +7,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.model._rows import SparseRows
 from cliquecut.model._sums import Energy, Subtotal
-from cliquecut.moves._change import Change, listed_change
+from cliquecut.moves.network._change import Change, listed_change
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._variables import Variables, commit, discard
 from cliquecut.problem._problem import Problem

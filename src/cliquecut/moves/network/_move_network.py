@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,22 +13,30 @@ from cliquecut.flow._hubs import Hubs
 from cliquecut.flow._network import SOURCE, new_network, save_flows
 from cliquecut.flow._roof import new_repulsions, solve_roof
 from cliquecut.flow._search import new_search
-from cliquecut.moves._change import Change, Sums, listed_change, unary_change
+from cliquecut.model._rows import Rows
 from cliquecut.moves._driver import Driver
 from cliquecut.moves._kinds import NodeMove
-from cliquecut.moves._labelling import Labelling
+from cliquecut.moves.network._change import Change, Sums, listed_change, unary_change
 from cliquecut.moves.network._group_hubs import add_group_hubs
 from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._quanta import PEAK_GAIN, Quanta
 from cliquecut.moves.network._region import Region, Span, whole_span
 from cliquecut.moves.network._slabs import Slabs, slab_cuts, slab_edges
-from cliquecut.moves.network._variables import join_chunks, read_cut
+from cliquecut.moves.network._variables import Variables, join_chunks, read_cut
 from cliquecut.moves.network._worker import Task, Worker
 from cliquecut.moves.network._writers import Target
 
 _MOST_OF_ALL = 0.8  # a move on more of the chunks than this takes in all
 MOST_ZONES = 64
+
+
+class Labelled(Protocol):
+    """The labelling that moves start from."""
+
+    variables: Variables
+    rows: Rows
+    held: Array
 
 
 class MoveNetwork:
@@ -38,7 +46,7 @@ class MoveNetwork:
         self,
         run: Driver,
         layout: Layout,
-        labelling: Labelling,
+        labelling: Labelled,
         new_worker: Callable[..., Worker],
         dtype: type[np.integer],
         *,

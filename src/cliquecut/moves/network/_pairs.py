@@ -10,7 +10,7 @@ import numpy as np
 
 from cliquecut._jit import Array, f64, helper, kernel, u32
 from cliquecut.model._cliques import Cliques
-from cliquecut.moves._change import NO_SUMS, Sums, count_change
+from cliquecut.moves.network._change import NO_SUMS, Sums, count_change
 from cliquecut.moves.network._quanta import Quanta, note_gain, quantize
 from cliquecut.moves.network._variables import Variables
 from cliquecut.moves.network._writers import Target, write_edge

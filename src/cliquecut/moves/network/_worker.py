@@ -5,8 +5,8 @@ from typing import NamedTuple
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
 from cliquecut.model._rows import Rows
-from cliquecut.moves._change import Sums, clique_change
 from cliquecut.moves._kinds import Exchange, NodeMove
+from cliquecut.moves.network._change import Sums, clique_change
 from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._pairs import Pairs, pair_change, write_pairs

@@ -7,7 +7,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.factors._build import clique_factors
-from cliquecut.factors._capping import with_margin
+from cliquecut.factors._capping import has_huge_costs, with_margin
 from cliquecut.factors._graph import FactorGraph
 from cliquecut.factors._restrict import restrict
 from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
@@ -106,5 +106,6 @@ def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
         if program is not None:
             outcome = solve_integer(program, run, None, report, effort)
         report(outcome)
-        if outcome.is_optimal:
+        # Beside huge costs the bound is loose, so it waits for a program that has ruled them out.
+        if outcome.is_optimal and (run.energy == before or not has_huge_costs(graph, run.scale.typical)):
             run.exhaust(run.bound)

@@ -12,9 +12,9 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_DUALS, check_limit
-from cliquecut.moves._change import Change
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Exchange, Expand, NodeMove
+from cliquecut.moves.network._change import Change
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._variables import FIXED
 from cliquecut.problem._problem import Problem
