@@ -4,6 +4,7 @@ Kernels run without the GIL and without Numba's reference counting, so they cann
 return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
 """
 
+from cliquecut._jit._any_dtype import as_bytes, gather_numbers, number_at
 from cliquecut._jit._compiling import (
     Array,
     JitDisabled,
@@ -32,6 +33,7 @@ from cliquecut._jit._intrinsics import (
     multiply_add,
     read_only,
     smaller,
+    trailing_zeros,
 )
 
 __all__ = [
@@ -39,12 +41,14 @@ __all__ = [
     "JitDisabled",
     "JitSettings",
     "address_of",
+    "as_bytes",
     "bits_float",
     "by_type",
     "call_address",
     "f64",
     "fingerprint",
     "float_bits",
+    "gather_numbers",
     "helper",
     "i64",
     "intrinsic",
@@ -54,12 +58,14 @@ __all__ = [
     "least",
     "multiply_add",
     "names_in",
+    "number_at",
     "read_only",
     "require_jit",
     "return_type",
     "settings_of",
     "smaller",
     "subroutine",
+    "trailing_zeros",
     "u32",
     "watch_compiler",
 ]

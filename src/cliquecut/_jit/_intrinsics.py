@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numba
 import numpy as np
+from numba.core import cgutils
 from numba.extending import intrinsic as _intrinsic
 
 from cliquecut._jit._compiling import Array, helper
@@ -28,6 +29,16 @@ def bits_float(_context: Any, value: Any) -> Any:
 
 def _bitcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def trailing_zeros(_context: Any, value: Any) -> Any:
+    """The position of the lowest bit of an int64 that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return numba.int64(numba.int64), emit
 
 
 @intrinsic

@@ -8,7 +8,7 @@ Supply gathers as it travels, so long paths are walked once, where augmenting pa
 every unit. Heights live in `search.height`; `search.spare` lists the nodes that are still undecided.
 """
 
-from cliquecut._jit import helper, i64, kernel, u32
+from cliquecut._jit import helper, i64, kernel, trailing_zeros, u32
 from cliquecut.flow._network import FREE, OUTSIDE, SINK, SOURCE, Network
 from cliquecut.flow._search import HEAD, LIFTS, N_NODES, N_PLANTED, TAIL, Search, dequeue, enqueue, has_queue
 from cliquecut.flow._tables import Residuals, exchange, size_of
@@ -80,12 +80,14 @@ def _measure(network: Network, tables: Residuals, search: Search, undecided: int
                 count += 1
         for seat in tables.seats[tables.start[v] : tables.start[u32(v + 1)]]:
             c = tables.clique[seat]
-            bit = 1 << (i64(seat) - i64(tables.first[c]))
-            for other in range(tables.first[c], tables.first[u32(c + 1)]):
-                u = tables.node[other]
-                if (height[u] == _FAR) & (side[u] == FREE) & (tables.reach[other] & bit != 0):
-                    height[u], found[u32(count)] = height[v] + 1, u
-                    count += 1
+            first, size, new = i64(tables.first[c]), size_of(tables, c), 0
+            for j in range(size):
+                u, has_arc = tables.node[u32(first + j)], tables.reach[u32(first + j)] >> (seat - first) & 1
+                new |= (has_arc & (height[u] == _FAR) & (side[u] == FREE)) << j
+            while new:
+                u, new = tables.node[u32(first + trailing_zeros(new))], new & (new - 1)
+                height[u], found[u32(count)] = height[v] + 1, u
+                count += 1
     return count
 
 
@@ -122,16 +124,19 @@ def _discharge(
     for seat in tables.seats[tables.start[u] : tables.start[u32(u + 1)]]:
         c = tables.clique[seat]
         size, i = size_of(tables, c), i64(seat) - i64(tables.first[c])
+        lower = 0  # gathered in a mask, since a branch for each member could not be foreseen
         for j in range(size):
             v = tables.node[u32(tables.first[c] + j)]
-            if (tables.reach[seat] >> j) & (height[v] < height[u]) & (side[v] != OUTSIDE):
-                if size == 4:  # with a known size the loops over subsets unroll
-                    amount = exchange(tables, c, 4, i, j, excess[u])
-                else:
-                    amount = exchange(tables, c, size, i, j, excess[u])
-                undecided = _deliver(network, search, u, v, amount, undecided)
-                if excess[u] == 0:
-                    return undecided, _FAR
+            lower |= ((height[v] < height[u]) & (side[v] != OUTSIDE)) << j
+        while lower & tables.reach[seat]:
+            j = trailing_zeros(lower & tables.reach[seat])
+            if size == 4:  # with a known size the loops over subsets unroll
+                amount = exchange(tables, c, 4, i, j, excess[u])
+            else:
+                amount = exchange(tables, c, size, i, j, excess[u])
+            undecided = _deliver(network, search, u, tables.node[u32(tables.first[c] + j)], amount, undecided)
+            if excess[u] == 0:
+                return undecided, _FAR
     return undecided, _lowest_neighbour(network, tables, search, u)
 
 

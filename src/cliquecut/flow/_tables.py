@@ -12,6 +12,9 @@ import numpy as np
 from cliquecut._jit import Array, helper, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
+# For each of the first members, a bit for every subset that holds it.
+_HOLDING = tuple(sum((subset >> j & 1) << subset for subset in range(32)) for j in range(5))
+
 
 class Residuals(NamedTuple):
     """A seat is one member's place in one clique; clique c has the seats `first[c]` to `first[c + 1]`."""
@@ -68,22 +71,35 @@ def size_of(tables: Residuals, c: int) -> int:
 @helper
 def refresh(tables: Residuals, c: int, size: int) -> None:
     """Recompute the clique's arcs: a member reaches the smallest set around it whose residual is zero."""
-    residual, reach = tables.residual[tables.origin[c] :], tables.reach[tables.first[c] :]
+    origin, first = i64(tables.origin[c]), i64(tables.first[c])
+    if size > len(_HOLDING):
+        for j in range(size):
+            smallest = (1 << size) - 1
+            for subset in range(1 << size):
+                smallest &= subset if (tables.residual[u32(origin + subset)] == 0) & (subset >> j) else -1
+            tables.reach[u32(first + j)] = smallest
+        return
+    zeros = 0  # a bit for each subset
+    for subset in range(1 << size):
+        zeros |= (tables.residual[origin + subset] == 0) << subset
     for j in range(size):
-        smallest = (1 << size) - 1
-        for subset in range(1 << size):
-            smallest &= subset if (residual[subset] == 0) & (subset >> j) else -1
-        reach[j] = smallest
+        smallest = 0
+        for k in range(size):
+            smallest |= (zeros & _HOLDING[j] & ~_HOLDING[k] == 0) << k
+        tables.reach[u32(first + j)] = smallest
 
 
 @helper
 def exchange(tables: Residuals, c: int, size: int, i: int, j: int, most: int) -> int:
     """Push up to `most` from member i to member j, and return the amount."""
-    residual = tables.residual[tables.origin[c] :]
-    amount = most
-    for subset in range(1 << size):
-        amount = min(amount, residual[subset] if (subset >> i) & ~(subset >> j) & 1 else most)
-    for subset in range(1 << size):
-        residual[subset] += amount * (((subset >> j) & 1) - ((subset >> i) & 1))
+    residual, origin = tables.residual, i64(tables.origin[c])
+    with_i, with_j, others = origin + (1 << i), origin + (1 << j), (1 << size) - 1 - (1 << i) - (1 << j)
+    amount, subset = most, 0
+    for _ in range(1 << size - 2):  # the subsets of the other members, and round to the empty one again
+        amount, subset = min(amount, residual[u32(with_i + subset)]), (subset - others) & others
+    for _ in range(1 << size - 2):
+        residual[u32(with_i + subset)] -= amount
+        residual[u32(with_j + subset)] += amount
+        subset = (subset - others) & others
     refresh(tables, c, size)
     return amount

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cliquecut._checks import is_whole, real_array, refuse_where
-from cliquecut._jit import Array, kernel
+from cliquecut._jit import Array, as_bytes, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 from cliquecut.model._rows import DenseRows
 from cliquecut.model._stored import StoredCosts
@@ -44,7 +44,7 @@ class DenseUnary(StoredCosts):
 
     @property
     def rows(self) -> DenseRows:
-        return DenseRows(self.costs)
+        return DenseRows(*as_bytes(self.costs))
 
     def entries(self, variables: Array) -> tuple[Array, Array, Array]:
         places, labels = np.divmod(np.arange(len(variables) * self.n_labels), self.n_labels)

@@ -1,13 +1,16 @@
-"""Unary costs in the forms that kernels read. The four functions at the end serve them all."""
+"""Unary costs in the forms that kernels read. The functions at the end serve them all."""
 
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, by_type, f64, i64, u32
+from cliquecut._jit import Array, by_type, f64, gather_numbers, i64, number_at, u32
 
 
 class DenseRows(NamedTuple):
-    costs: Array  # (variables, labels), read-only, in the user's dtype
+    """The costs (variables, labels) in the user's dtype, as `as_bytes` gives them: one type for all."""
+
+    entries: Array  # read-only
+    dtype_code: int
 
 
 class SparseRows(NamedTuple):
@@ -22,7 +25,7 @@ Rows = DenseRows | SparseRows
 
 
 def _dense_length(rows: DenseRows, u: int) -> int:
-    return i64(rows.costs.shape[1])
+    return i64(rows.entries.shape[1])
 
 
 def _sparse_length(rows: SparseRows, u: int) -> int:
@@ -30,7 +33,7 @@ def _sparse_length(rows: SparseRows, u: int) -> int:
 
 
 def _dense_entry(rows: DenseRows, u: int, place: int) -> tuple[int, float]:
-    return i64(place), f64(rows.costs[u32(u), u32(place)])
+    return i64(place), f64(number_at(rows.entries, rows.dtype_code, u, place))
 
 
 def _sparse_entry(rows: SparseRows, u: int, place: int) -> tuple[int, float]:
@@ -53,12 +56,21 @@ def _sparse_place(rows: SparseRows, u: int, label: int) -> int:
 
 
 def _dense_cost(rows: DenseRows, u: int, label: int) -> float:
-    return f64(rows.costs[u32(u), u32(label)])
+    return f64(number_at(rows.entries, rows.dtype_code, u, label))
 
 
 def _sparse_cost(rows: SparseRows, u: int, label: int) -> float:
     found, cost = entry_of(rows, u, place_of(rows, u, label))
     return f64(cost) if found == label else math.inf
+
+
+def _dense_costs(rows: DenseRows, first: int, labels: Array, out: Array) -> None:
+    gather_numbers(rows.entries, rows.dtype_code, first, labels, out)
+
+
+def _sparse_costs(rows: SparseRows, first: int, labels: Array, out: Array) -> None:
+    for b in range(len(out)):
+        out[b] = cost_of(rows, first + b, labels[b])
 
 
 # length_of(rows, u): the number of entries in u's row.
@@ -69,3 +81,5 @@ entry_of = by_type({DenseRows: _dense_entry, SparseRows: _sparse_entry})
 place_of = by_type({DenseRows: _dense_place, SparseRows: _sparse_place})
 # cost_of(rows, u, label): inf if the row lacks the label.
 cost_of = by_type({DenseRows: _dense_cost, SparseRows: _sparse_cost})
+# costs_of(rows, first, labels, out): set `out[b]` to the cost of `labels[b]` for the variable `first + b`.
+costs_of = by_type({DenseRows: _dense_costs, SparseRows: _sparse_costs})

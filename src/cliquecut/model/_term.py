@@ -1,8 +1,8 @@
 """One call of `Model.add`: a potential, its cliques and their weights."""
 
 import math
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -113,19 +113,22 @@ class Term:
             _check_tables(self.potential, part, unary)
 
     def costs(self, labels: Array) -> list[Subtotal]:
-        return subtotals(self.parts, self.groups, labels)
+        return [total(labels) for total in summers(self.parts, self.groups)]
 
     def __getstate__(self) -> dict[str, Any]:
         # Addresses of compiled code mean nothing to another process.
         return {name: value for name, value in self.__dict__.items() if name != "parts"}
 
 
-def subtotals(parts: list[Cliques], groups: Groups | None, labels: Array) -> list[Subtotal]:
-    """What a term costs under a labelling, from its groups if it has them."""
+def summers(parts: list[Cliques], groups: Groups | None) -> list[Callable[[Array], Subtotal]]:
+    """Functions of a labelling that add up to a term's cost: one of its groups if it has them."""
     if groups is not None:
-        return [Subtotal(tuple(groups.costs(labels).tolist()), 0)]
-    ids = np.empty(BATCH, np.uint32)
-    return [Subtotal(*total_cost(part, labels, new_batch(part), ids)) for part in parts]
+        return [lambda labels: Subtotal(tuple(groups.costs(labels).tolist()), 0)]
+    return [partial(_subtotal, part) for part in parts]
+
+
+def _subtotal(part: Cliques, labels: Array) -> Subtotal:
+    return Subtotal(*total_cost(part, labels, new_batch(part), np.empty(BATCH, np.uint32)))
 
 
 _NO_SCOPES, _NO_ROWS, _NO_DATA = np.empty((0, 0), np.uint32), np.empty(0, np.uint32), np.empty((0, 0))

@@ -51,6 +51,13 @@ class Colouring:
         """Each label of the colour, to all that list it."""
         return self._between(self.labels[colour][0], self.labels[colour][-1])
 
+    def deal(self, rows: SparseRows) -> list[tuple[Array, Array, Array]]:
+        """For each colour, the row, label and cost of its candidates, by rising row."""
+        firsts = np.array([self._first[labels[0]] for labels in self.labels])
+        dealt = np.empty(len(rows.labels), np.uint32), np.empty_like(rows.labels), np.empty_like(rows.costs)
+        _deal(rows, self.colour_of, firsts.copy(), *dealt)
+        return list(zip(*(np.split(each, firsts[1:]) for each in dealt), strict=True))
+
     def _between(self, first: int, last: int) -> Offer:
         span = slice(self._first[first], self._first[last] + self._sizes[last])
         return Offer(self._all.variables[span], self._all.labels[span])
@@ -142,3 +149,15 @@ def _place(lists: _Lists, firsts: Array, out: Array) -> None:
     for i in range(len(firsts)):
         for k in range(lists.start[i + 1] - lists.start[i]):
             out[firsts[i] + k] = lists.items[lists.start[i] + k]
+
+
+@kernel
+def _deal(
+    rows: SparseRows, colour_of: Array, places: Array, owners: Array, labels: Array, costs: Array
+) -> None:
+    """Sort by colour into the last three arrays. `places` has the colours' starts, and is used up."""
+    for u in range(len(rows.start) - 1):
+        for entry in range(rows.start[u], rows.start[u + 1]):
+            colour = colour_of[rows.labels[entry]]
+            place, places[colour] = places[colour], places[colour] + 1
+            owners[place], labels[place], costs[place] = u, rows.labels[entry], rows.costs[entry]

@@ -11,10 +11,12 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._memory import spare_bytes
+from cliquecut.model._rows import DenseRows, SparseRows
 from cliquecut.model._sums import Energy
+from cliquecut.moves._colouring import colouring_of
 from cliquecut.moves._driver import Driver
 from cliquecut.moves._kept_flows import KeptFlows
-from cliquecut.moves._kinds import NOTHING, Exchange, Expand, Fuse, Move, NodeMove, Offer, Relabel
+from cliquecut.moves._kinds import Exchange, Expand, Fuse, Move, NodeMove, NodeOffer, Offer, Relabel
 from cliquecut.moves._labelling import Labelling
 from cliquecut.moves.network._change import Change, subtotal_change
 from cliquecut.moves.network._layout import Layout, estimated_bytes
@@ -25,8 +27,9 @@ from cliquecut.moves.network._variables import keep_holders
 from cliquecut.moves.network._worker import Worker
 from cliquecut.problem._problem import Problem
 
-# Flows are kept for this many edges in all, or for 2 to each unary cost past a variable's second.
-_FLOW_BUDGET = 22_500_000
+# Flows are kept for this many edges in all, or for a few to each unary cost past a variable's second.
+# Candidates need more, since their colours outnumber the labels of one variable.
+_FLOW_BUDGET, _FLOWS_EACH = 22_500_000, {DenseRows: 2, SparseRows: 6}
 _WAY_OUT = "give the unaries as a Dask array, to solve block by block"
 _ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 
@@ -46,7 +49,9 @@ class Engine:
     def __init__(self, run: Driver, writing: Writing = Writing(), *, lasts: bool = False) -> None:  # noqa: B008
         self.run, self.problem, self.writing, self.lasts = run, run.problem, writing, lasts
         problem, n = run.problem, run.problem.n_variables
-        budget = math.inf if lasts else max(_FLOW_BUDGET, 2 * (len(problem.unary.values) - 2 * n))
+        budget = max(
+            _FLOW_BUDGET, _FLOWS_EACH[type(problem.unary.rows)] * (len(problem.unary.values) - 2 * n)
+        )
         needed = estimated_bytes(problem, writing.all_tables, writing.roof)
         spare_bytes(needed, 0, "each move", _WAY_OUT)
         self.layout = layout = Layout(problem, all_tables=writing.all_tables)
@@ -60,9 +65,11 @@ class Engine:
         self.quanta = self._precision.quanta(problem)
         self.network = self._new_network()
 
-        wanted = int(min(problem.n_labels, budget / max(1, layout.n_edges))) * keeps_flows
+        colouring = colouring_of(problem, run.check)
+        wanted = problem.n_labels if colouring is None else len(colouring.labels)
+        wanted = (wanted if lasts else min(wanted, budget // max(1, layout.n_edges))) * keeps_flows
         # Free memory may allow fewer flows than the budget does, but must not change which moves are made.
-        self.has_room_for_every_flow = wanted == problem.n_labels
+        self.room_for_flows = wanted
         each = max(1, self._precision.flow().itemsize * layout.n_edges)
         count = int(spare_bytes(needed, wanted * each, "each move", _WAY_OUT)) // each
         self.flows = KeptFlows(count, layout.n_edges, self._precision.flow, layout.n_chunks)
@@ -97,41 +104,29 @@ class Engine:
     def move(self, move: Move, key: Hashable = None) -> bool:
         """Make a move if it lowers the energy, and tell whether it did. A move that recurs has a key."""
         version, self.is_busy = self.flows.version, True
-        with self._by_node(move) as (by_node, reach):
-            chunks = self._select(by_node, key, reach)
-            certified = self.flows.is_certified(key)
-            if chunks is None or chunks.any():
-                certified = self._attempt(by_node, chunks, self._flows_of(move, key), self.quanta)
+        by_node = self._by_node(move)
+        chunks = self._select(by_node, key)
+        certified = self.flows.is_certified(key)
+        if chunks is None or chunks.any():
+            certified = self._attempt(by_node, chunks, self._flows_of(move, key), self.quanta)
         if key is not None:
             self.flows.note_move(key, version, certified=certified)
         self.is_busy = False
         (self.run.check if self.is_zone else self.run.step)()
         return self.flows.version > version
 
-    @functools.cached_property
-    def _blank(self) -> Array:
-        return np.full(self.problem.n_variables, NOTHING, np.int32)
+    def _by_node(self, move: Move) -> NodeMove:
+        if isinstance(move, Offer):
+            return self.labelling.offer(move)
+        return Fuse(self.layout.to_nodes(move.proposal)) if isinstance(move, Fuse) else move
 
-    @contextlib.contextmanager
-    def _by_node(self, move: Move) -> Iterator[tuple[NodeMove, Array | None]]:
-        """The move as the network takes it, and flags of the only chunks that it concerns, if known."""
-        if not isinstance(move, Offer):
-            yield Fuse(self.layout.to_nodes(move.proposal)) if isinstance(move, Fuse) else move, None
-            return
-        nodes = self.layout.nodes_of(move.variables)
-        try:
-            self._blank[nodes] = move.labels
-            yield Fuse(self._blank), self.layout.chunks_of(nodes)
-        finally:
-            self._blank[nodes] = NOTHING
-
-    def _select(self, move: NodeMove, key: Hashable, reach: Array | None) -> Array | None:
+    def _select(self, move: NodeMove, key: Hashable) -> Array | None:
         """Flags of the chunks where a move must start, or None for all."""
         if self.network.has_hubs:
             return None
         chunks = self.flows.doubted(key)
-        if reach is not None:
-            return reach if chunks is None else chunks & reach
+        if isinstance(move, NodeOffer):
+            return move.chunks if chunks is None else chunks & move.chunks
         if isinstance(move, Exchange | Relabel) and self.layout.n_chunks > 1:
             chunks = np.ones(self.layout.n_chunks, bool) if chunks is None else chunks
             first = move.alpha if isinstance(move, Exchange) else move.beta
@@ -263,7 +258,7 @@ class Engine:
         for zone in zones:
             zone.network.clear()
         self.flows.join([zone.flows for zone in zones], keys, self.network.region.seams(edges)[1])
-        self.labelling.energy, self.is_busy = self.problem.price(self.labels), False
+        self.labelling.energy, self.is_busy = self.run.price(self.labels), False
         self.run.offer(self.labelling.view, self.energy)
 
     # Between runs

@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 from cliquecut._jit import Array, by_type, i64
 
-NOTHING = -1  # in a proposal: the variable is offered no label
-
 
 class Expand(NamedTuple):
     """α-expansion: α is offered to all."""
@@ -40,7 +38,17 @@ class Offer(NamedTuple):
     labels: Array
 
 
-NodeMove = Expand | Exchange | Relabel | Fuse  # what a network is built from
+class NodeOffer(NamedTuple):
+    """An offer as the network takes it."""
+
+    nodes: Array  # in rising order
+    labels: Array
+    costs: Array  # of those labels, so that no row of unaries need be searched
+    chunks: Array  # flags of those that hold the nodes
+
+
+Sweeping = Expand | Exchange | Relabel | Fuse  # those that look at every variable
+NodeMove = Sweeping | NodeOffer  # what a network is built from
 Move = NodeMove | Offer
 
 
@@ -59,7 +67,7 @@ def _relabel(move: Relabel, u: int, label: int) -> tuple[int, bool]:
 
 
 def _fuse(move: Fuse, u: int, label: int) -> tuple[int, bool]:
-    return i64(label if move.proposal[u] == NOTHING else move.proposal[u]), False
+    return i64(move.proposal[u]), False
 
 
 # offered(move, u, label): the other label of node u, which may be its own, and whether it takes that on

@@ -7,6 +7,8 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.model._rows import SparseRows
 from cliquecut.model._sums import Energy, Subtotal
+from cliquecut.moves._colouring import Colouring
+from cliquecut.moves._kinds import NodeOffer, Offer
 from cliquecut.moves.network._change import Change, listed_change
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._variables import Variables, commit, discard
@@ -31,8 +33,22 @@ class Labelling:
         self.held = np.empty(len(label) if is_long or lasts else 0)
         commit(self.variables, np.arange(layout.n_chunks, dtype=np.uint32), self.rows, self.held)
         self.energy, self._drift = energy, 0.0
+        self._offers: list[NodeOffer] = []
         # The flat labelling, as it is whenever this is called; not to be changed.
         self.view = functools.partial(layout.to_variables, label)
+
+    def offer(self, move: Offer) -> NodeOffer:
+        keys = np.sort(self._layout.nodes_of(move.variables).astype(np.int64) << 32 | move.labels)
+        nodes, labels = (keys >> 32).astype(np.uint32), keys.astype(np.int32)
+        return NodeOffer(nodes, labels, self.unary.at(nodes, labels), self._layout.chunks_of(nodes))
+
+    def offers_by_colour(self, colouring: Colouring) -> list[NodeOffer]:
+        """For each colour, its labels to all that list them. They are made once, and follow edits."""
+        if not self._offers:
+            assert isinstance(self.rows, SparseRows)
+            dealt = colouring.deal(self.rows)
+            self._offers = [NodeOffer(*each, self._layout.chunks_of(each[0])) for each in dealt]
+        return self._offers
 
     def label_set_costs(self, by_node: Array) -> list[Subtotal]:
         cost = self._problem.label_set_cost
@@ -54,6 +70,9 @@ class Labelling:
         nodes, source = self._layout.nodes_of(variables), self._problem.unary
         if self.unary is not source:
             self.unary.values[self.unary.entries(nodes)[0]] = source.values[source.entries(variables)[0]]
+        for offer in self._offers:
+            near = offer.nodes.searchsorted(nodes.astype(np.uint32)).clip(max=len(offer.nodes) - 1)
+            offer.costs[near] = self.unary.at(offer.nodes[near], offer.labels[near])
         before, after = self.held[nodes], self.unary.at(nodes, self.variables.label[nodes])
         self.held[nodes] = after
         total, lost, magnitude, forbidden, _ = listed_change(before, after)

@@ -33,13 +33,16 @@ def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     labels = range(engine.problem.n_labels) if order is None else order
     colouring = colouring_of(engine.problem, engine.run.check)
     if colouring is None:
-        moves: list[Keyed] = [(alpha, Expand(alpha)) for alpha in labels]
-        start_in_zones(engine, [key for key, _ in moves], lambda zone: cycle(zone, moves))
-        cycle(engine, moves)
+        _converge(engine, [(alpha, Expand(alpha)) for alpha in labels])
     elif len(labels := list(labels)) < engine.problem.n_labels:
         cycle(engine, [(alpha, colouring.of_label(alpha)) for alpha in labels])
     else:
         _expand_colours(engine, colouring, _colours_in(colouring, labels))
+
+
+def _converge(engine: Engine, moves: Sequence[Keyed]) -> None:
+    start_in_zones(engine, [key for key, _ in moves], lambda zone: cycle(zone, moves))
+    cycle(engine, moves)
 
 
 def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
@@ -49,8 +52,9 @@ def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
 
 def _expand_colours(engine: Engine, colouring: Colouring, colours: list[int]) -> None:
     # A key names the labels, since a flow may outlive its colouring when weights are edited.
-    moves: list[Keyed] = [(colouring.labels[c].tobytes(), colouring.of_colour(c)) for c in colours]
-    cycle(engine, moves)
+    offers = engine.labelling.offers_by_colour(colouring)
+    moves: list[Keyed] = [(colouring.labels[c].tobytes(), offers[c]) for c in colours]
+    _converge(engine, moves)
     while _admit_singly(engine, colouring):
         cycle(engine, moves)
 
@@ -75,7 +79,7 @@ def swap(engine: Engine, order: list[int]) -> None:
             pass
         return
     moves: list[Keyed]
-    if engine.has_room_for_every_flow and not engine.network.has_hubs:
+    if engine.room_for_flows == engine.problem.n_labels and not engine.network.has_hubs:
         # A submodular move has no gain if it has none in either direction alone, and one direction
         # can start from the flow of its label's expansion.
         moves = [(pair, Relabel(*pair)) for pair in itertools.permutations(order, 2)]

@@ -22,12 +22,11 @@ _LEAST_NODES = 2**15
 def _zone_edges(engine: Engine) -> Array | None:
     """The first chunk of each zone, and the end; None if the problem is best solved whole."""
     layout, count = engine.layout, MOST_ZONES
-    if not engine.has_room_for_every_flow or engine.network.has_hubs or engine.problem.n_labels == 2:
+    if engine.network.has_hubs or engine.problem.n_labels == 2:
         return None
-    if any(part.largest == math.inf and part.table is None for part in layout.parts):
-        return None  # without the cliques between them, zones might break a constraint
-    if any(part.table is not None and np.isinf(part.table).any() for part in layout.parts):
-        return None
+    for part in layout.parts:  # without the cliques between them, zones might break a constraint
+        if part.largest == math.inf if part.pair_cost is None else np.isinf(part.pair_cost.table).any():
+            return None
     while count > 1:
         edges = np.linspace(0, layout.n_chunks, count + 1).astype(np.int64)
         if (
@@ -42,7 +41,8 @@ def _zone_edges(engine: Engine) -> Array | None:
 def start_in_zones(engine: Engine, keys: list[Hashable], converge: Callable[[Engine], None]) -> None:
     """From a cold start, let each zone converge by itself. Does nothing where zones do not pay."""
     run = engine.run
-    edges = _zone_edges(engine) if run.is_cold and not engine.flows.version else None
+    is_cold = run.is_cold and not engine.flows.version
+    edges = _zone_edges(engine) if is_cold and engine.room_for_flows >= len(keys) else None
     if edges is None:
         return
     run.offer(engine.labels.copy(), engine.energy)  # the engine's labels are about to outrun their energy

@@ -1,6 +1,8 @@
 """What every solver is given in place of a model."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any
 
 from cliquecut._checks import is_whole
 from cliquecut._jit import Array
@@ -8,13 +10,15 @@ from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
 from cliquecut.model._sums import Energy
-from cliquecut.model._term import subtotals
+from cliquecut.model._term import summers
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 from cliquecut.problem._scale import Scale, measure_scale
 from cliquecut.problem._structure import is_submodular_on_two_labels
 from cliquecut.problem._terms import CliqueTerm, merged
+
+Mapper = Callable[..., Iterable[Any]]
 
 
 class Problem:
@@ -60,10 +64,12 @@ class Problem:
         self.__dict__.pop("scale", None)
         self.is_whole = is_whole(costs) and self.is_whole
 
-    def price(self, labels: Array) -> Energy:
-        each = [self.unary.cost(labels)]
+    def price(self, labels: Array, mapper: Mapper = map) -> Energy:
+        """`mapper` may share the terms among threads."""
+        sums = [self.unary.cost]
         for term in self.terms:
-            each += subtotals(term.parts, term.groups, labels)
+            sums += summers(term.parts, term.groups)
+        each = list(mapper(lambda total: total(labels), sums))
         if self.label_set_cost is not None:
             each += self.label_set_cost.subtotals(self.unary.used(labels))
         return Energy().plus(each)

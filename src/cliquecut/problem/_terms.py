@@ -10,7 +10,6 @@ from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model.potentials._base import Potential
-from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.model.potentials._tables import shared_tables
 
 # A term with more cliques or parameters than this is worth its own overhead, and is not copied.
@@ -30,13 +29,9 @@ class CliqueTerm(NamedTuple):
         return self.potential._lookup()
 
     @property
-    def has_quick_messages(self) -> bool:
-        """Whether a message takes time linear in the number of labels."""
-        return self.potential._is_metric_like
-
-    @property
-    def is_potts(self) -> bool:
-        return isinstance(self.potential, Potts)
+    def distance(self) -> tuple[int, float] | None:
+        """The power and the cap, if a pair costs `min(|a - b| ** power, cap)`. Its messages are quick."""
+        return self.potential._distance()
 
     def largest_cost(self, part: Cliques, n_labels: int) -> float:
         """A size that no weighted cost of a part passes; inf if none is known."""

@@ -19,6 +19,8 @@ from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._verdict import Verdict, judge
 
+_WORTH_THREADS = 2**16  # variables
+
 
 class Minimizer(Protocol):
     def _minimize(self, run: "Run") -> None: ...
@@ -110,10 +112,10 @@ class Run(Control):
         unary = self.problem.unary
         if labels is None or energy is None:
             start = unary.cheapest() if self.init is None else self.init
-            energy = self.problem.price(start)
+            energy = self.price(start)
             if energy.forbidden:
                 start = np.where(unary.chosen(start) == math.inf, unary.cheapest(), start)
-                energy = self.problem.price(start)
+                energy = self.price(start)
                 self.bound = math.inf if (unary.chosen(start) == math.inf).any() else -math.inf
             labels = start.view
         self.init = None  # it may be large
@@ -126,16 +128,20 @@ class Run(Control):
     def offer(self, labels: Array | Callable[[], Array], energy: Energy | None = None) -> None:
         """Keep a labelling if it is the best. A function stands for labels that go on being improved."""
         source = labels if callable(labels) else labels.view
-        energy = self.problem.price(source()) if energy is None else energy
+        energy = self.price(source()) if energy is None else energy
         if self._parent is not None:
             self._parent.offer(source, energy)
         if energy <= self.best:
             self._labels, self.best, self.energy = source, energy, energy.value
             self.record()
 
+    def price(self, labels: Array) -> Energy:
+        is_large = self.problem.n_variables >= _WORTH_THREADS and not self.closed.is_set()
+        return self.problem.price(labels, self.map if is_large else map)
+
     def reprice(self) -> None:
         """Ctrl-C may have come between a change of the labels and the note of their energy."""
-        self.best = self.problem.price(self.labels)
+        self.best = self.price(self.labels)
         self.energy = self.best.value
 
     def raise_bound(self, bound: float) -> None:

@@ -39,7 +39,6 @@ class Potential:
     _data: Array | None = None
     _size: int | None = None  # the clique size that it needs, if any
     _whole_for_whole_params: ClassVar[bool] = True
-    _is_metric_like: ClassVar[bool] = False  # its messages take time linear in the number of labels
     _has_costs: ClassVar[bool] = True
     _is_agreement: ClassVar[bool] = False  # it has the form of `Groups`, so cliques may have any size
     _arguments: str = ""
@@ -61,6 +60,10 @@ class Potential:
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
         """Its tolerance and γ as `Groups`, if `_is_agreement`."""
         raise NotImplementedError
+
+    def _distance(self) -> tuple[int, float] | None:
+        """The power and the cap, if a pair costs `min(|a - b| ** power, cap)`."""
+        return None
 
     def _extents(self) -> Array | None:
         """How many labels it covers for each member, (1 or cliques, size); None if there is no end."""

@@ -1,6 +1,7 @@
 """Costs of disagreement between labels."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +26,10 @@ class Potts(Potential):
     """0 if all members of the clique have the same label, else 1. Cliques may have any size."""
 
     _costs = _potts
-    _is_agreement = _is_metric_like = True
+    _is_agreement = True
+
+    def _distance(self) -> tuple[int, float]:
+        return 1, 1.0
 
     def _largest(self, n_labels: int) -> float:
         return 1.0
@@ -36,11 +40,17 @@ class Potts(Potential):
 
 class _Truncated(Potential):
     _size = 2
-    _is_metric_like = True
+    _power: ClassVar[int]
 
     def __init__(self, cap: float = math.inf) -> None:
         self._params = np.array([number("cap", cap, minimum=0, finite=False)])
         self._arguments = f"cap={self._params[0]:g}"
+
+    def _distance(self) -> tuple[int, float]:
+        return self._power, float(self._params[0])
+
+    def _largest(self, n_labels: int) -> float:
+        return min(float(self._params[0]), float(n_labels**self._power))
 
 
 @kernel
@@ -55,9 +65,7 @@ class TruncatedLinear(_Truncated):
     """`min(|a - b|, cap)` for a pair of labels a, b."""
 
     _costs = _truncated_linear
-
-    def _largest(self, n_labels: int) -> float:
-        return min(float(self._params[0]), n_labels)
+    _power = 1
 
 
 @kernel
@@ -73,9 +81,7 @@ class TruncatedQuadratic(_Truncated):
     """`min((a - b)², cap)` for a pair of labels a, b."""
 
     _costs = _truncated_quadratic
-
-    def _largest(self, n_labels: int) -> float:
-        return min(float(self._params[0]), n_labels**2)
+    _power = 2
 
 
 @kernel

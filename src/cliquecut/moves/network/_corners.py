@@ -8,7 +8,7 @@ import numpy as np
 from cliquecut._jit import Array, address_of, call_address, helper, kernel, subroutine
 from cliquecut.flow._bounds import BOUNDS, find_violations
 from cliquecut.model._cliques import BATCH, Batch, Cliques, gather, load, new_batch, price
-from cliquecut.moves.network._quanta import Quanta, is_clamped_gain, note_gain, note_violation, quantize
+from cliquecut.moves.network._quanta import Quanta, note_violation, round_changes
 from cliquecut.moves.network._variables import FIXED, FLIPPED, Variables
 
 _TABLE = numba.int64[:, ::1]
@@ -65,20 +65,8 @@ def tabulate(cliques: Cliques, ids: Array, variables: Variables, quanta: Quanta,
         previous = subset
         price(cliques, batch, moved if subset else now)
         if subset:
-            _round_changes(now, moved, batch.weights, quanta, corners.table[subset])
+            round_changes(now, moved, batch.weights, quanta, corners.table[subset])
     corners.table[0, :count] = 0
-
-
-@helper
-def _round_changes(now: Array, moved: Array, weights: Array, quanta: Quanta, out: Array) -> None:
-    clamped = 0
-    for b in range(len(now)):
-        change = (moved[b] - now[b]) * weights[b]
-        clamped |= is_clamped_gain(quanta, change)
-        out[b] = quantize(quanta, change)
-    if clamped:
-        for b in range(len(now)):
-            note_gain(quanta, (moved[b] - now[b]) * weights[b])
 
 
 @kernel

@@ -8,7 +8,7 @@ from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut.flow._tables import new_tables
 from cliquecut.flow._topology import Topology, new_graph, new_grid
 from cliquecut.model._cliques import Cliques
-from cliquecut.moves.network._pairs import POTTS, shared_table
+from cliquecut.moves.network._pairs import PairCost, shared_cost
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._terms import CliqueTerm
 
@@ -27,7 +27,7 @@ class Part(NamedTuple):
     form: Form
     starts: Array  # chunk c owns the cliques starts[c] to starts[c + 1]
     largest: float  # a size that no weighted cost passes
-    table: Array | None  # if they are pairs that `write_pairs` takes
+    pair_cost: PairCost | None  # if they are pairs that `write_pairs` takes
     first_edge: int = 0
     stride: int = 0
     first_hub: int = 0
@@ -113,9 +113,8 @@ class Layout:
 
     def _part(self, term: CliqueTerm, cliques: Cliques, n_labels: int, all_tables: bool) -> Part:
         forms: dict[int, Form] = {} if all_tables else {1: "single", 2: "edge", 3: "star"}
-        form, table = forms.get(cliques.size, "table"), None
-        if form == "edge":
-            table = POTTS if term.is_potts else shared_table(cliques, n_labels)
+        form = forms.get(cliques.size, "table")
+        pair_cost = shared_cost(term, cliques, n_labels) if form == "edge" else None
         if self.n_chunks == 1:
             starts = np.array([0, len(cliques.present)])
         elif cliques.is_stencil:
@@ -126,8 +125,8 @@ class Layout:
                 ids = np.empty(len(cliques.present), np.uint32)
                 _sort_by_owner(cliques.scopes, self.shift, starts.copy(), ids)
                 cliques = cliques.subset(ids)._replace(present=cliques.present[ids])
-        cliques = cliques.widened() if table is None else cliques
-        return Part(cliques, form, starts, term.largest_cost(cliques, n_labels), table)
+        cliques = cliques.widened() if pair_cost is None else cliques
+        return Part(cliques, form, starts, term.largest_cost(cliques, n_labels), pair_cost)
 
     def _grid(self, wired: list[int]) -> Topology:
         pairs = [tuple(self.parts[index].cliques.offsets.tolist()) for index in wired]

@@ -1,23 +1,32 @@
-"""Pairs that share one small table, or are Potts: written and priced straight from the labels.
+"""Pairs that share one cost function: written and priced straight from the labels.
 
 This is a quicker way to the same network as `write_edges`, which takes any potential.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, helper, kernel, u32
+from cliquecut._jit import Array, f64, helper, kernel, subroutine, u32
 from cliquecut.model._cliques import Cliques
 from cliquecut.moves.network._change import NO_SUMS, Sums, count_change
-from cliquecut.moves.network._quanta import Quanta, note_gain, quantize
+from cliquecut.moves.network._quanta import Quanta, round_changes
 from cliquecut.moves.network._variables import Variables
-from cliquecut.moves.network._writers import Target, write_edge
+from cliquecut.moves.network._writers import Target, wire_pairs
 from cliquecut.problem._tables import tabulate, unweighted
+from cliquecut.problem._terms import CliqueTerm
 
 _MOST_LABELS = 256
-POTTS = np.empty((0, 0))
+_WIDTH = 224  # of a batch; rows a power of two apart would compete for the same places in the cache
+_NO_TABLE = np.empty((0, 0))
+
+
+class PairCost(NamedTuple):
+    """`table[a, b]`, or if that is empty, `min(|a - b| ** power, cap)`, for a power of 1 or 2."""
+
+    table: Array
+    power: int = 1
+    cap: float = 0.0
 
 
 class Pairs(NamedTuple):
@@ -25,18 +34,37 @@ class Pairs(NamedTuple):
     offsets: Array
     present: Array
     weights: Array
-    table: Array  # (labels, labels), or POTTS
+    cost: PairCost
     starts: Array  # this and the rest as in Part
     first_edge: int
     stride: int
 
 
-def shared_table(cliques: Cliques, n_labels: int) -> Array | None:
-    """The table of some pairs, if they share one that is small beside their number."""
-    if len(cliques.rows) or n_labels > min(_MOST_LABELS, 8 + len(cliques.present) // 4):
+class Lanes(NamedTuple):
+    """Scratch space for a batch of pairs, one a column."""
+
+    ids: Array
+    members: Array
+    labels: Array  # (2, 2, width): the current and the other label, of each member
+    weights: Array
+    costs: Array
+    table: Array  # as `wire_pairs` reads it
+
+
+def new_lanes() -> Lanes:
+    ids, members = np.empty(_WIDTH, np.uint32), np.empty((2, _WIDTH), np.uint32)
+    labels, table = np.empty((2, 2, _WIDTH), np.int32), np.zeros((4, _WIDTH), np.int64)
+    return Lanes(ids, members, labels, np.empty(_WIDTH), np.empty((2, _WIDTH)), table)
+
+
+def shared_cost(term: CliqueTerm, pairs: Cliques, n_labels: int) -> PairCost | None:
+    """The cost of a term's pairs, if it is a distance, or one table that is small beside their number."""
+    if term.distance is not None:
+        return PairCost(_NO_TABLE, *term.distance)
+    if len(pairs.rows) or n_labels > min(_MOST_LABELS, 8 + len(pairs.present) // 4):
         return None
     try:
-        return np.asarray(tabulate(unweighted(cliques), np.zeros(1, np.uint32), (n_labels, n_labels))[0])
+        return PairCost(tabulate(unweighted(pairs), np.zeros(1, np.uint32), (n_labels, n_labels))[0])
     except (ArithmeticError, LookupError, ValueError):  # a user's function need not cope with every label
         return None
 
@@ -49,8 +77,14 @@ def _ends(pairs: Pairs, c: int) -> tuple[int, int]:
 
 
 @helper
-def _cost(pairs: Pairs, a: int, b: int) -> float:
-    return f64(pairs.table[u32(a), u32(b)]) if len(pairs.table) else f64(a != b)
+def _distance(cost: PairCost, a: int, b: int) -> float:
+    step = abs(f64(np.int32(a - b)))
+    return min(step * (step if cost.power == 2 else 1.0), cost.cap)
+
+
+@helper
+def _cost(cost: PairCost, a: int, b: int) -> float:
+    return f64(cost.table[u32(a), u32(b)]) if len(cost.table) else _distance(cost, a, b)
 
 
 @helper
@@ -60,26 +94,107 @@ def _weight(pairs: Pairs, c: int) -> float:
 
 @kernel
 def write_pairs(
-    pairs: Pairs, chunks: Array, variables: Variables, quanta: Quanta, target: Target, swapping: bool
+    pairs: Pairs,
+    chunks: Array,
+    variables: Variables,
+    quanta: Quanta,
+    target: Target,
+    swapping: bool,
+    lanes: Lanes,
 ) -> None:
     """Write the chunks' pairs that have a member with a role into the target."""
-    label, other, role = variables.label, variables.other, variables.role
-    for chunk in chunks:
-        for c in range(u32(pairs.starts[chunk]), u32(pairs.starts[u32(chunk + 1)])):
-            if not pairs.present[c]:
-                continue
+    position, last = 0, len(pairs.present) - max(pairs.offsets[0], pairs.offsets[1])
+    while position < len(chunks):
+        first, position = pairs.starts[chunks[u32(position)]], position + 1
+        while position < len(chunks) and chunks[u32(position)] == chunks[u32(position - 1)] + 1:
+            position += 1
+        end = min(last, pairs.starts[u32(chunks[u32(position - 1)] + 1)])
+        while first < end:
+            count = min(_WIDTH, end - first)
+            if not len(pairs.scopes) and _are_most_free(variables.role[first : first + count]):
+                _load_row(pairs, first, count, variables, lanes)
+                first += count
+            else:
+                first, count = _load_free(pairs, first, end, variables, lanes)
+            _tabulate(pairs.cost, count, quanta, lanes)
+            edges = lanes.ids[:count], pairs.first_edge, pairs.stride
+            wire_pairs(lanes.table, lanes.members, edges, variables.role, quanta, target, swapping)
+
+
+@helper
+def _are_most_free(role: Array) -> bool:
+    count = 0
+    for b in range(len(role)):
+        count += role[b] != 0
+    return 3 * count > len(role)
+
+
+@helper
+def _load_row(pairs: Pairs, first: int, count: int, variables: Variables, lanes: Lanes) -> None:
+    """Load consecutive pairs of a stencil by plain copies. Idle ones come to empty edges."""
+    present, weights = pairs.present[first:], lanes.weights
+    if len(pairs.weights) > 1:
+        own = pairs.weights[first:]
+        for b in range(count):
+            weights[b] = own[b] * present[b]
+    else:
+        shared = pairs.weights[0]
+        for b in range(count):
+            weights[b] = shared * present[b]
+    _count_up(first, lanes.ids[:count])
+    for j in range(2):
+        start = first + pairs.offsets[j]
+        _count_up(start, lanes.members[j, :count])
+        _copy(variables.label[start:], lanes.labels[0, j, :count])
+        _copy(variables.other[start:], lanes.labels[1, j, :count])
+
+
+@subroutine
+def _count_up(first: int, out: Array) -> None:
+    for b in range(len(out)):
+        out[b] = first + b
+
+
+@subroutine
+def _copy(source: Array, out: Array) -> None:
+    for b in range(len(out)):
+        out[b] = source[b]
+
+
+@helper
+def _load_free(pairs: Pairs, first: int, end: int, variables: Variables, lanes: Lanes) -> tuple[int, int]:
+    """Load the next pairs that have a member with a role. Returns where to go on, and their number."""
+    count, ids, role = 0, lanes.ids, variables.role
+    while first < end and count < _WIDTH // 2:
+        stop = min(end, first + _WIDTH - count)
+        for c in range(u32(first), u32(stop)):
             u, v = _ends(pairs, c)
-            if not role[u] | role[v]:
-                continue
-            now, weight = _cost(pairs, label[u], label[v]), _weight(pairs, c)
-            only_u = (_cost(pairs, other[u], label[v]) - now) * weight
-            only_v = (_cost(pairs, label[u], other[v]) - now) * weight
-            both = (_cost(pairs, other[u], other[v]) - now) * weight
-            if not quanta.are_exact and (now == math.inf or min(only_u, only_v, both) < 0):
-                for change in (only_u, only_v, both):
-                    note_gain(quanta, change)
-            table = quantize(quanta, only_u), quantize(quanta, only_v), quantize(quanta, both)
-            write_edge(target, pairs.first_edge + pairs.stride * c, u, v, table, role, quanta, swapping)
+            ids[u32(count)] = c
+            count += pairs.present[c] & (role[u] | role[v] != 0)
+        first = stop
+    members, labels = lanes.members, lanes.labels
+    for b in range(count):
+        u, v = _ends(pairs, ids[b])
+        members[0, b], members[1, b], lanes.weights[b] = u, v, _weight(pairs, ids[b])
+        labels[0, 0, b], labels[0, 1, b] = variables.label[u], variables.label[v]
+        labels[1, 0, b], labels[1, 1, b] = variables.other[u], variables.other[v]
+    return first, count
+
+
+@subroutine
+def _tabulate(cost: PairCost, count: int, quanta: Quanta, lanes: Lanes) -> None:
+    """Fill `lanes.table` from the loaded labels, in loops that vectorise."""
+    for subset in range(4):
+        tails, heads = lanes.labels[subset & 1, 0], lanes.labels[subset >> 1, 1]
+        out = lanes.costs[min(subset, 1), :count]
+        if len(cost.table):
+            for b in range(len(out)):
+                out[b] = cost.table[u32(tails[b]), u32(heads[b])]
+        else:
+            for b in range(len(out)):
+                out[b] = _distance(cost, tails[b], heads[b])
+        if subset:
+            round_changes(lanes.costs[0, :count], out, lanes.weights, quanta, lanes.table[subset])
 
 
 @kernel
@@ -91,7 +206,10 @@ def pair_change(pairs: Pairs, chunks: Array, variables: Variables, touched: Arra
             if pairs.present[c]:
                 u, v = _ends(pairs, c)
                 if role[u] | role[v]:
-                    before, after = _cost(pairs, label[u], label[v]), _cost(pairs, other[u], other[v])
+                    before, after = (
+                        _cost(pairs.cost, label[u], label[v]),
+                        _cost(pairs.cost, other[u], other[v]),
+                    )
                     sums = count_change(before * _weight(pairs, c), after * _weight(pairs, c), sums)
                     touched[u32(u >> variables.shift)] = touched[u32(v >> variables.shift)] = True
     return sums

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, float_bits, helper, i64, kernel
+from cliquecut._jit import Array, float_bits, helper, kernel
 from cliquecut.problem._scale import Scale
 
 _LOSS_LIMIT, _GAIN_SHARE = 2.0**50, 2.0**-8
@@ -61,11 +61,22 @@ def coarser(quanta: Quanta) -> Quanta:
 @helper
 def quantize(quanta: Quanta, change: float) -> int:
     """Round and clamp a change of cost. From inf to inf, which is NaN, is no change."""
-    if quanta.are_exact:
-        return i64(change)
     steps = change * quanta.per_cost if change == change else 0.0
     clamped = min(max(steps, -_GAIN_SHARE * quanta.loss_limit), quanta.loss_limit)
     return int(float_bits(clamped + _MAGIC)) - _MAGIC_BITS
+
+
+@helper
+def round_changes(now: Array, moved: Array, weights: Array, quanta: Quanta, out: Array) -> None:
+    """Set `out` to the weighted changes from `now` to `moved`, in quanta, and note any clamped gain."""
+    clamped = 0
+    for b in range(len(now)):
+        change = (moved[b] - now[b]) * weights[b]
+        clamped |= is_clamped_gain(quanta, change)
+        out[b] = quantize(quanta, change)
+    if clamped:
+        for b in range(len(now)):
+            note_gain(quanta, (moved[b] - now[b]) * weights[b])
 
 
 def quantize_all(quanta: Quanta, changes: Array) -> Array:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
 from cliquecut.model._rows import Rows
-from cliquecut.moves._kinds import Exchange, NodeMove
+from cliquecut.moves._kinds import Exchange, NodeMove, NodeOffer
 from cliquecut.moves.network._change import Sums, clique_change
 from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
-from cliquecut.moves.network._pairs import Pairs, pair_change, write_pairs
+from cliquecut.moves.network._pairs import Pairs, new_lanes, pair_change, write_pairs
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._region import Selector
-from cliquecut.moves.network._variables import Variables, open_chunks
+from cliquecut.moves.network._variables import Opening, Variables, new_room, open_chunks, open_offer
 from cliquecut.moves.network._writers import (
     Source,
     Target,
@@ -41,23 +41,28 @@ class Worker:
         self._bound, self._guaranteed = bound, guaranteed
         self._boundings: dict[tuple[int, bool], Bounding] = {}
         self._pairs: list[Pairs] = []
+        self._lanes, self._room = new_lanes(), new_room()
         self._sources: dict[int, Source] = {}  # by part, for the others
         for index, part in enumerate(layout.parts):
             cliques, edges = part.cliques, (part.first_edge, part.stride)
-            if part.table is None:
+            if part.pair_cost is None:
                 self._sources[index] = Source(
                     cliques, *edges, part.first_hub, new_corners(cliques), variables
                 )
             else:
-                self._pairs.append(Pairs(*cliques[:4], part.table, part.starts, *edges))
+                self._pairs.append(Pairs(*cliques[:4], part.pair_cost, part.starts, *edges))
         self._select = Selector([layout.parts[index] for index in self._sources], variables.role)
 
     def build(self, task: Task, opened: Array, written: Array, quanta: Quanta) -> None:
-        open_chunks(self._variables, opened, task.move, task.unary, task.held, quanta, task.target.excess)
+        opening = Opening(task.unary, task.held, quanta, task.target.excess)
+        if isinstance(task.move, NodeOffer):
+            open_offer(self._variables, opened, task.move, opening)
+        else:
+            open_chunks(self._variables, opened, task.move, opening, self._room)
         for start in range(0, len(written), _STEP):  # all parts of a step meet the same nodes, in the cache
             some, swapping = written[start : start + _STEP], isinstance(task.move, Exchange)
             for pairs in self._pairs:
-                write_pairs(pairs, some, self._variables, quanta, task.target, swapping)
+                write_pairs(pairs, some, self._variables, quanta, task.target, swapping, self._lanes)
             self.cut.check()
         for index in self._sources:
             for ids in self._select(self._layout.parts[index], written):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cliquecut._jit import Array, helper, kernel, u32
+from cliquecut._jit import Array, helper, kernel, subroutine, u32
 from cliquecut.flow._network import set_edge
 from cliquecut.flow._roof import Repulsions, repel
 from cliquecut.flow._search import Search, join
@@ -50,44 +50,79 @@ def write_edges(source: Source, ids: Array, quanta: Quanta, target: Target, swap
     """Write each pair as an edge, with its kept flow, and as excess on its ends. A pair that is not
     submodular becomes a repulsion if there is room, and is bounded otherwise.
     """
-    table, role = source.corners.table, source.variables.role
-    tails, heads = source.corners.batch.members[0], source.corners.batch.members[1]
+    table, members = source.corners.table, source.corners.batch.members
     for start in range(0, len(ids), table.shape[1]):
         batch = ids[start : start + table.shape[1]]
         tabulate(source.cliques, batch, source.variables, quanta, source.corners)
-        for b in range(len(batch)):
-            e, changes = source.first_edge + source.stride * batch[b], (table[1, b], table[2, b], table[3, b])
-            write_edge(target, e, tails[b], heads[b], changes, role, quanta, swapping)
+        edges = batch, source.first_edge, source.stride
+        wire_pairs(table, members, edges, source.variables.role, quanta, target, swapping)
+
+
+@subroutine
+def wire_pairs(
+    table: Array,
+    members: Array,
+    edges: tuple[Array, int, int],
+    role: Array,
+    quanta: Quanta,
+    target: Target,
+    swapping: bool,
+) -> None:
+    """Rows 1 to 3 of `table` are what each pair's cost rises by if u moves, if v does, and if both do.
+
+    `edges` is the pairs' ids, and the first edge and stride of their part. The table is used up.
+    """
+    (ids, first_edge, stride), tails, heads = edges, members[0], members[1]
+    only_u, only_v, both = table[1], table[2], table[3]
+    if swapping:
+        _flip(only_u[: len(ids)], only_v, both, tails, role)
+        _flip(only_v[: len(ids)], only_u, both, heads, role)
+    worst = 0
+    for b in range(len(ids)):
+        worst = max(worst, both[b] - only_u[b] - only_v[b])
+    if worst > 0:
+        _make_submodular(table, members, len(ids), role, quanta, target.repulsions, swapping)
+    for b in range(len(ids)):
+        e = first_edge + stride * ids[b]
+        flow = set_edge(target.capacity, e, only_u[b], only_v[b] - both[b], target.flows)
+        target.excess[tails[b]] -= flow
+        target.excess[heads[b]] += flow - both[b]
 
 
 @helper
-def write_edge(
-    target: Target,
-    e: int,
-    u: int,
-    v: int,
-    changes: tuple[int, int, int],
+def _flip(alone: Array, other_alone: Array, both: Array, members: Array, role: Array) -> None:
+    """Count from where one member has moved, if it does so on the sink side."""
+    for b in range(len(alone)):
+        own, other, together = alone[b], other_alone[b], both[b]
+        is_flipped = role[members[b]] == FLIPPED
+        alone[b] = -own if is_flipped else own
+        other_alone[b] = together - own if is_flipped else other
+        both[b] = other - own if is_flipped else together
+
+
+@helper
+def _make_submodular(
+    table: Array,
+    members: Array,
+    count: int,
     role: Array,
     quanta: Quanta,
+    repulsions: Repulsions,
     swapping: bool,
 ) -> None:
-    """`changes` is what the pair's cost rises by if u moves, if v does, and if both do."""
-    (only_u, only_v, both), neither, now = changes, 0, 0
-    if swapping:
-        if role[u] == FLIPPED:
-            now, neither, only_u, only_v, both = 1, only_u, neither, both, only_v
-        if role[v] == FLIPPED:
-            now, neither, only_u, only_v, both = now + 2, only_v, both, neither, only_u
-    violation = neither + both - only_u - only_v
-    if violation > 0 and len(target.repulsions.rows) and not swapping:
-        repel(target.repulsions, u, v, violation)
-        both -= violation
-    elif violation > 0:
-        share = _share_of_u(violation, now, only_u, only_v, quanta)
-        only_u, only_v = only_u + share, only_v + violation - share
-    flow = set_edge(target.capacity, e, only_u - neither, only_v - both, target.flows)
-    target.excess[u] -= flow
-    target.excess[v] += flow + neither - both
+    """What repels becomes a repulsion if there is room. Otherwise the mixed entries are raised."""
+    only_u, only_v, both = table[1], table[2], table[3]
+    for b in range(count):
+        violation = both[b] - only_u[b] - only_v[b]
+        if violation > 0 and len(repulsions.rows) and not swapping:
+            repel(repulsions, members[0, b], members[1, b], violation)
+            both[b] -= violation
+        elif violation > 0:
+            now = (role[members[0, b]] == FLIPPED) + 2 * (role[members[1, b]] == FLIPPED)
+            current = (0, only_u[b], only_v[b], both[b])[now]
+            share = _share_of_u(violation, now, only_u[b] - current, only_v[b] - current, quanta)
+            only_u[b] += share
+            only_v[b] += violation - share
 
 
 @helper

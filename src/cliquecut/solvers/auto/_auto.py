@@ -54,7 +54,7 @@ def _sweep_work(problem: Problem) -> float:
             entries = (
                 float(problem.n_labels) ** part.size if lookup is None else lookup[2].prod(axis=1).mean()
             )
-            if term.has_quick_messages and part.weights.min() >= 0:
+            if term.distance is not None and part.weights.min() >= 0:
                 entries = min(entries, 8 * problem.n_labels if part.size == 2 else problem.n_labels**2)
             work += int(np.count_nonzero(part.present)) * part.size * (entries + 32)
     return work
