@@ -23,6 +23,7 @@ from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLi
 from cliquecut.model.potentials._tables import Table, Tables
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._incremental import Incremental
+from cliquecut.solvers._many import solve_many
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
@@ -74,6 +75,7 @@ __all__ = [
     "pairwise_form",
     "read",
     "solve",
+    "solve_many",
     "submodular_upper_bound",
     "unary_from_logits",
     "unary_from_probabilities",

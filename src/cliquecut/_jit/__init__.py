@@ -5,6 +5,7 @@ return scalars only. Indices are cast with `u32` where it spares the test for ne
 """
 
 from cliquecut._jit._any_dtype import as_bytes, gather_numbers, number_at
+from cliquecut._jit._cache import cache_folder
 from cliquecut._jit._compiling import (
     Array,
     JitDisabled,
@@ -35,6 +36,7 @@ from cliquecut._jit._intrinsics import (
     smaller,
     trailing_zeros,
 )
+from cliquecut._jit._notice import silence_notice
 
 __all__ = [
     "Array",
@@ -44,6 +46,7 @@ __all__ = [
     "as_bytes",
     "bits_float",
     "by_type",
+    "cache_folder",
     "call_address",
     "f64",
     "fingerprint",
@@ -63,6 +66,7 @@ __all__ = [
     "require_jit",
     "return_type",
     "settings_of",
+    "silence_notice",
     "smaller",
     "subroutine",
     "trailing_zeros",

@@ -22,6 +22,7 @@ from numba.core.compiler import CompileResult
 
 from cliquecut._files import replacing
 from cliquecut._jit._fingerprint import fingerprint
+from cliquecut._jit._notice import give_notice
 
 _FORMAT = 2
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -68,6 +69,11 @@ class KernelCache:
         return f"{self._dispatcher.__name__}-{key[:32]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if (compiled := self._load(signature, context)) is None:
+            give_notice()
+        return compiled
+
+    def _load(self, signature: Any, context: Any) -> Any:
         context.refresh()
         name = self._name(signature, context.codegen())
         try:

@@ -8,6 +8,7 @@ import typer
 
 import cliquecut
 from cliquecut._jit import JitDisabled
+from cliquecut.cli._compile import compile_kernels
 from cliquecut.cli._images import demo, denoise, stereo
 from cliquecut.cli._output import printable
 from cliquecut.cli._segmenting import learn, segment
@@ -21,6 +22,7 @@ _app = typer.Typer(
 )
 for _command in (demo, stereo, denoise, segment, learn, solve):
     _app.command()(_command)
+_app.command("compile")(compile_kernels)
 
 
 @_app.callback(invoke_without_command=True)

@@ -48,10 +48,14 @@ class Cut:
         if self.is_pushing:
             self._push()
 
+    def patience(self) -> int:
+        """The work after which augmenting paths give way to push-relabel."""
+        return _PATIENCE * len(self.nodes) + _STEP
+
     def _augment(self) -> bool:
         counters = self.search.counters
         plant(self.network, self.search)
-        limit = _PATIENCE * counters[N_NODES] + _STEP
+        limit = self.patience()
         while not grow(self.network, self.search, min(limit, counters[WORK] + _STEP)):
             if counters[WORK] > limit:
                 return False

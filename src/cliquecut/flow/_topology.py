@@ -59,12 +59,12 @@ def new_graph(ends: Array, size: int) -> Graph:
     """The graph whose edge e leads from `ends[0, e]` to `ends[1, e]`, unless the two are equal."""
     check_limit("arcs", ends.size, MAX_ARCS, "solve the model in blocks")
     graph = Graph(np.zeros(size + 3, np.uint32), np.empty((ends.size, 2), np.uint32))
-    _sort_arcs(np.ascontiguousarray(ends, np.uint32), graph)
+    sort_arcs(np.ascontiguousarray(ends, np.uint32), graph)
     return graph
 
 
 @kernel
-def _sort_arcs(ends: Array, graph: Graph) -> None:
+def sort_arcs(ends: Array, graph: Graph) -> None:
     """Fill `graph`, whose starts are zeros, from the edges `ends`, by a counting sort."""
     (start, links), tails, heads = graph, ends[0], ends[1]
     for e in range(len(tails)):

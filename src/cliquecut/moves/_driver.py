@@ -12,9 +12,11 @@ from cliquecut.problem._problem import Problem
 
 class Driver(Protocol):
     problem: Problem
-    threads: int
     best: Energy  # of `labels`
     is_cold: bool  # it began at the cheapest labels, which no one chose
+
+    @property
+    def threads(self) -> int: ...
 
     @property
     def labels(self) -> Array: ...

@@ -22,7 +22,7 @@ from cliquecut.moves.network._change import Change, subtotal_change
 from cliquecut.moves.network._layout import Layout, estimated_bytes
 from cliquecut.moves.network._move_network import MoveNetwork
 from cliquecut.moves.network._precision import choose_precision
-from cliquecut.moves.network._quanta import VIOLATION, Quanta, coarser
+from cliquecut.moves.network._quanta import Quanta, coarser, slack_of
 from cliquecut.moves.network._variables import keep_holders
 from cliquecut.moves.network._worker import Worker
 from cliquecut.problem._problem import Problem
@@ -31,7 +31,6 @@ from cliquecut.problem._problem import Problem
 # Candidates need more, since their colours outnumber the labels of one variable.
 _FLOW_BUDGET, _FLOWS_EACH = 22_500_000, {DenseRows: 2, SparseRows: 6}
 _WAY_OUT = "give the unaries as a Dask array, to solve block by block"
-_ROUNDING = 2  # quanta by which rounding four entries can break submodularity
 
 
 class Writing(NamedTuple):
@@ -200,16 +199,12 @@ class Engine:
 
     def _rounding(self, quanta: Quanta) -> float:
         """By how much the last cut may have missed its best result."""
-        raised = float(quanta.notes[VIOLATION])
-        if quanta.are_exact:
-            return math.inf if raised else 0.0
-        if raised > _ROUNDING or self.energy.forbidden:
+        if self.energy.forbidden:
             return math.inf
-        cliques = sum(len(p.cliques.present) * (1 + raised * p.cliques.size**3) for p in self.layout.parts)
-        members = sum(3 * len(groups.members) for groups in self.layout.groups)
+        cliques = [(len(part.cliques.present), part.cliques.size) for part in self.layout.parts]
+        steps = self.problem.n_variables + sum(3 * len(groups.members) for groups in self.layout.groups) + 2
         label_set = self.labelling.label_set_costs(self.labelling.variables.label)
-        steps = self.problem.n_variables + cliques + members + 2
-        return steps / quanta.per_cost + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
+        return slack_of(quanta, steps, cliques) + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
 
     @contextlib.contextmanager
     def ignoring_label_set(self) -> Iterator[None]:

@@ -136,5 +136,5 @@ def _joined_groups(each: list[Groups]) -> Groups:
         np.concatenate([groups.members for groups in each]),
         np.concatenate([groups.weights for groups in each]),
         np.concatenate([groups.tolerance for groups in each]),
-        gamma,
+        np.ascontiguousarray(gamma),
     )

@@ -1,5 +1,6 @@
 """The two steps of `solve` that a package above this one may take over, for types of its own."""
 
+import threading
 from collections.abc import Callable
 from functools import singledispatch
 from typing import Any, NamedTuple
@@ -20,9 +21,10 @@ class SolveOptions(NamedTuple):
     init: ArrayLike | None
     time_limit: float
     seed: int
-    threads: int
+    threads: int | Callable[[], int]
     callback: Callable[[Result], Any] | None
     progress: bool
+    cancelled: threading.Event | None = None  # another thread sets it to stop the run
 
 
 @singledispatch
@@ -39,4 +41,5 @@ def solve_with(solver: Solver, model: Model, options: SolveOptions) -> Result:
     run = Run(
         problem, name_of(solver), start, options.time_limit, options.seed, options.threads, options.callback
     )
+    run.cancelled = options.cancelled
     return drive(solver, run, progress=options.progress)

@@ -1,5 +1,6 @@
 """Expansion, swap and fusion (Boykov, Veksler and Zabih, 2001; Lempitsky et al., 2010)."""
 
+import math
 from dataclasses import dataclass
 
 from cliquecut._checks import integer
@@ -8,6 +9,7 @@ from cliquecut.moves._engine import Writing
 from cliquecut.moves._kinds import Fuse
 from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of
 from cliquecut.moves._schedules import by_popularity, expand, swap
+from cliquecut.moves._small import move_at_once
 from cliquecut.moves._two_labels import cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
@@ -26,11 +28,26 @@ class Expansion(Solver):
     _name = "expansion"
 
     def _minimize(self, run: Run) -> None:
+        if _expand_at_once(run):
+            return
         engine = run.engine()
         cut_two_labels(engine)
         if not run.is_solved:
             order = by_popularity(engine)
             with_drops(engine, lambda: expand(engine, order))
+
+
+def _expand_at_once(run: Run) -> bool:
+    """Make all moves in one step, if the model is small. Returns whether that leaves nothing to do."""
+    if run.lasting is not None or run.is_watched or run.best.forbidden:
+        return False
+    if (moved := move_at_once(run.problem, run.labels)) is None:
+        return False
+    run.offer(moved.labels, moved.energy)
+    if moved.slack < math.inf:
+        run.exhaust(moved.energy.value - moved.slack)
+    run.step()
+    return run.problem.n_labels > 2 or run.is_solved
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,11 +43,11 @@ class Run(Control):
         init: Array | None = None,
         time_limit: float = math.inf,
         seed: int = 0,
-        threads: int = 1,
+        threads: int | Callable[[], int] = 1,
         callback: Callable[[Result], Any] | None = None,
     ) -> None:
         super().__init__(method, time_limit, callback)
-        self.problem, self.init, self.threads, self._seed = problem, init, threads, seed
+        self.problem, self.init, self._threads, self._seed = problem, init, threads, seed
         self.best = Energy(2**62)
         self.is_cold = init is None  # the best labelling is the cheapest labels, which no one chose
         self.lasting: Lasting | None = None
@@ -57,12 +57,13 @@ class Run(Control):
         self._parent: Run | None = None
         self._pool: ThreadPoolExecutor | None = None
         self.closed = threading.Event()
+        self.cancelled: threading.Event | None = None
 
     def delegate(self, solver: Minimizer, init: Array | None = None) -> None:
         """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
         if self.is_solved:
             return
-        child = Run(self.problem, self.method, init, self.time_limit, threads=self.threads)
+        child = Run(self.problem, self.method, init, self.time_limit, threads=self._threads)
         child._parent, child._started, child.closed, child.rng = self, self._started, self.closed, self.rng
         if init is None:
             child.lasting, child.is_cold = self.lasting, self.is_cold and self.best is self._first
@@ -71,6 +72,11 @@ class Run(Control):
             child.begin()
         solver._minimize(child)
         self._exhausted |= child._exhausted
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a callback is to hear of each step."""
+        return self._callback is not None or (self._parent is not None and self._parent.is_watched)
 
     def engine(self, writing: Writing = Writing(), kind: type[Engine] = Engine) -> Engine:  # noqa: B008
         """An engine at the best labelling: the last run's, if that left one that is fit to go on."""
@@ -85,6 +91,11 @@ class Run(Control):
             new.inherit(old)
         self.lasting.engine = new
         return new
+
+    @cached_property
+    def threads(self) -> int:
+        """Counting the cores takes as long as solving a tiny model, so it waits until they are needed."""
+        return self._threads() if callable(self._threads) else self._threads
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -207,7 +218,7 @@ class Run(Control):
             self._pool.shutdown(cancel_futures=True)
 
     def check(self) -> None:
-        if self.closed.is_set():
+        if self.closed.is_set() or (self.cancelled is not None and self.cancelled.is_set()):
             raise Stop("stopped")
         if self._parent is not None:
             self._parent.check()

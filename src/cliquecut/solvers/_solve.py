@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import integer
-from cliquecut._host import usable_cores
+from cliquecut._host import usable_cores as _usable_cores
 from cliquecut.model._model import Model, check_model
 from cliquecut.problem._deferred import variables_of
 from cliquecut.problem._problem import prepare
@@ -15,8 +15,6 @@ from cliquecut.solvers._drive import checked_callback, checked_threads, checked_
 from cliquecut.solvers._graph_cuts import Fusion
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solver import Solver
-
-_usable_cores = usable_cores
 
 
 def solve(
@@ -49,9 +47,9 @@ def solve(
     """
     check_model(model)
     solver, seed = solver_of(method), integer("seed", seed, minimum=0)
-    threads = _usable_cores() if threads is None else checked_threads(threads)
+    cores = _usable_cores if threads is None else checked_threads(threads)
     options = SolveOptions(
-        init, checked_time_limit(time_limit), seed, threads, checked_callback(callback), progress
+        init, checked_time_limit(time_limit), seed, cores, checked_callback(callback), progress
     )
     return solve_with(solver_for(variables_of(model), solver), model, options)
 

@@ -88,3 +88,11 @@ class Potential:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._arguments})"
+
+
+def compile_potentials(kind: type[Potential] = Potential) -> None:
+    """Compile the cost function of every built-in potential."""
+    if "_costs" in vars(kind):
+        address_of(kind._costs, COST_ARGUMENTS)
+    for subclass in kind.__subclasses__():
+        compile_potentials(subclass)

@@ -35,10 +35,17 @@ class Change(NamedTuple):
 
     @property
     def is_gain(self) -> bool:
-        """Fewer infinite costs, or as many and a fall beyond rounding."""
         forbidden = sum(each[3] for each in self.sums)
         total = sum(each[0] + each[1] for each in self.sums)
-        return forbidden < 0 or (forbidden == 0 and total < -1e-13 * self.magnitude)
+        return _is_gain(total, self.magnitude, forbidden)
+
+
+def _is_gain(total: float, magnitude: float, forbidden: float) -> bool:
+    """Fewer infinite costs, or as many and a fall beyond rounding."""
+    return forbidden < 0 or (forbidden == 0 and total < -1e-13 * magnitude)
+
+
+is_gain = helper(_is_gain)  # the same rule, for kernels
 
 
 @helper

@@ -28,6 +28,9 @@ class PairCost(NamedTuple):
     power: int = 1
     cap: float = 0.0
 
+    def is_like(self, other: "PairCost") -> bool:
+        return self[1:] == other[1:] and np.array_equal(self.table, other.table)
+
 
 class Pairs(NamedTuple):
     scopes: Array  # this and the next three as in Cliques
@@ -90,6 +93,12 @@ def _cost(cost: PairCost, a: int, b: int) -> float:
 @helper
 def _weight(pairs: Pairs, c: int) -> float:
     return f64(pairs.weights[c if len(pairs.weights) > 1 else u32(0)])
+
+
+@helper
+def pair_cost(pairs: Pairs, c: int, labels: Array) -> float:
+    u, v = _ends(pairs, c)
+    return _cost(pairs.cost, labels[u], labels[v]) * _weight(pairs, c)
 
 
 @kernel
@@ -206,10 +215,6 @@ def pair_change(pairs: Pairs, chunks: Array, variables: Variables, touched: Arra
             if pairs.present[c]:
                 u, v = _ends(pairs, c)
                 if role[u] | role[v]:
-                    before, after = (
-                        _cost(pairs.cost, label[u], label[v]),
-                        _cost(pairs.cost, other[u], other[v]),
-                    )
-                    sums = count_change(before * _weight(pairs, c), after * _weight(pairs, c), sums)
+                    sums = count_change(pair_cost(pairs, c, label), pair_cost(pairs, c, other), sums)
                     touched[u32(u >> variables.shift)] = touched[u32(v >> variables.shift)] = True
     return sums

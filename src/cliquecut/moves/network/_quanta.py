@@ -19,6 +19,8 @@ _LOSS_LIMIT, _GAIN_SHARE = 2.0**50, 2.0**-8
 _MAGIC = 1.5 * 2.0**52
 _MAGIC_BITS = int(np.float64(_MAGIC).view(np.int64))
 
+_ROUNDING = 2  # quanta by which rounding four entries can break submodularity
+
 # Entries of Quanta.notes: the largest clamped gain, and the largest violation of submodularity.
 PEAK_GAIN, VIOLATION = range(2)
 
@@ -46,6 +48,19 @@ def fine_quanta(scale: Scale, load: int, *, stores_flows: bool) -> Quanta:
 
 def exact_quanta() -> Quanta:
     return Quanta(1.0, _LOSS_LIMIT, np.zeros(2), True)
+
+
+def slack_of(quanta: Quanta, steps: int, cliques: list[tuple[int, int]]) -> float:
+    """By how much a cut may have missed its best result, given its cliques' numbers and sizes.
+
+    `steps` is the number of other costs that were rounded.
+    """
+    raised = float(quanta.notes[VIOLATION])
+    if quanta.are_exact:
+        return math.inf if raised else 0.0
+    if raised > _ROUNDING:
+        return math.inf
+    return (steps + sum(count * (1 + raised * size**3) for count, size in cliques)) / quanta.per_cost
 
 
 def coarser(quanta: Quanta) -> Quanta:

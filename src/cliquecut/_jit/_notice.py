@@ -1,0 +1,23 @@
+"""Telling whoever is watching that a call will take seconds to compile."""
+
+import sys
+
+_NOTICE = "cliquecut: compiling kernels, which takes some seconds. `cliquecut compile` caches them all."
+_is_due = True
+
+
+def silence_notice() -> None:
+    global _is_due
+    _is_due = False
+
+
+def give_notice() -> None:
+    """Once, and only on a terminal or in a notebook."""
+    stream = sys.stderr
+    if (
+        _is_due
+        and stream is not None
+        and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
+    ):
+        silence_notice()
+        print(_NOTICE, file=stream, flush=True)

@@ -1,0 +1,129 @@
+"""Small jobs that, between them, call every kernel with every signature that built-in potentials can give.
+
+The signatures are a closed list because kernels differ only along these lines:
+
+- unaries: dense or `Candidates`. Their dtype matters to one kernel alone.
+- the network: a grid or a graph, each with or without hubs.
+- its integers: narrow, wide, or wide with wide flows.
+- the weights of pairs: float32 or float64.
+- the kind of move.
+"""
+
+import itertools
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+import cliquecut as cc
+from cliquecut._jit import Array
+from cliquecut.flow._cut import Cut
+from cliquecut.model.potentials._base import compile_potentials
+
+_SIDE = 36  # several chunks
+_LARGE_SIDE = 272  # zones, threads and float32 weights
+_PAIR, _TRIPLE, _SQUARE = [(0, 0), (0, 1)], [(0, 0), (0, 1), (0, 2)], [(0, 0), (0, 1), (1, 0), (1, 1)]
+
+
+def _unary(side: int, n_labels: int, *, is_whole: bool, is_sparse: bool) -> Any:
+    costs = np.random.default_rng(0).random((side, side, n_labels)) * 9
+    costs = costs.round() if is_whole else costs
+    if not is_sparse:
+        return costs
+    variables, labels = np.indices((side**2, n_labels)).reshape(2, -1)
+    return cc.Candidates(variables, labels, costs.ravel(), shape=(side, side))
+
+
+def _edges(side: int) -> Array:
+    """Those of a grid, in no order."""
+    ids = np.arange(side**2).reshape(side, side)
+    edges = np.concatenate([np.c_[each[:-1].ravel(), each[1:].ravel()] for each in (ids, ids.T)])
+    return np.random.default_rng(0).permutation(edges)
+
+
+def _moves(is_whole: bool, is_sparse: bool, is_grid: bool) -> None:
+    def model(n_labels: int, side: int = _SIDE) -> cc.Model:
+        on = cc.Stencil(_PAIR) if is_grid else _edges(side)
+        weights = np.full(side * (side - 1) * (1 if is_grid else 2), 2, np.float32)
+        return cc.Model(_unary(side, n_labels, is_whole=is_whole, is_sparse=is_sparse)).add(
+            cc.Potts(), on, weights
+        )
+
+    rng = np.random.default_rng(0)
+    pairs, triples = (
+        (cc.Stencil(_PAIR) if is_grid else _edges(_SIDE)[: _SIDE * (_SIDE - 1)]),
+        cc.Stencil(_TRIPLE),
+    )
+    for n_labels in (2, 3):
+        tables = cc.Tables(rng.integers(4, size=(_SIDE * (_SIDE - 1), n_labels, n_labels)))
+        terms: list[tuple[Any, ...]] = [
+            (tables, pairs),
+            (cc.Table(np.arange(n_labels)), np.zeros((1, 1), int)),
+            (cc.Curvature(2), triples),
+            (cc.Potts(), cc.Stencil(_SQUARE)),
+            (cc.RobustPn(0.5), cc.Regions(np.arange(_SIDE**2).reshape(_SIDE, _SIDE) // 50)),
+            (cc.LabelCosts(np.full(n_labels, 900)),),
+        ]
+        plain = [model(n_labels, side) for side in (4, _SIDE, _LARGE_SIDE)]
+        plain.append(model(n_labels).add(cc.Potts(), pairs, -3).add(*terms[-1]))
+        for each in plain + [model(n_labels).add(*term) for term in terms]:
+            proposals = [np.zeros(each.shape, int)]
+            for method in ("swap", cc.SoSPD(proposals=proposals), cc.Fusion(proposals=proposals)):
+                cc.solve(each, method, threads=2)
+            live = cc.Incremental(each, "expansion")
+            live.solve()
+            live.fix((0, 0), 1)
+            live.solve()
+
+
+def _pushes(is_whole: bool, is_grid: bool) -> None:
+    """Left to themselves, augmenting paths give way to push-relabel only on large networks."""
+    with mock.patch.object(Cut, "patience", return_value=0):
+        _moves(is_whole, False, is_grid)
+
+
+def _proposals(is_sparse: bool) -> None:
+    model = cc.Model(_unary(5, 4, is_whole=False, is_sparse=is_sparse))
+    model.add(cc.FieldOfExperts(np.eye(4), np.ones(4)), cc.Stencil(_SQUARE), 9)
+    model.add(cc.TruncatedQuadratic(4), cc.Neighbors(4))
+    for proposals in ("gradient", "blur_random", "best_height"):
+        cc.solve(model, cc.SoSPD(proposals=proposals))
+    for bound in ("levels", "pairwise", "cardinality", "flat"):
+        cc.solve(model, cc.SoSPD(bound=bound, guaranteed=True))
+
+
+def _bounds() -> None:
+    rng = np.random.default_rng(0)
+    for potential in (cc.Potts(), cc.TruncatedLinear(2), cc.Table(rng.random((4, 4)))):
+        model = cc.Model(rng.random((7, 7, 4))).add(potential, cc.Neighbors(8), -1)
+        for method in ("trws", "bp", "auto"):
+            cc.solve(model, method, time_limit=0.3)
+
+
+def _dtypes() -> None:
+    for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
+        cc.solve(cc.Model(np.zeros((2**19 + 1, 2), dtype)))
+
+
+def _files() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("model.uai", "model.h5"):
+            cc.write(cc.Model(np.eye(2)).add(cc.Potts(), [(0, 1)]), Path(folder, name))
+            cc.solve(cc.read(Path(folder, name)))
+    compile_potentials()
+
+
+# Unlike jobs come first, so that workers seldom compile the same kernel at once.
+EXERCISES: list[Callable[[], None]] = [
+    _bounds,
+    partial(_proposals, False),
+    _dtypes,
+    *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
+    *(partial(_pushes, *each) for each in itertools.product((False, True), repeat=2)),
+    partial(_proposals, True),
+    _files,
+]
