@@ -21,6 +21,7 @@ from cliquecut.model.potentials._function import Function
 from cliquecut.model.potentials._robust import RobustPn
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
+from cliquecut.solvers._annealing import Annealing
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._incremental import Incremental
 from cliquecut.solvers._many import solve_many
@@ -31,6 +32,7 @@ from cliquecut.solvers.auto._auto import Auto
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.programs._solvers import LP, Exact
 from cliquecut.solvers.sospd._sospd import SoSPD
+from cliquecut.solvers.structured._quadratic import persistent_labels
 
 __version__ = "0.1.0"
 
@@ -38,6 +40,7 @@ __all__ = [
     "BP",
     "LP",
     "TRWS",
+    "Annealing",
     "Auto",
     "Blocks",
     "Candidates",
@@ -73,6 +76,7 @@ __all__ = [
     "label_sets_of",
     "learn_cooccurrence",
     "pairwise_form",
+    "persistent_labels",
     "read",
     "solve",
     "solve_many",

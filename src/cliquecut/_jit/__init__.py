@@ -4,7 +4,7 @@ Kernels run without the GIL and without Numba's reference counting, so they cann
 return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
 """
 
-from cliquecut._jit._any_dtype import as_bytes, gather_numbers, number_at
+from cliquecut._jit._any_dtype import as_bytes, gather_numbers, number_at, row_numbers
 from cliquecut._jit._cache import cache_folder
 from cliquecut._jit._compiling import (
     Array,
@@ -65,6 +65,7 @@ __all__ = [
     "read_only",
     "require_jit",
     "return_type",
+    "row_numbers",
     "settings_of",
     "silence_notice",
     "smaller",

@@ -51,6 +51,22 @@ def gather_numbers(_context: Any, entries: Any, code: Any, first: Any, columns: 
     return numba.none(entries, numba.int64, numba.intp, columns, out), emit
 
 
+@intrinsic
+def row_numbers(_context: Any, entries: Any, code: Any, row: Any, out: Any) -> Any:
+    """Set the float64 `out` to the start of a row."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        numbers = context.make_array(out)(context, builder, values[3])
+        for read in _readers(context, builder, entries, *values[:2]):
+            with cgutils.for_range(builder, numbers.nitems) as loop:
+                builder.store(
+                    read(values[2], loop.index), _address(context, builder, out, numbers, loop.index)
+                )
+        return context.get_dummy_value()
+
+    return numba.none(entries, numba.int64, numba.intp, out), emit
+
+
 def _address(context: Any, builder: Any, kind: Any, array: Any, *place: Any) -> Any:
     return cgutils.get_item_pointer(
         context, builder, kind, array, place, boundscheck=context.enable_boundscheck

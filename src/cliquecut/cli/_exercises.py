@@ -90,7 +90,7 @@ def _proposals(is_sparse: bool) -> None:
     model = cc.Model(_unary(5, 4, is_whole=False, is_sparse=is_sparse))
     model.add(cc.FieldOfExperts(np.eye(4), np.ones(4)), cc.Stencil(_SQUARE), 9)
     model.add(cc.TruncatedQuadratic(4), cc.Neighbors(4))
-    for proposals in ("gradient", "blur_random", "best_height"):
+    for proposals in ("gradient", "blur_random", "best_height", "jump"):
         cc.solve(model, cc.SoSPD(proposals=proposals))
     for bound in ("levels", "pairwise", "cardinality", "flat"):
         cc.solve(model, cc.SoSPD(bound=bound, guaranteed=True))
@@ -100,8 +100,10 @@ def _bounds() -> None:
     rng = np.random.default_rng(0)
     for potential in (cc.Potts(), cc.TruncatedLinear(2), cc.Table(rng.random((4, 4)))):
         model = cc.Model(rng.random((7, 7, 4))).add(potential, cc.Neighbors(8), -1)
-        for method in ("trws", "bp", "auto"):
+        for method in ("trws", "bp", "auto", "annealing"):
             cc.solve(model, method, time_limit=0.3)
+    cc.solve(cc.Model(rng.random((7, 7, 2))).add(cc.Potts(), cc.Neighbors(8), -1))
+    cc.solve(cc.Model(np.zeros((7, 7, 4))).add(cc.TruncatedLinear(), cc.Neighbors(4)))
 
 
 def _dtypes() -> None:

@@ -33,7 +33,7 @@ def solve(
         Path | None, typer.Option(metavar="FILE", help="Observed labels, in UAI's format.")
     ] = None,
     method: Annotated[
-        str, typer.Option(help="auto, exact, trws, bp, lp, expansion, swap, fusion or sospd.")
+        str, typer.Option(help="auto, exact, trws, bp, lp, expansion, swap, fusion, sospd or annealing.")
     ] = "auto",
     time_limit: TimeLimit = None,
     output: Annotated[

@@ -92,7 +92,7 @@ def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Arra
     values = DeferredTables(size * len(rows), fill)
     kind = _KINDS.get(type(term.potential), DENSE) if part.size == 2 else DENSE
     cap = part.params[0] if kind in (LINEAR, QUADRATIC) else 1.0
-    kinds = np.where(weights > 0, kind, DENSE)
+    kinds = np.where(weights > 0, kind, DENSE)  # quick messages need a positive weight
     builder.add_factors(members.T, values, shape, np.arange(len(rows)) * size, weights, kinds, cap)
 
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from cliquecut._checks import is_whole, real_array, refuse_where
-from cliquecut._jit import Array, as_bytes, kernel
+from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
-from cliquecut.model._rows import DenseRows
+from cliquecut.model._rows import DenseRows, dense_rows
 from cliquecut.model._stored import StoredCosts
 
 # Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
@@ -44,7 +44,7 @@ class DenseUnary(StoredCosts):
 
     @property
     def rows(self) -> DenseRows:
-        return DenseRows(*as_bytes(self.costs))
+        return dense_rows(self._costs)
 
     def entries(self, variables: Array) -> tuple[Array, Array, Array]:
         places, labels = np.divmod(np.arange(len(variables) * self.n_labels), self.n_labels)

@@ -3,7 +3,18 @@
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, by_type, f64, gather_numbers, i64, number_at, u32
+from cliquecut._jit import (
+    Array,
+    as_bytes,
+    by_type,
+    f64,
+    gather_numbers,
+    helper,
+    i64,
+    number_at,
+    row_numbers,
+    u32,
+)
 
 
 class DenseRows(NamedTuple):
@@ -11,6 +22,12 @@ class DenseRows(NamedTuple):
 
     entries: Array  # read-only
     dtype_code: int
+
+
+def dense_rows(costs: Array) -> DenseRows:
+    entries, code = as_bytes(costs)
+    entries.flags.writeable = False
+    return DenseRows(entries, code)
 
 
 class SparseRows(NamedTuple):
@@ -22,6 +39,11 @@ class SparseRows(NamedTuple):
 
 
 Rows = DenseRows | SparseRows
+
+
+@helper
+def read_row(rows: DenseRows, u: int, out: Array) -> None:
+    row_numbers(rows.entries, rows.dtype_code, u, out)
 
 
 def _dense_length(rows: DenseRows, u: int) -> int:

@@ -22,7 +22,7 @@ from cliquecut.moves.network._change import Change, subtotal_change
 from cliquecut.moves.network._layout import Layout, estimated_bytes
 from cliquecut.moves.network._move_network import MoveNetwork
 from cliquecut.moves.network._precision import choose_precision
-from cliquecut.moves.network._quanta import Quanta, coarser, slack_of
+from cliquecut.moves.network._quanta import Quanta, coarser, has_bounded, slack_of
 from cliquecut.moves.network._variables import keep_holders
 from cliquecut.moves.network._worker import Worker
 from cliquecut.problem._problem import Problem
@@ -75,7 +75,8 @@ class Engine:
         # The most that any cut since this was reset may have missed: rounding, or inf under a bound or clamp.
         self.slack = 0.0
         self.is_busy = False  # true within a move, and so after one was interrupted
-        self.is_zone = False
+        self.is_silent = False  # it changes labels without keeping their energy or telling the run
+        self.tracks_slack = problem.n_labels == 2
 
     def _new_network(self) -> MoveNetwork:
         bound, guaranteed, all_tables, roof = self.writing
@@ -111,7 +112,7 @@ class Engine:
         if key is not None:
             self.flows.note_move(key, version, certified=certified)
         self.is_busy = False
-        (self.run.check if self.is_zone else self.run.step)()
+        (self.run.check if self.is_silent else self.run.step)()
         return self.flows.version > version
 
     def _by_node(self, move: Move) -> NodeMove:
@@ -156,7 +157,9 @@ class Engine:
         network = self.network
         changed, certified = network.read(flows if self.flows else None)
         certified &= not (network.has_hubs and network.leaves_supply) and not isinstance(move, Exchange)
-        if self.problem.n_labels == 2:
+        if has_bounded(quanta):
+            self.run.note_bounded_move()
+        if self.tracks_slack:
             self.slack = max(self.slack, self._rounding(quanta))
         if not changed.any():
             return certified
@@ -188,7 +191,7 @@ class Engine:
 
     def _accept(self, change: Change) -> None:
         self.flows.note_change(change.touched)
-        if self.is_zone:
+        if self.is_silent:
             self.labelling.commit(change)
             return
         self.labelling.accept(change)
@@ -233,6 +236,23 @@ class Engine:
         with_label_set = self.problem.label_set_cost is not None
         return self._price(self.layout.chunks_of(nodes), with_label_set=with_label_set)
 
+    @contextlib.contextmanager
+    def exploring(self) -> Iterator[None]:
+        """Let the labels go anywhere. Afterwards the engine is at the better of their end and the run's best."""
+        self.run.offer(self.labels.copy(), self.energy)
+        self.is_silent = True
+        try:
+            yield
+        finally:
+            self.is_silent, self.labelling.energy = False, self.run.price(self.labels)
+            self.run.offer(self.labels.copy(), self.energy)
+        self.impose(self.run.labels)
+
+    def place(self, labels: Array) -> None:
+        """As `impose`, but unpriced: for use while exploring."""
+        self.labelling.place(self.layout.to_nodes(labels))
+        self.flows.doubt_all()
+
     def zones(self, edges: Array, keys: Iterable[Hashable]) -> list["Engine"]:
         """Engines for slabs of chunks, which share this one's arrays and can move at once.
 
@@ -245,7 +265,7 @@ class Engine:
         for network in self.network.zones(edges):
             span, view = network.region.span, copy.copy(self)
             view.network, view.flows = network, self.flows.zone(span.first, span.end)
-            view.quanta, view.is_zone = self.quanta._replace(notes=np.zeros(32)), True
+            view.quanta, view.is_silent = self.quanta._replace(notes=np.zeros(32)), True
             views.append(view)
         return views
 

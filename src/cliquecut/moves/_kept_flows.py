@@ -32,6 +32,11 @@ class KeptFlows:
             self.by_owner[owner] = self._room[len(self.by_owner)]
         return self.by_owner.get(owner, self.none)
 
+    def lend(self, lender: Hashable, owner: Hashable, factor: int) -> None:
+        """Start an owner that has no flow yet from a multiple of another's."""
+        if owner not in self.by_owner and len(self.by_owner.get(lender, ())) and len(own := self.of(owner)):
+            np.multiply(self.by_owner[lender], factor, out=own)
+
     def is_settled(self, key: Hashable) -> bool:
         """Whether the move was made, and nothing has changed since it began."""
         return self._made_at.get(key) == self.version

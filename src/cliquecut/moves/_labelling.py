@@ -11,7 +11,7 @@ from cliquecut.moves._colouring import Colouring
 from cliquecut.moves._kinds import NodeOffer, Offer
 from cliquecut.moves.network._change import Change, listed_change
 from cliquecut.moves.network._layout import Layout
-from cliquecut.moves.network._variables import Variables, commit, discard
+from cliquecut.moves.network._variables import MOVING, Variables, commit, discard
 from cliquecut.problem._problem import Problem
 
 # The running sum has 32 digits. Once changes this much larger than it have come and gone, it is made anew.
@@ -31,7 +31,7 @@ class Labelling:
         # Each node's current unary cost, where reading its row would miss the cache, or edits need it.
         is_long = isinstance(self.rows, SparseRows) or self.unary.width * self.unary.values.itemsize > 64
         self.held = np.empty(len(label) if is_long or lasts else 0)
-        commit(self.variables, np.arange(layout.n_chunks, dtype=np.uint32), self.rows, self.held)
+        self.place(label)
         self.energy, self._drift = energy, 0.0
         self._offers: list[NodeOffer] = []
         # The flat labelling, as it is whenever this is called; not to be changed.
@@ -57,6 +57,11 @@ class Labelling:
     def commit(self, change: Change) -> None:
         """Change the labels, but not the energy."""
         commit(self.variables, change.chunks, self.rows, self.held)
+
+    def place(self, by_node: Array) -> None:
+        """Change all labels, but not the energy."""
+        self.variables.other[:], self.variables.role[:] = by_node, MOVING
+        commit(self.variables, np.arange(self._layout.n_chunks, dtype=np.uint32), self.rows, self.held)
 
     def accept(self, change: Change) -> None:
         self.commit(change)

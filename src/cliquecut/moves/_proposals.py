@@ -13,15 +13,21 @@ from cliquecut._jit import Array, kernel
 from cliquecut.model._rows import SparseRows, entry_of, length_of, place_of
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._gradient import Gradient
+from cliquecut.moves._jumps import jump
 from cliquecut.moves._kinds import Fuse
 from cliquecut.moves._schedules import cycle, expand
 from cliquecut.problem._problem import Problem
 
 Proposals = str | Iterable[ArrayLike] | Callable[[Array, np.random.Generator], Any]
-SCHEMES = ("expansion", "best_height", "gradient", "blur_random")
+SCHEMES = ("expansion", "best_height", "gradient", "blur_random", "jump")
 
 # A scheme that never repeats itself ends once its last few moves gain this share of what all have gained.
 _NEGLIGIBLE = 1e-3
+# Gradient steps. Noise is seldom more than a few hundredths of the range, so the first moves that far.
+_FIRST_STEP = 1 / 25 / 1.25
+_STRETCHES = (1.2, 0.7, 0.3)  # in turn, since no one length suits all variables; a round of no use ends it
+_HALF_LIFE = 30  # steps after which they are half as long, about as many as a denoising takes
+_STEEPEST = 10  # medians: clipping there keeps a few very steep variables from stalling all the others
 
 
 def checked_proposals(proposals: Any) -> Proposals:
@@ -92,9 +98,13 @@ def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable
     elif not isinstance(proposals, str):
         _until_stalled(engine, _users(engine, proposals), patience, 0.0)
     elif proposals == "gradient":
-        _until_stalled(engine, _among_candidates(engine, gradient_steps(engine)), 3, _NEGLIGIBLE)
+        _until_stalled(
+            engine, _among_candidates(engine, gradient_steps(engine)), len(_STRETCHES), _NEGLIGIBLE
+        )
     elif proposals == "blur_random":
         _until_stalled(engine, _among_candidates(engine, _blurred_and_random(engine)), 20, _NEGLIGIBLE)
+    elif proposals == "jump":
+        jump(engine)
     else:
         expand(engine, order)
 
@@ -137,20 +147,16 @@ def _snap(rows: SparseRows, labels: Array, proposal: Array) -> None:
 
 
 def gradient_steps(engine: Engine) -> Iterator[Array]:
-    """Steps against the gradient that start at a 25th of the label range, shrink, and vary in length."""
+    """Steps against the gradient that shrink, and vary in length."""
     problem = engine.problem
     gradient, rate = Gradient(problem), 0.0
-    for t, stretch in enumerate(itertools.cycle((1.2, 0.7, 0.3))):
+    for t, stretch in enumerate(itertools.cycle(_STRETCHES)):
         slope = gradient(engine.labels)
         if not rate and slope.any():
             steepness = np.abs(slope[slope != 0])
-            # Clipping keeps a few very steep variables from stalling all the others.
-            rate = (
-                max(1.0, problem.n_labels / 25)
-                / 1.25
-                / np.minimum(steepness, 10 * np.median(steepness)).mean()
-            )
-        step = np.rint(slope * (rate * stretch * 30 / (30 + t)))
+            usual = np.minimum(steepness, _STEEPEST * np.median(steepness)).mean()
+            rate = max(0.8, problem.n_labels * _FIRST_STEP) / usual  # less would round to no step
+        step = np.rint(slope * (rate * stretch * _HALF_LIFE / (_HALF_LIFE + t)))
         yield np.clip(engine.labels - step, 0, problem.n_labels - 1).astype(np.int32)
 
 

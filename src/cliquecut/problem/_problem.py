@@ -15,7 +15,7 @@ from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 from cliquecut.problem._scale import Scale, measure_scale
-from cliquecut.problem._structure import is_submodular_on_two_labels
+from cliquecut.problem._submodularity import is_submodular_on_two_labels
 from cliquecut.problem._terms import CliqueTerm, merged
 
 Mapper = Callable[..., Iterable[Any]]

@@ -9,6 +9,9 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._pace import Check, no_check, paced
 from cliquecut.model._cliques import Cliques
+from cliquecut.model._unary import Unary
+
+_BATCH = 2**18  # entries
 
 
 class Entries(NamedTuple):
@@ -41,3 +44,32 @@ def tabulate(part: Cliques, ids: Array, shape: Sequence[int], check: Check = no_
 
 def unweighted(part: Cliques) -> Cliques:
     return part._replace(weights=np.ones(1))
+
+
+def pair_tables(part: Cliques, n_labels: int, check: Check) -> Iterator[tuple[Array, Array, Array]]:
+    """Batches of pairs: their ids, their tables (one for each, or one for all), and positive weights."""
+    ids, shape = part.ids(), (n_labels, n_labels)
+    weights = part.weights_of(ids)
+    if not len(part.rows):
+        for sign in (1, -1):
+            if (has_sign := sign * weights > 0).any():
+                yield (
+                    ids[has_sign],
+                    sign * tabulate(unweighted(part), ids[:1], shape),
+                    sign * weights[has_sign],
+                )
+        return
+    step = max(1, _BATCH // n_labels**2)
+    for start in range(0, len(ids), step):
+        some = ids[start : start + step]
+        yield some, tabulate(part, some, shape, check), np.ones(len(some))
+
+
+def folded_unary(unary: Unary, parts: list[Cliques], check: Check) -> Array:
+    """Dense float64 unary costs, with the cliques of one member added."""
+    costs = unary.dense()
+    for part in parts:
+        if part.size == 1:
+            ids = part.ids()
+            np.add.at(costs, part.members(ids)[0], tabulate(part, ids, (unary.n_labels,), check))
+    return costs

@@ -7,6 +7,7 @@ from typing import Any
 
 from cliquecut._checks import choice, integer, number
 from cliquecut._host import usable_cores
+from cliquecut.solvers._annealing import Annealing
 from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._progress import progress_bar
@@ -18,7 +19,8 @@ from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.programs._solvers import LP, Exact
 from cliquecut.solvers.sospd._sospd import SoSPD
 
-METHODS = {solver._name: solver for solver in (Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact)}
+_SOLVERS = Auto, SoSPD, Expansion, Swap, Fusion, TRWS, BP, LP, Exact, Annealing
+METHODS = {solver._name: solver for solver in _SOLVERS}
 
 
 def solver_of(method: str | Solver) -> Solver:

@@ -51,6 +51,7 @@ class Run(Control):
         self.best = Energy(2**62)
         self.is_cold = init is None  # the best labelling is the cheapest labels, which no one chose
         self.lasting: Lasting | None = None
+        self.has_bounded_moves = False  # so no guarantee covers their result
         self.ratio: float | None = None
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
@@ -170,6 +171,11 @@ class Run(Control):
         """Note the bound of a search that covered all labellings, so that its gap is only its rounding."""
         self.raise_bound(bound)
         self._exhausted = True
+
+    def note_bounded_move(self) -> None:
+        self.has_bounded_moves = True
+        if self._parent is not None:
+            self._parent.note_bounded_move()
 
     def tolerance(self) -> float:
         """A gap too small to search for."""

@@ -50,16 +50,21 @@ def exact_quanta() -> Quanta:
     return Quanta(1.0, _LOSS_LIMIT, np.zeros(2), True)
 
 
+def has_bounded(quanta: Quanta) -> bool:
+    """Whether the last move raised a cost to make it submodular, by more than rounding explains."""
+    return bool(quanta.notes[VIOLATION] > (0 if quanta.are_exact else _ROUNDING))
+
+
 def slack_of(quanta: Quanta, steps: int, cliques: list[tuple[int, int]]) -> float:
     """By how much a cut may have missed its best result, given its cliques' numbers and sizes.
 
     `steps` is the number of other costs that were rounded.
     """
-    raised = float(quanta.notes[VIOLATION])
-    if quanta.are_exact:
-        return math.inf if raised else 0.0
-    if raised > _ROUNDING:
+    if has_bounded(quanta):
         return math.inf
+    if quanta.are_exact:
+        return 0.0
+    raised = float(quanta.notes[VIOLATION])
     return (steps + sum(count * (1 + raised * size**3) for count, size in cliques)) / quanta.per_cost
 
 

@@ -3,40 +3,48 @@
 import contextlib
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cliquecut._limits import TooLarge
 from cliquecut.factors._build import clique_factors, relaxed_factors
-from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.problem._problem import Problem
-from cliquecut.solvers._annealing import anneal
+from cliquecut.solvers._annealing import anneal, cool_once
 from cliquecut.solvers._factor_graphs import fit_for_bounds
-from cliquecut.solvers._graph_cuts import Expansion
+from cliquecut.solvers._graph_cuts import Fusion
 from cliquecut.solvers._neighbourhoods import Neighbourhoods
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.auto._remedies import Remedies
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._highs import Effort
 from cliquecut.solvers.programs._search import ExactSearch, search_label_sets
-from cliquecut.solvers.sospd._sospd import SoSPD
+from cliquecut.solvers.structured._ordered import solve_ordered
 
-# Up to this many variables, or this many labellings, the optimum is proved even without a time limit.
+# Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
 _FEW_VARIABLES, _FEW_LABELLINGS = 12, 2**32
-_MEDIUM = 2**21  # work of one sweep up to which a bound is sought without a time limit
-_WORK_PER_SECOND = 2**26  # a tenth, roughly, of what message passing gets through
-_PROGRAM_PER_SECOND = 2**17  # entries
+# Work is counted in table entries, of which message passing reads about 2**29 a second.
+_MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a second
+_LARGE = 2**29  # a sweep at which a second opinion by messages takes a minute
+_WORK_PER_SECOND = 2**26  # with a time limit, messages are passed if that leaves time for some four rounds
+_PROGRAM_PER_SECOND = 2**17  # entries, beyond which HiGHS seldom gets past its first relaxation in time
+_OPINION = 16  # iterations of TRW-S: fused, its roundings gain little after that
+_STALL = 0.05  # of the gap: messages that close less in twenty iterations will not close it
+_ENDLESS = 2000  # iterations; the stall or the clock ends them first
+_THIRD = 0.3  # of the time left, for a step that improves steadily but proves nothing
+_GIBBS_WORK, _GIBBS_SWEEPS = 2**28, 300  # a second or two of annealing, and sweeps past which it gains little
 
 
 @dataclass(frozen=True, kw_only=True)
 class Auto(Solver):
-    """Use what fits the model: elimination, one cut, moves, message passing, then exact search.
+    """Recognise the structure of the costs and use the method that fits it; see `result.method`.
 
-    Without a `time_limit` it takes about as long as moves do on large models, and proves small ones
-    optimal. With one, it goes on improving the energy and the bound.
+    Where no guarantee covers the moves that ran, it takes a second opinion, and it proves small models
+    optimal. With a `time_limit` it does the same, and then goes on improving the energy and the bound.
     """
 
     _name = "auto"
@@ -68,20 +76,17 @@ def _could_be_forest(problem: Problem) -> bool:
     )
 
 
-def _has_many_ordered_labels(problem: Problem) -> bool:
-    """Grey levels under a higher-order prior: expansions are many, and each is of little use."""
-    smooth = (term for term in problem.terms if term.lookup is None and not isinstance(term.potential, Potts))
-    return problem.unary.width > 100 and any(part.size > 2 for term in smooth for part in term.parts)
-
-
 class _Plan:
     def __init__(self, run: Run) -> None:
         self._run, self._problem = run, run.problem
-        self._work = _sweep_work(run.problem)
         self._ran: list[str] = []
-        self._timed, n = math.isfinite(run.time_limit), run.problem.n_variables
+        n = run.problem.n_variables
         self._small = n <= _FEW_VARIABLES or n * math.log2(run.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
         self._search: ExactSearch | None = None
+
+    @cached_property
+    def _work(self) -> float:
+        return _sweep_work(self._problem)
 
     def _note(self, name: str) -> bool:
         """Record that a step runs, unless the run is solved."""
@@ -101,93 +106,125 @@ class _Plan:
         )
         return self._search
 
-    def _is_affordable(self) -> bool:
-        if self._timed:
-            return self._work <= _WORK_PER_SECOND * (self._run.time_limit - self._run.elapsed())
-        return self._small or self._work <= _MEDIUM or self._run.energy == math.inf
-
     def follow(self) -> None:
-        plain = self._problem.label_set_cost is None
+        """Nothing before `_use_the_time` looks at the clock, so a time limit only adds to the work."""
+        run, plain = self._run, self._problem.label_set_cost is None
+        resumes = run.lasting is not None and run.lasting.engine is not None
+        remedies = Remedies(run, self._note)
         with contextlib.suppress(TooLarge):
             if plain:
                 self._directly()
-        resumes = self._run.lasting is not None and self._run.lasting.engine is not None
-        self._moves()
-        if resumes and self._run.energy < math.inf and not self._small:  # an edit's answer must come soon
+        if resumes and not solve_ordered(run, remedies.structure, self._note):
+            remedies.moves()
+        if resumes and run.energy < math.inf and not self._small:  # an edit's answer must come soon
             return
+        if not run.is_solved:
+            remedies.apply()
+        if not run.is_solved and not remedies.is_settled:
+            self._second_opinion()
         with contextlib.suppress(TooLarge):
-            if not self._run.is_solved and self._is_affordable():
-                (self._close_gap if plain else self._close_gap_of_label_sets)()
-        if self._timed and self._note("fusion"):
-            fuse_random_proposals(Engine(self._run, Writing(roof=True)), self._after(1))
-        if self._run.lasting is not None:  # the next edit goes on from where the moves end
-            self._moves()
+            if not run.is_solved and self._is_proof_worth_a_try(remedies):
+                (self._try_to_prove if plain else self._search_label_sets)(self._untimed_effort())
+        if math.isfinite(run.time_limit):
+            self._use_the_time()
+        if run.lasting is not None:  # the next edit goes on from where the moves end
+            remedies.moves()
 
     def _directly(self) -> None:
-        """Narrow models need no search."""
+        """Narrow models need no search. Each limit is work of a second or two at most."""
         if self._small and self._work <= _MEDIUM and self.search.eliminate(2**22):
             self._ran, self._run.method = [], "elimination"
-        elif (
-            _could_be_forest(self._problem)
-            and self._work <= 2**30
-            and (not self._timed or self._is_affordable())
-        ):
+        elif _could_be_forest(self._problem) and self._work <= 2 * _LARGE:
             forest = self.search.messages.is_forest
             if forest and self._note("dynamic programming"):
                 self.search.pass_messages(1, 0.0)
 
-    def _moves(self) -> None:
-        problem = self._problem
-        solver: Solver = Expansion()
-        name = "expansion"
-        if any(part.size > 2 for part in problem.parts()) and problem.label_set_cost is None:
-            solver = SoSPD(proposals="gradient" if _has_many_ordered_labels(problem) else "expansion")
-            name = "sospd"
-        if self._note("cut" if problem.n_labels == 2 else name):
-            self._run.delegate(solver)
+    def _second_opinion(self) -> None:
+        """Messages if they fit, since they owe nothing to the moves. Otherwise, moves of other kinds."""
+        run = self._run
+        if self._problem.label_set_cost is None and self._work <= _LARGE:
+            with contextlib.suppress(TooLarge):
+                search = self.search
+                self._note("trws")
+                search.pass_messages(_OPINION, _STALL)
+                # A sweep of annealing reads a row of each table, where one of messages reads it all.
+                sweeps = min(_GIBBS_SWEEPS, _GIBBS_WORK // (8 * len(search.messages.state.shifts.costs) + 1))
+                if sweeps >= _GIBBS_SWEEPS / 10 and self._is_frustrated() and self._note("annealing"):
+                    search.fuse(cool_once(run, search.graph, search.completed(run.labels), sweeps))
+                return
+        if self._note("fusion"):
+            run.delegate(Fusion(proposals="jump"))
 
-    def _effort(self, share: float) -> Effort:
-        if self._timed:
-            left = self._run.time_limit - self._run.elapsed()
-            return Effort(self._after(share), min(2**26, 2**24 * left), _PROGRAM_PER_SECOND * left)
+    def _is_proof_worth_a_try(self, remedies: Remedies) -> bool:
+        if self._small or self._run.energy == math.inf:
+            return True
+        is_hopeless = remedies.is_hard and self._work > _MEDIUM / 16
+        return self._problem.label_set_cost is None and self._work <= _MEDIUM and not is_hopeless
+
+    def _untimed_effort(self) -> Effort:
         if self._small:
             return Effort()
         if self._run.energy == math.inf:
             return Effort(first_solution=True)
-        return Effort(elimination=2**23, program=2**13, nodes=20)
+        return Effort(elimination=2**23, program=2**13, nodes=20)  # each a tenth of a second or so
+
+    def _timed_effort(self, share: float) -> Effort:
+        left = self._run.time_limit - self._run.elapsed()
+        # Elimination gets through 2**25 entries a second, and 2**26 take half a gigabyte.
+        return Effort(self._after(share), min(2**26, 2**24 * left), _PROGRAM_PER_SECOND * left)
 
     def _is_frustrated(self) -> bool:
-        """The gap is that of many typical costs, and of a fair share of one for each variable."""
+        """The gap is more than exact search can close: twenty typical costs, and one for every ten variables."""
         gap = (self._run.energy - self._run.bound) / self._run.scale.typical
         return max(20, self._problem.n_variables / 10) < gap < math.inf
 
-    def _close_gap(self) -> None:
+    def _bound(self, iterations: int, until: float, effort: Effort) -> None:
         run, search = self._run, self.search
         if self._note("trws"):
-            search.pass_messages(2000 if self._timed else 100, 0.05, self._after(0.93))
-        if not run.is_solved and search.eliminate(self._effort(1).elimination):
+            search.pass_messages(iterations, _STALL, until)
+        if not run.is_solved and search.eliminate(effort.elimination):
             self._ran.append("elimination")
             run.method = "+".join(self._ran)
-        if not self._timed:
-            if self._note("exact"):
-                search.close(self._effort(1))
-            return
+
+    def _try_to_prove(self, effort: Effort) -> None:
+        self._bound(100, math.inf, effort)  # the bound of a model this size stalls by then
+        if self._note("exact"):
+            self.search.close(effort)
+
+    def _search_label_sets(self, effort: Effort) -> None:
+        if self._note("exact"):
+            search_label_sets(self._run, effort)
+
+    def _use_the_time(self) -> None:
+        run = self._run
+        is_affordable = self._work <= _WORK_PER_SECOND * (run.time_limit - run.elapsed())
+        with contextlib.suppress(TooLarge):
+            if not run.is_solved and is_affordable:
+                (self._close_gap if self._problem.label_set_cost is None else self._close_gap_of_label_sets)()
+        if self._note("fusion"):
+            fuse_random_proposals(Engine(run, Writing(roof=True)), run.time_limit)
+
+    def _close_gap(self) -> None:
+        """No step can tell whether it will be the one that helps, so each gets a share of what is left."""
+        run, search = self._run, self.search
+        # Messages that have not stalled gain more than any other step. They leave time for a last rounding.
+        self._bound(_ENDLESS, self._after(0.93), self._timed_effort(1))
         neighbourhoods = Neighbourhoods(run, search.graph)
         if self._is_frustrated() and self._note("annealing"):
-            anneal(run, search.graph, search.completed(run.labels), self._after(0.3))
-        for stall, share, patience in ((0.002, 0.15, 2), (0.0, 1.0, math.inf)):
+            anneal(run, search.graph, search.completed(run.labels), self._after(_THIRD))
+        # First a short search of neighbourhoods, since a lower energy shrinks the core that exact search
+        # gets. If that search fails too, the neighbourhoods have the rest.
+        for stall, share, patience in ((0.002, _THIRD / 2, 2), (0.0, 1.0, math.inf)):
             if run.energy < math.inf and self._note("neighbourhoods"):
                 neighbourhoods.search(search.completed(run.labels), self._after(share), patience)
-            search.pass_messages(2000, stall, self._after(0.3))
-            if self._note("exact"):
-                search.close(self._effort(0.8 if run.energy < math.inf else 1))
+            search.pass_messages(_ENDLESS, stall, self._after(_THIRD))
+            if self._note("exact"):  # a fifth is kept for the neighbourhoods, if they have a start
+                search.close(self._timed_effort(0.8 if run.energy < math.inf else 1))
 
     def _close_gap_of_label_sets(self) -> None:
         run = self._run
-        if self._timed or self._small or run.energy == math.inf:
-            with contextlib.suppress(TooLarge):
-                if self._note("exact"):
-                    search_label_sets(run, self._effort(0.9))
-        if self._timed and run.bound == -math.inf and self._note("trws"):
+        with contextlib.suppress(TooLarge):
+            self._search_label_sets(self._timed_effort(0.9))  # the rest is for a bound, if it finds none
+        if run.bound == -math.inf and self._note("trws"):
             graph = fit_for_bounds(relaxed_factors(self._problem, run.check).build(), run)
-            raise_by_messages(run, Messages(graph, run), 1000, 0.01, run.offer)
+            raise_by_messages(run, Messages(graph, run), _ENDLESS, 0.01, run.offer)

@@ -14,6 +14,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._pace import by_work
 from cliquecut.factors._graph import DENSE, FactorGraph, seats_by_variable, starts
+from cliquecut.factors._restrict import restrict
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages._marginals import REACH, Shifts
 from cliquecut.solvers.messages._sweeps import (
@@ -174,6 +175,18 @@ class Messages:
         work = (self.graph.entries()[factors] + 32) * np.diff(self.graph.first)[factors]
         for step in by_work(work, _STEP, self._check):
             floors(self.graph, self.state, factors[step], out[step], support)
+
+
+def completed(graph: FactorGraph, labels: Array, run: Run) -> Array:
+    """A labelling of the model, with the best labels for the graph's auxiliary variables."""
+    n = len(labels)
+    if graph.n == n:
+        return labels.copy()
+    unary = graph.unary.copy()
+    unary[: graph.offset[n]] = math.inf
+    unary[graph.offset[:n] + labels] = 0.0
+    part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary, check=run.check)
+    return part.lift(Messages(part.graph, run).best())
 
 
 def _backwards(steps: list[Array]) -> Iterator[Array]:

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._build import clique_factors
+from cliquecut.factors._build import clique_factors, without_auxiliaries
 from cliquecut.factors._capping import has_huge_costs, with_margin
 from cliquecut.factors._graph import FactorGraph
-from cliquecut.factors._restrict import restrict
 from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._messages import Messages, completed
 from cliquecut.solvers.messages._solvers import Fuser, raise_by_messages
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
@@ -50,16 +49,12 @@ class ExactSearch:
         if not self._run.is_solved:
             raise_by_messages(self._run, self.messages, iterations, stall, self._fuse, until)
 
+    def fuse(self, labels: Array) -> None:
+        """Fuse a labelling of the graph with the best one."""
+        self._fuse(without_auxiliaries(self._run.problem, labels))
+
     def completed(self, labels: Array) -> Array:
-        """A labelling of the model, with the best labels for the graph's auxiliary variables."""
-        graph, n = self.graph, len(labels)
-        if graph.n == n:
-            return labels.copy()
-        unary = graph.unary.copy()
-        unary[: graph.offset[n]] = math.inf
-        unary[graph.offset[:n] + labels] = 0.0
-        part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary, check=self._run.check)
-        return part.lift(Messages(part.graph, self._run).best())
+        return completed(self.graph, labels, self._run)
 
     def close(self, effort: Effort) -> None:
         run = self._run

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from cliquecut._checks import choice
 from cliquecut.factors._build import clique_factors, without_auxiliaries
 from cliquecut.factors._capping import with_margin
+from cliquecut.problem._structure import Structure
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
 from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
 from cliquecut.solvers.programs._search import ExactSearch, search_label_sets, solve_whole
+from cliquecut.solvers.structured._ordered import solve_ordered
 
 _FORMULATIONS = ("compact", "full")
 _QUICK_ELIMINATION = 2**21
@@ -52,7 +54,8 @@ class LP(_Programmed):
 
 @dataclass(frozen=True, kw_only=True)
 class Exact(_Programmed):
-    """Prove the optimum: moves and message passing first, then exact search on what they leave undecided.
+    """Prove the optimum: by cuts if the labels are ordered, or else by moves and message passing first,
+    then exact search on what they leave undecided.
 
     The problem is NP-hard, so give it a `time_limit`.
 
@@ -68,7 +71,7 @@ class Exact(_Programmed):
             solve_whole(run, effort, full=True)
         elif run.problem.label_set_cost is not None:
             search_label_sets(run, effort)
-        else:
+        elif not solve_ordered(run, Structure(run.problem), lambda _: not run.is_solved, must_prove=True):
             search = ExactSearch(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())

@@ -27,6 +27,7 @@ class SoSPD(Solver):
             - `"best_height"`: likewise, but first the label that the duals favour.
             - `"gradient"`: a step down the energy's slope, for labels that are ordered and many.
             - `"blur_random"`: in turn a blurred copy of the labelling, and random labels.
+            - `"jump"`: each label plus or minus one step, for steps that halve to 1. Exact for convex costs.
             - A list or array of labellings: each in turn, until none helps.
             - An iterator of labellings, or a function `f(labels, rng)` that returns one (None to stop)
               or is a generator of them. `labels` is read-only and follows the current labelling.

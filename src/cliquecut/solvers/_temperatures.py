@@ -1,0 +1,19 @@
+"""The temperatures of annealing, from the costs themselves."""
+
+import numpy as np
+
+from cliquecut._jit import Array
+
+# Of the median rise at a local minimum. Spin glasses freeze at about a third of that.
+_HOT = 0.4
+_COLD = 1 / 6  # of a small rise, which is then made in one visit of 400
+_BLOCKED = 1e3  # small rises: such a change breaks a constraint, and says nothing of the scale
+
+
+def cooling(rises: Array, sweeps: int, typical: float) -> Array:
+    """Falling temperatures. `rises` is what each variable's cheapest change costs at a local minimum."""
+    rises = rises[(rises > 1e-6 * typical) & np.isfinite(rises)]
+    small = min(float(np.quantile(rises, 0.1)), _BLOCKED * typical) if len(rises) else typical
+    rises = rises[rises <= _BLOCKED * small]
+    usual = float(np.median(rises)) if len(rises) else small
+    return np.geomspace(_HOT * usual, _COLD * small, sweeps)

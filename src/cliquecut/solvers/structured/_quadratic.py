@@ -1,0 +1,113 @@
+"""Two labels and pairs of either sign: the quadratic pseudo-Boolean form, and what roof duality says of it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut._pace import Check, no_check
+from cliquecut.flow._listed import LARGEST, Edges, minimum_cut
+from cliquecut.flow._network import SOURCE
+from cliquecut.model._model import Model, check_model
+from cliquecut.problem._problem import Problem, prepare
+from cliquecut.problem._scale import Scale
+from cliquecut.problem._tables import folded_unary, pair_tables
+
+UNDECIDED = -1
+_QUANTUM = 2.0**-27  # of a typical cost: a tenth of what a proof may lose on each
+_NUDGE = 0.01  # quanta, so that costs such as tenths round down to what they stand for, and ties stay ties
+
+
+class Quadratic(NamedTuple):
+    """`constant`, plus non-negative costs. Every row and column of a table has a 0, as has each unary row."""
+
+    constant: float  # inf if nothing is allowed
+    error: float  # of the constant's rounding
+    unary: Array
+    ends: Array  # (2, pairs)
+    tables: Array  # (2, 2, pairs)
+
+
+class Roof(NamedTuple):
+    labels: Array  # that every optimum has, or UNDECIDED
+    bound: float
+
+
+def is_quadratic(problem: Problem) -> bool:
+    plain = problem.n_labels == 2 and problem.label_set_cost is None and not problem.groups()
+    return plain and all(part.size <= 2 for part in problem.parts())
+
+
+def quadratic_form(problem: Problem, check: Check) -> Quadratic:
+    unary, n = folded_unary(problem.unary, problem.parts(), check), problem.n_variables
+    listed, stacks = [np.empty((2, 0), np.int64)], [np.empty((2, 2, 0))]
+    for part in problem.parts():
+        for ids, tables, weights in pair_tables(part, 2, check) if part.size == 2 else ():
+            listed.append(part.members(ids))
+            stacks.append(tables.transpose(1, 2, 0) * weights)
+    ends, tables, size = np.hstack(listed), np.concatenate(stacks, axis=2), 0.0
+    for variables, rows in zip(ends, (tables, tables.swapaxes(0, 1)), strict=True):
+        for label in range(2):
+            check()
+            least = _take_least(rows[label])
+            unary[:, label] += np.bincount(variables, least, n)
+            size -= least.sum(where=least < 0)
+    least = _take_least(unary.T)
+    return Quadratic(math.fsum(least), 1e-14 * (size - least.sum(where=least < 0)), unary, ends, tables)
+
+
+def _take_least(costs: Array) -> Array:
+    """Subtract from each column of two costs its least, and return those."""
+    least = np.minimum(costs[0], costs[1])
+    with np.errstate(invalid="ignore"):
+        costs[...] = np.where(least < math.inf, costs - least, 0.0)
+    return np.asarray(least)
+
+
+def roof_dual(form: Quadratic, scale: Scale, check: Check) -> Roof:
+    """Hammer, Hansen and Simeone (1984). Node `2u + a` is on the source side if u must have the label a."""
+    undecided = np.full(len(form.unary), UNDECIDED, np.int32)
+    if form.constant == math.inf:
+        return Roof(undecided, math.inf)
+    # In normal form a pair has costs on one diagonal only. Each says: this label of u implies that of v.
+    repels = (form.tables[0, 0] > 0) | (form.tables[1, 1] > 0)
+    tails, heads = 2 * form.ends[0], 2 * form.ends[1] + repels
+    costs = np.where(repels, form.tables[[0, 1], [0, 1]], form.tables[[0, 1], [1, 0]])
+    per_cost, bound = 1 / scale.quantum(_QUANTUM * scale.typical), -math.inf
+    most = min(
+        LARGEST / 4, 2.0**61 // (1 + np.count_nonzero(form.unary * per_cost > 2.0**61 / form.unary.size))
+    )
+    for _ in range(3):
+        (forward, backward), unary = (
+            np.floor(np.minimum(each * per_cost + _NUDGE, most)) for each in (costs, form.unary)
+        )
+        mirrored = (tails, heads ^ 1), (heads, tails ^ 1), (forward, forward), (backward, backward)
+        excess = (unary[:, ::-1] - unary).ravel()
+        network = minimum_cut(excess, Edges(*map(np.concatenate, mirrored)), check)
+        is_forced, left = network.side[:-1] == SOURCE, network.excess[:-1].clip(0)
+        flow = int((excess.clip(0).astype(np.int64) - left).sum())
+        bound = max(
+            bound, form.constant - form.error + (flow / 2 - _NUDGE * (len(unary) + len(forward))) / per_cost
+        )
+        if flow < most or max(costs.max(initial=0), form.unary.max(initial=0)) * per_cost <= most:
+            return Roof(np.where(is_forced[::2], 0, np.where(is_forced[1::2], 1, undecided)), bound)
+        per_cost *= 2.0**-12  # a cost that was lowered may have been used up
+    return Roof(undecided, bound)
+
+
+def persistent_labels(model: Model) -> Array:
+    """The labels that roof duality (QPBO) decides: every optimum has them. The others are -1.
+
+    The model must have two labels, and cliques of at most two members. Costs are rounded to about 1e-8 of a
+    typical one, so a tie that close may be decided too.
+    """
+    check_model(model)
+    problem = prepare(model)
+    if not is_quadratic(problem):
+        raise ValueError(
+            f"model is {model!r}; roof duality takes two labels, cliques of at most two members, "
+            "and no label-set cost"
+        )
+    roof = roof_dual(quadratic_form(problem, no_check), problem.scale, no_check)
+    return problem.unary.shaped_labels(roof.labels)
