@@ -17,8 +17,9 @@ SUITES = (
     "stopping",
     "incremental",
     "candidates",
+    "defaults",
 )
-GENERATED = {"stopping", "incremental", "candidates"}  # these need no problem set
+GENERATED = {"stopping", "incremental", "candidates", "defaults"}  # these need no problem set
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")

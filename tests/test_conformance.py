@@ -21,13 +21,14 @@ MOVES = {
     "sospd-gradient": cc.SoSPD(proposals="gradient"),
     "sospd-blur": cc.SoSPD(proposals="blur_random"),
     "sospd-guaranteed": cc.SoSPD(guaranteed=True),
+    "sospd-jump": cc.SoSPD(proposals="jump"),
     "expansion": cc.Expansion(),
     "swap": cc.Swap(),
     "fusion": cc.Fusion(),
     "fusion-blur": cc.Fusion(proposals="blur_random"),
     "fusion-height": cc.Fusion(proposals="best_height"),
 }
-SOLVERS = {**MOVES, **{name: name for name in ("trws", "bp", "lp", "exact", "auto")}}
+SOLVERS = {**MOVES, **{name: name for name in ("trws", "bp", "lp", "exact", "auto", "annealing")}}
 every_solver = pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
 every_move_solver = pytest.mark.parametrize("solver", MOVES.values(), ids=MOVES)
 seeds = st.integers(0, 2**31)
@@ -160,7 +161,7 @@ def test_label_counts_that_differ(solver):
     model = cc.Model([[0, 1], [0, 1, 0], [2]]).add(cc.Tables(tables), [(0, 1), (1, 2)])
     result = cc.solve(model, solver)
     assert (result.labels < [2, 3, 1]).all()
-    assert result.energy == 3 or getattr(solver, "proposals", "") == "gradient"
+    assert result.energy == 3 or getattr(solver, "proposals", "") in ("gradient", "jump")
 
 
 @every_solver
@@ -177,6 +178,6 @@ def test_most_of_the_way_to_the_optimum_is_covered(solver, kinds):
                 found = cc.solve(case.model(), solver, init=start if start is init else None)
                 shares.append((found.energy - optimum) / (case.energy(start) - optimum))
     # Proposals that assume ordered labels get less far on these, which have no order. So does BP on groups.
-    weaker = {"gradient": 0.8, "blur_random": 0.45, "bp": 0.35}
+    weaker = {"gradient": 0.8, "jump": 0.6, "blur_random": 0.45, "bp": 0.35}
     most = 1e-9 if solver in ("exact", "auto") else weaker.get(getattr(solver, "proposals", solver), 0.25)
     assert max(map(np.mean, left.values())) <= most

@@ -9,7 +9,8 @@ import numpy as np
 import cliquecut as cc
 
 METHODS = [
-    *("auto", "exact", "expansion", "swap", "fusion", "sospd", "trws", "bp", "lp"),
+    *("auto", "exact", "expansion", "swap", "fusion", "sospd", "trws", "bp", "lp", "annealing"),
+    cc.Fusion(proposals="jump"),
     cc.Exact(formulation="full"),
     cc.LP(formulation="full"),
     cc.SoSPD(guaranteed=True),

@@ -76,7 +76,9 @@ def test_sweeps_draw_from_the_boltzmann_distribution():
     seats, labels, entries = seats_by_variable(graph), np.zeros(3, np.int32), graph.origin.copy()
     seen, expected = np.zeros((2, 2, 2, 3))
     for uniform in rng.random((draws, 1, 3)):
-        _gibbs(graph, seats, np.array([temperature]), uniform, 0, 3, labels, entries, np.empty(3))
+        _gibbs(
+            graph, seats, np.array([temperature]), uniform, 0, 3, labels, entries, np.empty(3), np.empty(3)
+        )
         seen[tuple(labels)] += 1
     for x in np.ndindex(expected.shape):
         expected[x] = math.exp(-model.energy(x) / temperature)
