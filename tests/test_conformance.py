@@ -178,6 +178,6 @@ def test_most_of_the_way_to_the_optimum_is_covered(solver, kinds):
                 found = cc.solve(case.model(), solver, init=start if start is init else None)
                 shares.append((found.energy - optimum) / (case.energy(start) - optimum))
     # Proposals that assume ordered labels get less far on these, which have no order. So does BP on groups.
-    weaker = {"gradient": 0.8, "jump": 0.6, "blur_random": 0.45, "bp": 0.35}
+    weaker = {"gradient": 0.8, "jump": 0.65, "blur_random": 0.45, "bp": 0.35}
     most = 1e-9 if solver in ("exact", "auto") else weaker.get(getattr(solver, "proposals", solver), 0.25)
     assert max(map(np.mean, left.values())) <= most

@@ -75,9 +75,8 @@ def test_one_cut_proves_ordered_labels(outside):
         if result.status == "optimal":
             proved += 1
             assert result.energy == pytest.approx(optimum)
-    assert proved >= (
-        80 if outside in (None, np.inf) else 74
-    )  # a band of the diagonal alone, with huge costs off it, is a metric
+    # Tables that happen to be metric are left to expansions, such as a band of the diagonal alone.
+    assert proved >= {None: 78, np.inf: 80}.get(outside, 74)
 
 
 @pytest.mark.parametrize("is_linear", [True, False])

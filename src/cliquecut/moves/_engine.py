@@ -238,7 +238,7 @@ class Engine:
 
     @contextlib.contextmanager
     def exploring(self) -> Iterator[None]:
-        """Let the labels go anywhere. Afterwards the engine is at the better of their end and the run's best."""
+        """Let the labels go anywhere. The engine then takes the better of their end and the run's best."""
         self.run.offer(self.labels.copy(), self.energy)
         self.is_silent = True
         try:

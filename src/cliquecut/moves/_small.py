@@ -81,15 +81,25 @@ class _Bench(NamedTuple):
 
 class _Benches(threading.local):
     def __init__(self) -> None:
-        n, labels = _MOST_VARIABLES, np.empty((2, _MOST_LABELS), np.int64)
+        n = _MOST_VARIABLES
         graph = Graph(np.empty(n + 3, np.uint32), np.empty((2 * _MOST_PAIRS, 2), np.uint32))
         network = new_network(graph, n, _MOST_PAIRS)
         target = Target(network.capacity, network.excess, np.empty(0, np.int32), new_repulsions(0))
-        by_node = np.empty(n, np.int32), np.empty(n, np.uint8)
-        by_chunk = np.zeros(2, np.int64), np.zeros(1, np.uint32), np.zeros(1, bool)
-        unused = np.empty(0), np.zeros(2, np.uint32)
         self.bench = _Bench(
-            network, new_search(n), target, new_lanes(), new_room(), *by_node, *labels, *by_chunk, *unused
+            network,
+            new_search(n),
+            target,
+            new_lanes(),
+            new_room(),
+            other=np.empty(n, np.int32),
+            role=np.empty(n, np.uint8),
+            counts=np.empty(_MOST_LABELS, np.int64),
+            order=np.empty(_MOST_LABELS, np.int64),
+            starts=np.zeros(2, np.int64),
+            chunks=np.zeros(1, np.uint32),
+            changed=np.zeros(1, bool),
+            held=np.empty(0),
+            offsets=np.zeros(2, np.uint32),
         )
         self.exact = exact_quanta()
 
@@ -241,7 +251,8 @@ def _are_small_integers(variables: Variables, unary: DenseRows, pairs: Pairs) ->
 @helper
 def _clear(bench: _Bench, variables: Variables, scopes: Array, quanta: Quanta) -> None:
     """Set the bench up for a model, whatever the last one left."""
-    n, graph = len(variables.label), bench.network.topology
+    n = len(variables.label)
+    graph: Graph = bench.network.topology  # type: ignore[assignment]
     start = graph.start[: n + 3]
     start[:], quanta.notes[:], bench.search.counters[:] = 0, 0, 0
     bench.search.queued[:n], bench.network.side[:n], bench.network.capacity[: scopes.size] = False, OUTSIDE, 0

@@ -50,7 +50,7 @@ def _layering(tables: Array, is_outside: Array) -> Layering | None:
     inside = np.where(is_outside, np.nan, tables)
     corners = inside[:, 1:, :-1], inside[:, :-1, 1:], -inside[:, :-1, :-1], -inside[:, 1:, 1:]
     bend, noise = sum(corners), _NOISE * sum(map(np.abs, corners))
-    if (bend < -noise).any():
+    if np.any(bend < -noise):
         return None
     bend = np.where(bend > 1e-8 * noise, bend, 0.0)
     # An arc points the way in which it is not cut where the labels agree.
@@ -89,7 +89,7 @@ def _as_sum(tables: Array) -> tuple[Array, Array]:
 
 
 def _walls(is_outside: Array) -> tuple[Array, Array]:
-    """Flags of a forward arc at each step of the band's lower edge, and a backward one at each of its upper."""
+    """Flags of a forward arc at each step of the band's lower edge, and of a backward one at its upper."""
     n_labels = is_outside.shape[1]
     lowest, highest = is_outside.argmin(axis=2), n_labels - 1 - is_outside[:, :, ::-1].argmin(axis=2)
     levels = np.arange(n_labels - 1)

@@ -9,7 +9,7 @@ from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
-from cliquecut.model._sums import Energy
+from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import summers
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
@@ -66,7 +66,7 @@ class Problem:
 
     def price(self, labels: Array, mapper: Mapper = map) -> Energy:
         """`mapper` may share the terms among threads."""
-        sums = [self.unary.cost]
+        sums: list[Callable[[Array], Subtotal]] = [self.unary.cost]
         for term in self.terms:
             sums += summers(term.parts, term.groups)
         each = list(mapper(lambda total: total(labels), sums))

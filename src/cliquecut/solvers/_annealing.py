@@ -81,7 +81,7 @@ class _Sampler:
 
 
 def cool_once(run: Run, graph: FactorGraph, labels: Array, sweeps: int, heat: float = 1.0) -> Array:
-    """Offer and return the labelling after one cooling. With less `heat`, that starts part of the way down."""
+    """Offer and return the labelling after one cooling. With less `heat`, it starts part way down."""
     sampler = _Sampler(run, graph, labels)
     sampler.quench()
     temperatures = cooling(sampler.rises, math.ceil(sweeps / heat), run.scale.typical)

@@ -174,7 +174,7 @@ class _Plan:
         return Effort(self._after(share), min(2**26, 2**24 * left), _PROGRAM_PER_SECOND * left)
 
     def _is_frustrated(self) -> bool:
-        """The gap is more than exact search can close: twenty typical costs, and one for every ten variables."""
+        """The gap is more than exact search can close: 20 typical costs, and one for every ten variables."""
         gap = (self._run.energy - self._run.bound) / self._run.scale.typical
         return max(20, self._problem.n_variables / 10) < gap < math.inf
 

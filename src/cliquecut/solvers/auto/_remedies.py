@@ -28,6 +28,7 @@ from cliquecut.problem._structure import Structure
 from cliquecut.solvers._annealing import cool_once
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.sospd._sospd import SoSPD
 from cliquecut.solvers.structured._clusters import clustered, components, pulls_of
 from cliquecut.solvers.structured._ordered import solve_ordered
@@ -71,13 +72,11 @@ class Remedies:
 
     def moves(self) -> None:
         problem = self._problem
+        solver: Solver = Expansion()
+        name = "expansion"
         if any(part.size > 2 for part in problem.parts()) and problem.label_set_cost is None:
-            name, solver = (
-                "sospd",
-                SoSPD(proposals="gradient" if has_many_ordered_labels(problem) else "expansion"),
-            )
-        else:
-            name, solver = "expansion", Expansion()
+            proposals = "gradient" if has_many_ordered_labels(problem) else "expansion"
+            name, solver = "sospd", SoSPD(proposals=proposals)
         if self._note("cut" if problem.n_labels == 2 else name):
             self._run.delegate(solver)
 

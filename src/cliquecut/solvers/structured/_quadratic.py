@@ -1,4 +1,4 @@
-"""Two labels and pairs of either sign: the quadratic pseudo-Boolean form, and what roof duality says of it."""
+"""Two labels and pairs of either sign: the quadratic pseudo-Boolean form, and its roof dual."""
 
 import math
 from typing import NamedTuple

@@ -23,7 +23,7 @@ class _Spins(NamedTuple):
 
 
 def anneal_spins(run: Run, form: Quadratic, labels: Array, free: Array, sweeps: int) -> Array:
-    """Heat the variables `free` of a labelling, cool them in `sweeps` sweeps, and offer and return the result."""
+    """Heat the variables `free` of a labelling, cool them in `sweeps` sweeps, and offer and return it."""
     spins, free = _spins(form, labels, _HARD * run.scale.typical), free.astype(np.uint32)
     draws = run.rng.standard_exponential(_DRAWS)
 
