@@ -1,74 +1,75 @@
-"""Accuracy of `segment` on MSRC-21 at a quarter of the resolution, tuned on the validation split."""
+"""`fit` on MSRC-21 at a quarter of the resolution, by three-fold cross-validation over 315 images"""
+
+import time
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 import cliquecut as cc
 from benchmarks.measure import header, row
-from cliquecut import vision
+from cliquecut._host import usable_cores
 from cliquecut.vision._class_tables import read_label_sets
+from cliquecut.vision.segmenting._accuracy import gain_interval, mean_iou
+from cliquecut.vision.segmenting._fit import BEST_SCORE_ALONE, chosen, cross_validated
+from cliquecut.vision.segmenting._scene import Settings
+from cliquecut.vision.segmenting._trials import Trials, checked_example
 
-CLASSES = 21
-
-
-def _load(folder, scores):
-    for path in sorted(folder.glob(f"scores_{scores}_*.npz")):
-        for name, eighths in np.load(path).items():
-            image = Image.open(folder / "images" / f"{name}.jpg")
-            truth = np.asarray(Image.open(folder / "labels" / f"{name}.png"))
-            yield eighths / np.float32(8), np.asarray(image.reduce(4)), truth
+NEEDS_DATA = True
 
 
-def _confusions(examples, **options):
-    matrices = []
-    for costs, image, truth in examples:
-        labels = vision.segment(costs, image, class_axis=0, kind="costs", **options)
-        labels = labels.repeat(4, 0).repeat(4, 1)[: truth.shape[0], : truth.shape[1]]
-        pairs = (truth.astype(int) * CLASSES + labels)[truth < CLASSES]
-        matrices.append(np.bincount(pairs, minlength=CLASSES**2).reshape(CLASSES, CLASSES))
-    return np.array(matrices)
+def examples(folder, scores):
+    """Costs, the reduced image, and the true label at the middle of each of its pixels."""
+    for split in ("val", "test"):
+        for path in sorted((folder / split).glob(f"scores_{scores}_*.npz")):
+            for name, eighths in np.load(path).items():
+                image = np.asarray(Image.open(folder / split / "images" / f"{name}.jpg").reduce(4))
+                truth = Image.open(folder / split / "labels" / f"{name}.png")
+                yield (
+                    eighths / np.float32(8),
+                    image,
+                    np.asarray(truth.resize(image.shape[1::-1], Image.NEAREST)),
+                )
 
 
-def _mean_iou(matrices):
-    total = matrices.sum(axis=0)
-    union = total.sum(axis=0) + total.sum(axis=1) - total.diagonal()
-    return 100 * (total.diagonal()[union > 0] / union[union > 0]).mean()
-
-
-def _interval(matrices, base):
-    """A 95% bootstrap interval, over images, of the gain in mean IoU."""
-    draws = np.random.default_rng(0).integers(len(base), size=(1000, len(base)))
-    return "{:+.1f} to {:+.1f}".format(
-        *np.percentile([_mean_iou(matrices[d]) - _mean_iou(base[d]) for d in draws], [2.5, 97.5])
+def _gain(tallies, base):
+    return "{:+.1f} ({:+.1f} to {:+.1f})".format(
+        mean_iou(tallies) - mean_iou(base), *gain_interval(tallies, base)
     )
 
 
 def run(problems):
-    folder = problems.DATA / "msrc"
-    sets, _ = read_label_sets(folder / "train_label_sets.csv")
-    header("scores", "model", "tuned", "pixel accuracy", "mean IoU", "gain over Potts", "labels an image")
+    folder, reading = problems.DATA / "msrc", {"class_axis": 0, "kind": "costs"}
+    cost = cc.learn_cooccurrence(read_label_sets(folder / "train_label_sets.csv")[0])
+    header(
+        "scores",
+        "best score alone",
+        "defaults",
+        "fitted",
+        "gain",
+        "with co-occurrence",
+        "gain",
+        "its own share",
+        "seconds",
+    )
+    choices = []
     for scores in ("texture", "resnet18"):
-        validation, test = (list(_load(folder / split, scores)) for split in ("val", "test"))
-
-        def tuned(choices, validation=validation):
-            return max(choices.items(), key=lambda item: _mean_iou(_confusions(validation, **item[1])))
-
-        setting, potts = tuned({f"smoothness {s}": {"smoothness": s} for s in (0.125, 0.25, 0.5, 1, 2)})
-        regions = {f"{n} superpixels": {**potts, "superpixels": n} for n in (10, 30, 100)}
-        pairs = {
-            f"strength {s}": {**potts, "cooccurrence": cc.learn_cooccurrence(sets, strength=s)}
-            for s in (0.003, 0.01, 0.03, 0.1)
-        }
-        base = _confusions(test, **potts)
-        models = {
-            "best score alone": ("", {"smoothness": 0}),
-            "Potts": (setting, potts),
-            "with superpixels": tuned(regions),
-            "with co-occurrence": tuned(pairs),
-        }
-        for model, (setting, options) in models.items():
-            found = _confusions(test, **options)
-            accuracy = 100 * np.trace(found.sum(axis=0)) / found.sum()
-            gain = "" if model == "Potts" else _interval(found, base)
-            labels = (found.sum(axis=1) > 0).sum(axis=1).mean()
-            row(scores, model, setting, f"{accuracy:.1f}", f"{_mean_iou(found):.1f}", gain, f"{labels:.2f}")
+        checked = (
+            checked_example(scores, each, np.array([255]), reading) for each in examples(folder, scores)
+        )
+        trials, plain, began = (
+            Trials(checked, usable_cores(), False),
+            Settings(strength=0.0),
+            time.perf_counter(),
+        )
+        start = replace(plain, cooccurrence=cost)
+        best, seconds = chosen(trials, start), time.perf_counter() - began
+        alone, default = trials.of(BEST_SCORE_ALONE, start)
+        without, both = cross_validated(trials, plain), cross_validated(trials, start)
+        ious = [f"{mean_iou(each):.1f}" for each in (alone, default, without, both)]
+        gains = _gain(without, default), _gain(both, default), _gain(both, without)
+        row(scores, *ious[:3], gains[0], ious[3], *gains[1:], f"{seconds:.0f}")
+        choices.append(
+            f"{scores}: {replace(best, cooccurrence=None, separation=0)}, separation {best.separation}"
+        )
+    print("", *choices, sep="\n")

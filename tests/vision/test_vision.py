@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import cliquecut as cc
@@ -131,6 +132,7 @@ def test_ctrl_c_writes_the_best_result(pair, monkeypatch, capsys):
     assert np.load("d.npy").shape == (48, 80)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_the_demo(tmp_path, capsys):
     assert main(["demo", "-o", str(tmp_path / "demo.png"), "--json"]) == 0
     summary = json.loads(capsys.readouterr().out)
@@ -149,6 +151,7 @@ def test_tiny_and_blank_pairs(shape):
     assert vision.stereo(np.zeros(shape), np.zeros(shape), 2).shape == shape[:2]
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_stereo_beats_the_semi_global_matcher(problems):
     for (_, *pair, truth), theirs in zip(pairs(problems), (5.5, 2.7, 17.5), strict=False):
         assert percent_wrong(vision.stereo(*pair), truth) < theirs
@@ -166,3 +169,47 @@ def test_images_as_people_save_them(tmp_path):
     exif[274] = 6  # to be turned a quarter clockwise
     picture.convert("RGB").rotate(90, expand=True).save(tmp_path / "turned é.jpg", exif=exif, quality=98)
     assert psnr(read_image(tmp_path / "turned é.jpg"), pixels) > 30
+
+
+def wall_and_board(far, near, shape=(60, 120)):
+    """Two textured planes at those disparities: left, right and the truth."""
+    wall, board = gaussian_filter(
+        np.random.default_rng(0).normal(size=(2, shape[0], shape[1] + 80)), (0, 1, 1)
+    )
+    y, x = np.indices(shape)
+    on_board = [(abs(y - 30) < 16) & (abs(x + shift - 60) < 24) for shift in (0, near)]
+    left = np.where(on_board[0], board[y, x + 40], wall[y, x + 40])
+    right = np.where(on_board[1], board[y, x + near + 40], wall[y, x + far + 40])
+    return 600 + 500 * left, 600 + 500 * right, np.where(on_board[0], near, far)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("far", "near", "lowest", "highest"), [(-5, 6, -12, 12), (-9, -3, -12, -1), (7, 11, 5, 14)]
+)
+def test_any_range_of_disparities(far, near, lowest, highest):
+    left, right, truth = wall_and_board(far, near)
+    assert (abs(vision.stereo(left, right, highest, min_disparity=lowest) - truth) <= 1).mean() > 0.93
+
+
+@pytest.mark.parametrize(("near", "message"), [(-4, "at -4 to -4.*negative"), (20, "at 20 to 20")])
+def test_a_range_that_is_too_narrow_is_noticed(near, message):
+    with pytest.warns(UserWarning, match=message):
+        vision.stereo(*wall_and_board(6, near)[:2], 12)
+
+
+def test_missing_and_hot_pixels_spoil_no_others():
+    left, right, truth = wall_and_board(3, 8)
+    left[-3:, :9], right[5, 50:54], left[9, 9], right[20, 70] = np.nan, np.nan, 65535, -9999
+    disparity = vision.stereo(left, right, 12)
+    assert np.array_equal(np.isnan(disparity), np.isnan(left))
+    assert (abs(disparity - truth) <= 1).mean() > 0.93
+
+
+def test_a_hot_pixel_does_not_spoil_denoising():
+    truth = np.pad(np.full((24, 24), 400), 12) + 500
+    noisy = np.uint16(truth + np.random.default_rng(0).normal(0, 40, truth.shape))
+    before = vision.denoise(noisy, 40)
+    noisy[0, 0] = 65535
+    after = vision.denoise(noisy[None], 40)[0]
+    assert np.std((after - truth)[4:]) < 1.05 * np.std((before - truth)[4:]) < 20

@@ -9,9 +9,12 @@ import typer
 import cliquecut
 from cliquecut._jit import JitDisabled
 from cliquecut.cli._compile import compile_kernels
+from cliquecut.cli._fitting import fit
 from cliquecut.cli._images import demo, denoise, stereo
+from cliquecut.cli._learning import learn
 from cliquecut.cli._output import printable
-from cliquecut.cli._segmenting import learn, segment
+from cliquecut.cli._scribbling import scribble
+from cliquecut.cli._segmenting import segment
 from cliquecut.cli._solving import solve
 
 _app = typer.Typer(
@@ -23,6 +26,8 @@ _app = typer.Typer(
 for _command in (demo, stereo, denoise, segment, learn, solve):
     _app.command()(_command)
 _app.command("compile")(compile_kernels)
+_app.command()(fit)
+_app.command()(scribble)
 
 
 @_app.callback(invoke_without_command=True)

@@ -15,6 +15,7 @@ from cliquecut.cli._output import (
     output_option,
     report_job,
     surviving_interrupt,
+    warnings_as_notes,
 )
 from cliquecut.vision._demo import demo_report, run_demo
 from cliquecut.vision._denoise import run_denoise
@@ -47,16 +48,19 @@ def stereo(
     ],
     time_limit: TimeLimit = None,
     as_json: Json = False,
+    min_disparity: Annotated[int, typer.Option(metavar="N", help="The smallest, which may be negative.")] = 0,
 ) -> None:
     """Find the disparity of each pixel of the left image, under a curvature prior."""
     check_output(output, (".npy", ".pfm", *PICTURES), (left, right))
     job = new_job(time_limit)
-    with surviving_interrupt(job):
-        run_stereo(job, read_image(left), read_image(right), max_disparity)
+    with surviving_interrupt(job), warnings_as_notes():
+        run_stereo(job, read_image(left), read_image(right), max_disparity, min_disparity)
     assert job.output is not None
     as_numbers = output.suffix.lower() in (".npy", ".pfm", *TIFF)
     with replacing(output) as draft:
-        write_image(draft, job.output if as_numbers else disparity_picture(job.output, max_disparity))
+        write_image(
+            draft, job.output if as_numbers else disparity_picture(job.output, min_disparity, max_disparity)
+        )
     report_job(job, as_json, output=output)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from cliquecut.vision._job import Job
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop solving after this long.")]
+Threads = Annotated[int | None, typer.Option(metavar="N", help="The most cores to use. [default: all]")]
 FIGURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
@@ -29,7 +31,7 @@ def printable(text: str) -> str:
 
 def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Path | None] = ()) -> None:
     """Raise now for anything that would stop `path` from being written later."""
-    if suffixes is not None and path.suffix.lower() not in suffixes:
+    if suffixes is not None and not path.name.lower().endswith(tuple(suffixes)):
         raise ValueError(f"cannot write {path}: expected a name that ends in {', '.join(suffixes)}")
     if path.exists() and not path.is_file():
         raise ValueError(f"cannot write {path}: it is not an ordinary file")
@@ -44,8 +46,19 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
 
 
-def new_job(time_limit: float | None) -> Job:
-    return Job(time_limit, progress=sys.stderr.isatty())
+def note(text: str) -> None:
+    print(f"cliquecut: note: {printable(text)}", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        yield
+
+
+def new_job(time_limit: float | None, threads: int | None = None) -> Job:
+    return Job(time_limit, sys.stderr.isatty(), threads)
 
 
 @contextlib.contextmanager
@@ -73,7 +86,7 @@ def report(summary: dict[str, Any], as_json: bool) -> None:
     else:
         width = max(map(len, summary))
         for key, value in summary.items():
-            value = ", ".join(value) or "none" if isinstance(value, list) else value
+            value = ", ".join(map(str, value)) or "none" if isinstance(value, list) else value
             text = f"{value:.10g}" if isinstance(value, float) else printable(str(value))
             print(f"{key.replace('_', ' '):{width}}  {text}{' s' * (key == 'time')}")
     if summary.get("status") == "stopped":

@@ -1,123 +1,130 @@
-"""The commands that work on classes."""
+"""The command that cleans up a classifier's scores."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 import cliquecut as cc
-from cliquecut._files import replacing
+from cliquecut.cli._class_options import (
+    AxisOrder,
+    ClassAxis,
+    ClassFile,
+    CostFile,
+    Kind,
+    Overlay,
+    Spacing,
+    Stretch,
+)
 from cliquecut.cli._output import (
     FIGURES,
     Json,
+    Threads,
     TimeLimit,
     check_output,
     new_job,
     output_option,
-    report,
     report_job,
 )
-from cliquecut.model.label_sets._learning import STRENGTH
-from cliquecut.vision._class_tables import (
-    positions,
-    read_classes,
-    read_cooccurrence,
-    read_label_sets,
-    write_cooccurrence,
-)
-from cliquecut.vision._images import TIFF, label_map_files, read_image, read_label_map, write_labels
-from cliquecut.vision._plots import heat_map, overlay_figure
-from cliquecut.vision._segment import aligned, segmentation_model
-
-Classes = Annotated[Path | None, typer.Option(metavar="FILE", help="Class names in label order, one a line.")]
+from cliquecut.cli._subject import LABEL_OUTPUTS, Subject, check_holds_labels, draw_overlay
+from cliquecut.vision._class_tables import positions, read_cooccurrence
+from cliquecut.vision._colour_tables import read_classes
+from cliquecut.vision._images import read_image, read_label_map
+from cliquecut.vision._job import Array
+from cliquecut.vision.segmenting._layout import misfit
+from cliquecut.vision.segmenting._scene import Scene, Settings
+from cliquecut.vision.segmenting._settings_file import READING, Fitted, read_settings
 
 
-def learn(
-    sources: Annotated[
-        list[Path], typer.Argument(help="Label maps, folders of them, or one CSV of label sets.")
-    ],
-    output: Annotated[Path, output_option("The CSV of costs to write.")],
-    classes: Classes = None,
-    ignore: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="A value that means unlabelled. [default: 255]")
-    ] = None,
-    strength: Annotated[float, typer.Option(help="Multiplies every cost.")] = STRENGTH,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw a heat map.")] = None,
-    as_json: Json = False,
-) -> None:
-    """Learn what each pair of classes should cost, from how rarely they occur together."""
-    check_output(output, (".csv",), (*sources, classes))
-    names = None if classes is None else read_classes(classes)
-    if len(sources) == 1 and sources[0].suffix.lower() in (".csv", ".tsv", ".txt"):
-        files = sources
-        sets, columns = read_label_sets(sources[0])
-        sets = sets if names is None else sets[:, positions(columns, names, str(sources[0]), str(classes))]
-        names = names or columns
-    else:
-        files = label_map_files(sources)
-        skipped = ignore or ([] if names is not None and len(names) > 255 else [255])
-        used = [np.setdiff1d(read_label_map(file), skipped) for file in files]
-        count = max(int(labels.max(initial=0)) for labels in used) + 1 if names is None else len(names)
-        for file, labels in zip(files, used, strict=True):
-            if labels.max(initial=0) >= min(count, 4096):
-                raise ValueError(
-                    f"{file} holds {labels.max()}, which is no class; if it means unlabelled, use --ignore"
-                )
-        sets, names = cc.label_sets_of(used, count), names or [str(label) for label in range(count)]
-    cost = cc.learn_cooccurrence(sets, strength=strength)
-    if plot is not None:
-        check_output(plot, FIGURES, files)
-        with replacing(plot) as draft:
-            heat_map(cost, names).savefig(draft)
-    write_cooccurrence(output, cost, names)
-    unseen = [names[label] for label in np.flatnonzero(sets.sum(axis=0) == 0)]
-    report({"examples": len(sets), "classes": len(names), "never_seen": unseen, "output": output}, as_json)
+def _weight(help_text: str) -> Any:
+    return typer.Option(metavar="W", help=help_text)
 
 
 def segment(
     scores: Annotated[
-        Path, typer.Argument(help="Class probabilities or logits, 2D or 3D (.npy, .npz, .tif).")
+        Path, typer.Argument(help="Class probabilities or logits, 2D or 3D (.npy, .npz, .tif, .nii.gz).")
     ],
     image: Annotated[Path, typer.Option(metavar="IMG", help="The image, at least as large as the scores.")],
-    output: Annotated[Path, output_option("The labels to write: .npy, .tif or, in 2D, .png.")],
-    cooccurrence: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Costs from 'cliquecut learn'.")
+    output: Annotated[Path, output_option("The labels to write: .npy, .tif, .nii.gz or, in 2D, .png.")],
+    cooccurrence: CostFile = None,
+    classes: ClassFile = None,
+    class_axis: ClassAxis = None,
+    kind: Kind = None,
+    smoothness: Annotated[float | None, _weight("Multiplies the cost of a boundary. [default: 1]")] = None,
+    superpixels: Annotated[
+        int | None, typer.Option(metavar="N", help="Ask about N superpixels to agree.")
     ] = None,
-    classes: Classes = None,
-    class_axis: Annotated[int | None, typer.Option(metavar="N", help="The scores' axis of classes.")] = None,
-    kind: Annotated[str | None, typer.Option(help="probabilities, logits or costs.")] = None,
-    smoothness: Annotated[float, typer.Option(help="Multiplies the cost of a boundary.")] = 1.0,
-    superpixels: Annotated[int, typer.Option(metavar="N", help="Ask about N superpixels to agree.")] = 0,
-    spacing: Annotated[
-        tuple[float, float, float] | None, typer.Option(metavar="Z Y X", help="The size of a voxel.")
-    ] = None,
-    overlay: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw the labels on the image.")
-    ] = None,
+    spacing: Spacing = None,
+    overlay: Overlay = None,
     time_limit: TimeLimit = None,
     as_json: Json = False,
+    settings: Annotated[
+        Path | None, typer.Option(metavar="JSON", help="From 'cliquecut fit'. Other options override it.")
+    ] = None,
+    colour: Annotated[float | None, _weight("Of the image's own colour model. [default: 0]")] = None,
+    strength: Annotated[float | None, _weight("Multiplies the co-occurrence costs. [default: 1]")] = None,
+    separation: Annotated[
+        float | None, _weight("The extra cost of a boundary between classes that never go together.")
+    ] = None,
+    presence: Annotated[
+        Path | None, typer.Option(metavar="NPY", help="For each class, the probability that it occurs.")
+    ] = None,
+    mask: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Not 0 where pixels are to be labelled.")
+    ] = None,
+    stretch: Stretch = False,
+    axes: AxisOrder = None,
+    threads: Threads = None,
 ) -> None:
     """Turn class scores into clean labels that follow the image's edges."""
-    inputs = (scores, image, cooccurrence, classes)
-    check_output(output, (".npy", ".png", *TIFF), inputs)
+    inputs = (scores, image, cooccurrence, classes, settings, presence, mask)
+    check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:
         check_output(overlay, FIGURES, (*inputs, output))
-    job, cost, names = new_job(time_limit), None, None if classes is None else read_classes(classes)
+    job = new_job(time_limit, threads)
+    keywords, names = _stored(settings, cooccurrence, classes)
+    given = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
+    options = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
+    keywords |= {key: value for key, value in (given | options).items() if value is not None}
+    reading = {key: keywords.pop(key, None) for key in READING}
+
+    values = read_image(scores, keep_axes=True)
+    subject = Subject(image, scores, axes, lambda pixels: misfit(values, pixels, reading["class_axis"]))
+    reading |= {"spacing": subject.spacing(reading["spacing"]), "stretch": stretch or reading["stretch"]}
+    inside = None if mask is None else subject.aligned(mask, read_label_map(mask))
+    scene = Scene(values, subject.pixels, mask=inside, **reading)
+    names = names or [str(label) for label in range(scene.n_classes)]
+    if len(names) != scene.n_classes:
+        source = classes or cooccurrence or settings
+        raise ValueError(f"{source} names {len(names)} classes, but the scores have {scene.n_classes}")
+    check_holds_labels(output, scene.shape)
+
+    model = scene.model(Settings(**keywords), None if presence is None else read_image(presence))
+    labels = job.solve(model, "expansion")
+    subject.write(output, labels, len(names), reading["spacing"])
+    draw_overlay(overlay, scene.guide, labels, names)
+    report_job(job, as_json, **_changes(scene.unary.argmin(axis=-1), labels, names), output=output)
+
+
+def _stored(settings: Path | None, cooccurrence: Path | None, classes: Path | None) -> Fitted:
+    """What the files say. Costs are matched with a list of classes by name."""
+    keywords, fitted_names = Fitted({}, None) if settings is None else read_settings(settings)
+    names = fitted_names if classes is None else read_classes(classes).names
     if cooccurrence is not None:
-        cost, names = read_cooccurrence(cooccurrence, names)
-    unary, guide = aligned(read_image(scores), read_image(image), class_axis, kind)
-    names = names or [str(label) for label in range(unary.shape[-1])]
-    if len(names) != unary.shape[-1]:
-        raise ValueError(
-            f"{classes or cooccurrence} names {len(names)} classes, but the scores have {unary.shape[-1]}"
-        )
-    if output.suffix.lower() == ".png" and unary.ndim > 3:
-        raise ValueError("a .png file cannot hold a volume; write .tif or .npy")
-    labels = job.solve(segmentation_model(unary, guide, smoothness, superpixels, cost, spacing), "expansion")
-    with replacing(output) as draft:
-        write_labels(draft, labels, len(names))
-    if overlay is not None:
-        with replacing(overlay) as draft:
-            overlay_figure(guide, labels, names).savefig(draft)
-    report_job(job, as_json, classes=[names[label] for label in np.unique(labels)], output=output)
+        keywords["cooccurrence"], names = read_cooccurrence(cooccurrence, names)
+    elif (cost := keywords.get("cooccurrence")) and names and fitted_names:
+        order = positions(fitted_names, names, str(settings), str(classes))
+        keywords["cooccurrence"] = cc.Cooccurrence(cost.pairs[np.ix_(order, order)], cost.singles[order])
+    return Fitted(keywords, names)
+
+
+def _changes(best: Array, labels: Array, names: list[str]) -> dict[str, Any]:
+    """Against the best score alone."""
+    before, after = best[labels >= 0], labels[labels >= 0]
+    was_used, is_used = (np.bincount(each, minlength=len(names)) > 0 for each in (before, after))
+    return {
+        "classes": [names[label] for label in np.flatnonzero(is_used)],
+        "changed_percent": round(100 * np.count_nonzero(before != after) / max(1, len(after)), 2),
+        "vanished": [names[label] for label in np.flatnonzero(was_used & ~is_used)],
+    }

@@ -1,7 +1,6 @@
 """The command that solves a model file."""
 
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,16 @@ import typer
 
 import cliquecut as cc
 from cliquecut._files import replacing
-from cliquecut.cli._output import FIGURES, Json, TimeLimit, check_output, output_option, printable, report
+from cliquecut.cli._output import (
+    FIGURES,
+    Json,
+    TimeLimit,
+    check_output,
+    note,
+    output_option,
+    report,
+    warnings_as_notes,
+)
 from cliquecut.io._table_order import STANDARD
 from cliquecut.io._uai import write_result
 from cliquecut.vision._images import write_image
@@ -19,10 +27,6 @@ from cliquecut.vision._plots import history_figure
 def _evidence_beside(file: Path) -> Path | None:
     names = (file, file.with_suffix(""), file.with_suffix("").with_suffix(""))
     return next((path for name in names if (path := Path(f"{name}.evid")).is_file()), None)
-
-
-def _note(text: str) -> None:
-    print(f"cliquecut: note: {printable(text)}", file=sys.stderr)
 
 
 def solve(
@@ -57,10 +61,8 @@ def solve(
         check_output(output, None, (file, evidence))
     if plot is not None:
         check_output(plot, FIGURES, (file, evidence, output))
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+    with warnings_as_notes():
         model = cc.read(file, evidence, table_order=table_order)
-    for note in notes:
-        _note(str(note.message))
     try:
         result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=sys.stderr.isatty())
     except KeyboardInterrupt as interrupt:
@@ -68,7 +70,7 @@ def solve(
             raise
         result = interrupt.result
     if evidence is None and (unused := _evidence_beside(file)):
-        _note(f"{unused} was not applied; pass it with --evidence")
+        note(f"{unused} was not applied; pass it with --evidence")
     if output is not None and output.suffix.lower() == ".npy":
         with replacing(output) as draft:
             write_image(draft, result.labels)

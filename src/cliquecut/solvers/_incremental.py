@@ -109,7 +109,7 @@ class Incremental:
         """Tell the engine of the edits. Returns its labels and their energy, if the run can begin there."""
         engine, edited = self._lasting.engine, self._edited.edited
         if engine is not None and edited and not engine.is_busy:
-            engine.reload(np.unique(np.concatenate(edited)))
+            engine.reload(edited[0] if len(edited) == 1 else np.unique(np.concatenate(edited)))
         edited.clear()
         if engine is None or self._labels is not None:
             return ()

@@ -37,7 +37,7 @@ def _key(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _text(path: Path) -> str:
+def text_of(path: Path) -> str:
     if path.stat().st_size > _MAX_BYTES:
         raise ValueError(f"{path} is over the limit of {_MAX_BYTES // 2**20} MiB for a table")
     try:
@@ -46,9 +46,9 @@ def _text(path: Path) -> str:
         raise ValueError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
 
 
-def _cells(path: Path) -> list[tuple[int, list[str]]]:
+def cells_of(path: Path) -> list[tuple[int, list[str]]]:
     """The rows that hold anything, with their line numbers, under the separator that splits most."""
-    text = _text(path)
+    text = text_of(path)
 
     def split(separator: str) -> list[tuple[int, list[str]]]:
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -94,7 +94,7 @@ def _names_examples(header: str, cells: list[str]) -> bool:
 
 
 def _read(path: Path, *, named_rows: bool) -> _Sheet:
-    rows = _cells(path)
+    rows = cells_of(path)
     # Titles and notes fill one cell, or at any rate fewer than the usual row.
     filled = [sum(map(bool, row)) for _, row in rows]
     enough = max(sorted(filled)[len(filled) // 2] - 1, min(2, max(filled))) if rows else 0
@@ -124,11 +124,11 @@ def _read(path: Path, *, named_rows: bool) -> _Sheet:
             values[i, k] = value
     names = [_name(row[kept[0]]) for _, row in body] if named_rows else None
     return _Sheet(
-        path, _distinct(path, [_name(header[j]) for j in columns]), names, values, [line for line, _ in body]
+        path, distinct(path, [_name(header[j]) for j in columns]), names, values, [line for line, _ in body]
     )
 
 
-def _distinct(path: Path, names: list[str]) -> list[str]:
+def distinct(path: Path, names: list[str]) -> list[str]:
     if not names or not all(names):
         raise ValueError(f"{path}: a class has no name")
     name, count = Counter(map(_key, names)).most_common(1)[0]
@@ -152,10 +152,12 @@ def positions(names: Sequence[str], wanted: Sequence[str], here: str, there: str
     return [found[_key(name)] for name in wanted]
 
 
-def read_classes(path: Path) -> list[str]:
+def read_names(path: Path) -> list[str]:
     """Class names in label order: one a line, or all on one line with commas."""
-    lines = [line.strip() for line in _text(path).splitlines() if line.strip()]
-    return _distinct(path, [_name(cell) for cell in _cells(path)[0][1] if cell] if len(lines) == 1 else lines)
+    lines = [line.strip() for line in text_of(path).splitlines() if line.strip()]
+    return distinct(
+        path, [_name(cell) for cell in cells_of(path)[0][1] if cell] if len(lines) == 1 else lines
+    )
 
 
 def read_label_sets(path: Path) -> tuple[Array, list[str]]:
@@ -187,7 +189,7 @@ def read_cooccurrence(
     """
     table = _read(Path(path), named_rows=True)
     order = positions(
-        _distinct(table.path, table.rows or []), table.columns, f"the rows of {path}", "its header"
+        distinct(table.path, table.rows or []), table.columns, f"the rows of {path}", "its header"
     )
     table = table._replace(values=table.values[order], lines=[table.lines[i] for i in order])
     matrix = np.where(np.isnan(table.values), table.values.T, table.values)
@@ -209,7 +211,7 @@ def write_cooccurrence(path: str | Path, cost: cc.Cooccurrence, classes: Sequenc
     matrix = cost.pairs + np.diag(cost.singles)
     if len(classes) != len(matrix):
         raise ValueError(f"classes has {len(classes)} names, but the cost has {len(matrix)} labels")
-    names = ["'" * bool(_FORMULA.match(name)) + name for name in _distinct(Path(path), list(classes))]
+    names = ["'" * bool(_FORMULA.match(name)) + name for name in distinct(Path(path), list(classes))]
     with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         rows = ([name, *(f"{value:.9g}" for value in row)] for name, row in zip(names, matrix, strict=True))
         csv.writer(file).writerows([[_CORNER, *names], *rows])

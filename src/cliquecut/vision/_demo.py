@@ -42,7 +42,8 @@ def run_demo(job: Job) -> None:
 def demo_report(job: Job) -> tuple["Figure", dict[str, float]]:
     assert job.output is not None
     left, right, truth = motorcycle()
-    best_match = matching_cost(*checked_pair(left, right, _MAX_DISPARITY), _MAX_DISPARITY).argmin(axis=2)
+    disparities = range(_MAX_DISPARITY + 1)
+    best_match = matching_cost(*checked_pair(left, right, disparities), disparities).argmin(axis=2)
     before, after = percent_wrong(best_match, truth), percent_wrong(job.output, truth)
     maps = {
         f"Best match alone: {before:.1f}% wrong": best_match,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import cliquecut as cc
-from cliquecut._checks import number
+from cliquecut._checks import number, real_array
 from cliquecut._tiles import tiles
 from cliquecut.vision._job import Array, Job, byte_range, colours, image_array
 
@@ -30,7 +30,7 @@ def denoise(
     """Remove Gaussian noise. The result has the image's shape and dtype, and alpha is left as it is.
 
     Args:
-        image: (height, width), or with 1 to 4 channels last. Each colour is denoised by itself.
+        image: (height, width), or with 1 to 4 channels first or last. Each colour is denoised by itself.
         sigma: the noise's standard deviation, in the units of the image's values.
         time_limit: seconds for solving.
         progress: show a progress bar.
@@ -43,21 +43,23 @@ def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
         raise ValueError(f"sigma is {sigma}; expected a positive number")
     noisy = image_array("image", image)
     black, step = byte_range(colours(noisy))
-    clean = noisy.copy()
+    limits = (0, 255) if noisy.dtype == np.uint8 else (colours(noisy).min(), colours(noisy).max())
+    output = np.array(real_array("image", image))
+    clean = image_array("image", output)
     cuts = (np.linspace(0, n, -(-n // _TILE) + 1).astype(int).tolist() for n in noisy.shape[:2])
     pieces = list(itertools.product(tiles(cuts), range(colours(noisy).shape[2])))
     for index, (tile, channel) in enumerate(pieces):
         if job.interrupted:
             break
         values = noisy[..., channel][tile.window(_MARGIN)].astype(np.float64)
-        levels = np.rint((values - black) / step)
+        levels = np.rint((values - black) / step).clip(0, 255)  # a pixel beyond keeps its excess
         model = _model(levels, min(max(sigma / step, 1e-6), 1e6))
         labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(pieces) - index))
         values += (labels - levels) * step
         if noisy.dtype.kind != "f":
-            values = np.rint(values).clip(black, black + 255 * step)
+            values = np.rint(values).clip(*limits)
         clean[..., channel][tile.window()] = values[tile.core(_MARGIN)]
-    return job.finish(clean.reshape(np.shape(image)))
+    return job.finish(output)
 
 
 def _model(levels: Array, sigma: float) -> cc.Model:

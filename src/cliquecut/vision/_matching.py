@@ -8,19 +8,28 @@ _RADIUS = 2
 _UNSEEN = 50
 
 
-def matching_cost(left: Array, right: Array, max_disparity: int) -> Array:
+def matching_cost(left: Array, right: Array, disparities: range) -> Array:
     """(height, width, disparities) costs from 0 to 100: colour difference plus census distance.
 
-    Both saturate, so that outliers weigh little. The census ignores differences of exposure.
+    Both saturate, so that outliers weigh little. The census ignores differences of exposure. A pixel that is
+    missing, or outside the other image, matches everything alike.
     """
     left_census, right_census = _census(left), _census(right)
     height, width = left.shape[:2]
-    cost = np.full((max_disparity + 1, height, width), _UNSEEN, np.uint8)
-    for d in range(max_disparity + 1):
-        colour = np.abs(left[:, d:] - right[:, : width - d]).mean(axis=2)
-        census = np.bitwise_count(left_census[:, d:] ^ right_census[:, : width - d])
-        cost[d, :, d:] = np.rint(100 - 50 * np.exp(-colour / 10) - 50 * np.exp(census / np.float32(-12)))
+    cost = np.full((len(disparities), height, width), _UNSEEN, np.uint8)
+    for plane, d in zip(cost, disparities, strict=True):
+        here, there = _overlap(d, width)
+        colour = np.abs(left[:, here] - right[:, there]).mean(axis=2)
+        census = np.bitwise_count(left_census[:, here] ^ right_census[:, there])
+        unlike = np.rint(100 - 50 * np.exp(-colour / 10) - 50 * np.exp(census / np.float32(-12)))
+        plane[:, here] = np.where(np.isnan(unlike), _UNSEEN, unlike)
     return np.ascontiguousarray(cost.transpose(1, 2, 0))
+
+
+def _overlap(disparity: int, width: int) -> tuple[slice, slice]:
+    """The columns of the left image and of the right one that show the same."""
+    ahead, behind = max(disparity, 0), max(-disparity, 0)
+    return slice(ahead, width - behind), slice(behind, width - ahead)
 
 
 def _census(image: Array) -> Array:
@@ -33,11 +42,12 @@ def _census(image: Array) -> Array:
     return bits
 
 
-def seen_from_right(cost: Array) -> Array:
+def seen_from_right(cost: Array, disparities: range) -> Array:
     """The same costs, by pixel of the right image."""
     turned = np.full_like(cost, _UNSEEN)
-    for d in range(cost.shape[2]):
-        turned[:, : cost.shape[1] - d, d] = cost[:, d:, d]
+    for label, d in enumerate(disparities):
+        here, there = _overlap(d, cost.shape[1])
+        turned[:, there, label] = cost[:, here, label]
     return turned
 
 
@@ -50,17 +60,3 @@ def interpolated(cost: Array, steps: int) -> Array:
     for k in range(1, steps):
         fine[..., k::steps] = ((steps - k) * below + k * above + steps * least + steps) // (2 * steps)
     return fine
-
-
-def refuse_swapped(left: Array, right: Array, max_disparity: int) -> None:
-    """On some rows, see whether runs of pixels match clearly better with the images the other way round."""
-    from scipy.ndimage import uniform_filter1d
-
-    step = max(1, len(left) // 64)
-
-    def mismatch(first: Array, second: Array) -> float:
-        cost = matching_cost(first[::step], second[::step], max_disparity).astype(np.float32)
-        return float(uniform_filter1d(cost, 15, axis=1).min(axis=2).mean())
-
-    if mismatch(right, left) < 0.85 * mismatch(left, right):
-        raise ValueError("left and right seem to be swapped: they match much better the other way round")

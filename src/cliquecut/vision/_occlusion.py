@@ -8,9 +8,8 @@ from cliquecut.vision._job import Array
 def consistent(left: Array, right: Array) -> Array:
     """Where the left disparity leads to a pixel of the right image that leads back."""
     matched = np.arange(left.shape[1]) - left
-    return np.asarray(
-        (matched >= 0) & (np.abs(np.take_along_axis(right, matched.clip(0), axis=1) - left) <= 1)
-    )
+    within = matched.clip(0, left.shape[1] - 1)
+    return np.asarray((matched == within) & (np.abs(np.take_along_axis(right, within, axis=1) - left) <= 1))
 
 
 def filled_from_behind(disparity: Array, reliable: Array) -> Array:

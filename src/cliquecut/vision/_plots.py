@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 _DISPARITY_COLOURS = "viridis"
 
 
-def disparity_picture(disparity: Array, max_disparity: int) -> Array:
+def disparity_picture(disparity: Array, lowest: int, highest: int) -> Array:
+    """Missing pixels are black."""
     import matplotlib
 
-    return np.asarray(
-        matplotlib.colormaps[_DISPARITY_COLOURS](disparity / max_disparity, bytes=True)[..., :3]
-    )
+    shares = (disparity - lowest) / (highest - lowest)
+    return np.asarray(matplotlib.colormaps[_DISPARITY_COLOURS](shares, bytes=True)[..., :3])
 
 
 def draw_history(axes: Any, result: cc.Result) -> None:
@@ -102,7 +102,8 @@ def overlay_figure(image: Array, labels: Array, names: list[str]) -> "Figure":
     axes.set_axis_off()
     # A leading space keeps matplotlib from hiding a name that starts with an underscore.
     patches = [
-        Patch(color=tint, label=f" {_plain(names[label])}") for label, tint in zip(used, tints, strict=True)
+        Patch(color=tint, label=f" {_plain(names[label]) if label >= 0 else 'masked'}")
+        for label, tint in zip(used, tints, strict=True)
     ]
     figure.legend(handles=patches[:50], loc="outside right center", frameon=False, ncols=1 + (len(used) > 25))
     return figure

@@ -1,0 +1,1 @@
+"""Segmentation: from a classifier's scores or from strokes, and fitting its settings."""

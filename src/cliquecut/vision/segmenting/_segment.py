@@ -1,0 +1,66 @@
+"""Cleaning up a classifier's scores with the image's edges and colours, and with what goes together."""
+
+from numpy.typing import ArrayLike
+
+import cliquecut as cc
+from cliquecut.vision._job import Array, Job
+from cliquecut.vision.segmenting._scene import Scene, Settings
+
+
+def segment(
+    scores: ArrayLike,
+    image: ArrayLike,
+    *,
+    class_axis: int | None = None,
+    kind: str | None = None,
+    smoothness: float = 1.0,
+    superpixels: int = 0,
+    cooccurrence: cc.Cooccurrence | None = None,
+    spacing: ArrayLike | None = None,
+    time_limit: float | None = None,
+    progress: bool = False,
+    colour: float = 0.0,
+    presence: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    threads: int | None = None,
+    strength: float = 1.0,
+    separation: float = 0.0,
+    stretch: bool = False,
+) -> Array:
+    """The class of each pixel or voxel, at the image's resolution. `fit` chooses the weights from examples.
+
+    Args:
+        scores: 2 or 3 axes of space, at the image's resolution or lower, and the classes first or last.
+            One channel is the score of class 1 against class 0.
+        image: 2D or 3D, with any channels first or last.
+        class_axis: needed only if the shapes allow more than one.
+        kind: `"probabilities"`, `"logits"` or `"costs"` (lower is better); needed only if the values
+            allow more than one.
+        smoothness: multiplies the cost of a boundary, which follows the size of a score cell.
+        superpixels: about how many superpixels to ask to agree; none by default.
+        cooccurrence: costs for each pixel, as `learn_cooccurrence` gives by default.
+        spacing: the size of a voxel along each axis.
+        time_limit: seconds for solving.
+        progress: show a progress bar.
+        colour: the weight of this image's own model of each class's colours; about 1 where it helps.
+        presence: for each class, the probability that it occurs in the image at all. 0 forbids it.
+        mask: true for the pixels to label; the others get -1.
+        threads: the most threads to use; by default, the cores that the process may use.
+        strength: multiplies the costs of `cooccurrence`.
+        separation: a boundary between the classes that `cooccurrence` charges most costs `1 + separation`
+            times the usual, and others in proportion.
+        stretch: the scores cover the whole image, although their shape suggests a crop.
+    """
+    job = Job(time_limit, progress, threads)
+    settings = Settings(
+        smoothness=smoothness,
+        colour=colour,
+        superpixels=superpixels,
+        cooccurrence=cooccurrence,
+        strength=strength,
+        separation=separation,
+    )
+    scene = Scene(
+        scores, image, class_axis=class_axis, kind=kind, spacing=spacing, mask=mask, stretch=stretch
+    )
+    return job.finish(job.solve(scene.model(settings, presence), "expansion"))

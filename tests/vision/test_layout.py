@@ -1,0 +1,98 @@
+"""Scores and images in the shapes that people have."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from cliquecut import vision
+
+TRUTH = np.zeros((32, 48), int)
+TRUTH[8:24, 16:40] = 1
+GREY = np.uint8(60 + 120 * TRUTH)
+RGB = np.dstack([GREY, GREY // 2, 255 - GREY])
+LOGIT = 8.0 * TRUTH - 4
+FIRST = np.stack([-LOGIT, LOGIT, *np.full((3, 32, 48), -5.0)])
+LAST = np.moveaxis(FIRST, 0, -1)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        GREY,
+        GREY[..., None],
+        GREY[None, None],
+        RGB,
+        RGB.transpose(2, 0, 1),
+        RGB.transpose(2, 0, 1)[None],
+        np.tile(RGB, 4),
+    ],
+)
+@pytest.mark.parametrize(
+    "scores",
+    [
+        LOGIT,
+        expit(LOGIT),
+        LOGIT[None],
+        LOGIT[None, None],
+        expit(LOGIT)[None, ..., None],
+        LOGIT[None, None, ::4, ::4],
+        FIRST,
+        FIRST[None],
+        FIRST[:3],
+        FIRST[None, :2, ::2, ::2],
+        LAST,
+        LAST[None, ..., :3],
+        softmax(LAST, -1)[::4, ::4],
+    ],
+)
+def test_one_picture_in_any_shape(scores, image):
+    assert np.array_equal(vision.segment(scores, image), TRUTH)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda v: v,
+        lambda v: v[None, None],
+        lambda v: np.stack([-v, v]),
+        lambda v: np.stack([-v, v])[..., ::2, ::2],
+    ],
+)
+def test_a_volume_in_any_shape(form):
+    truth = np.stack([TRUTH] * 12)
+    for image in (100.0 * truth, np.stack([truth, -truth]), truth[None, None]):
+        assert np.array_equal(vision.segment(form(8.0 * truth - 4), image), truth)
+
+
+def test_axes_of_length_one_that_both_arrays_have_are_kept():
+    assert vision.segment(FIRST[:, None], GREY[None]).shape == (1, 32, 48)
+    assert vision.segment(LAST[16:17, :, :3], RGB[16:17]).tolist() == TRUTH[16:17].tolist()
+
+
+@pytest.mark.parametrize(
+    ("scores", "image", "message"),
+    [
+        ((6, 5, 32, 48), (32, 48, 3), "batch"),
+        ((6, 5, 32, 48), (6, 32, 48), "batch"),
+        ((4, 3, 32, 48), (4, 3, 32, 48), "batch"),
+        ((6, 1, 32, 48), (6, 1, 32, 48), "batch"),
+        ((6, 5, 8, 12), (6, 32, 48, 3), "batch"),
+        ((5, 32, 40), (32, 48), "cropped"),
+        ((2, 12, 25, 31), (12, 32, 48), "cropped"),
+        ((2, 11, 20, 31), (12, 32, 48), "cropped"),
+        ((1, 21, 33, 33), (333, 500, 3), "class axis"),
+        ((32, 48, 6), (32, 48, 6), "class axis"),
+        ((5, 64, 96), (32, 48), "at most the image's size"),
+    ],
+)
+def test_what_is_in_doubt_is_asked(scores, image, message):
+    with pytest.raises(ValueError, match=message):
+        vision.segment(np.random.default_rng(0).normal(size=scores), np.zeros(image))
+
+
+def test_the_answers_are_heard():
+    assert np.array_equal(vision.segment(FIRST[..., ::2], GREY, class_axis=0, stretch=True), TRUTH)
+    assert np.array_equal(vision.segment(LAST, np.dstack([GREY] * 5), class_axis=-1), TRUTH)
+    assert np.array_equal(vision.segment(-LOGIT, GREY, kind="costs"), TRUTH)
+    with pytest.raises(ValueError, match="two classes"):
+        vision.segment(GREY, GREY, kind="probabilities")

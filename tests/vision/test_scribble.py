@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cliquecut import vision
+from cliquecut.cli import main
+
+
+def scene(shape, noise=0.15):
+    """Two balls, 3 and 7, on a background of 1, with a stroke in each."""
+    places, middle = np.indices(shape), tuple(n // 2 for n in shape[:-1])
+    truth, seeds = np.ones(shape, int), np.full(shape, -1)
+    for label, x in ((3, 16), (7, 46)):
+        truth[((places.T - (*middle, x)) ** 2).sum(axis=-1).T < 100] = label
+        seeds[middle][x - 5 : x + 5] = label
+    seeds[(1,) * len(middle)] = 1
+    return (
+        np.select([truth == 3, truth == 7], [1, 2]) + np.random.default_rng(0).normal(0, noise, shape),
+        seeds,
+        truth,
+    )
+
+
+@pytest.mark.parametrize("shape", [(40, 64), (28, 30, 64)])
+@pytest.mark.parametrize(("noise", "share"), [(0, 0.999), (0.15, 0.995), (0.5, 0.95)])
+def test_strokes_fill_their_objects(shape, noise, share):
+    image, seeds, truth = scene(shape, noise)
+    labels = vision.scribble(image, seeds)
+    assert (labels == truth).mean() > share
+    assert np.array_equal(labels, vision.scribble(image[None], seeds, threads=1))
+
+
+def test_seeds_keep_their_labels_against_all_evidence():
+    image, seeds, _ = scene((40, 64))
+    seeds[35, 30], seeds[16, 16] = 7, 1
+    before = seeds.copy()
+    labels = vision.scribble(np.dstack([image] * 6), seeds, spacing=(2, 1))
+    assert np.array_equal(labels[seeds >= 0], seeds[seeds >= 0])
+    assert np.array_equal(seeds, before)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda s: s.clip(-1, 0), "two or more"),
+        (lambda s: s.clip(0), "-1 where"),
+        (lambda s: s[1:], "shape"),
+        (lambda s: s / 2, "integer"),
+    ],
+)
+def test_bad_seeds(spoil, message):
+    image, seeds, _ = scene((40, 64))
+    with pytest.raises(ValueError, match=message):
+        vision.scribble(image, spoil(seeds))
+
+
+def test_the_command_takes_strokes_as_people_paint_them(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    image, seeds, _ = scene((40, 64))
+    np.save("image.npy", image)
+    wanted, command = (
+        vision.scribble(image, seeds),
+        ["scribble", "image.npy", "s.png", "-o", "out.png", "--json"],
+    )
+    for blank, more in ((0, []), (255, []), (99, ["--unknown", "99", "--overlay", "o.png"])):
+        Image.fromarray(np.uint8(np.where(seeds < 0, blank, seeds))).save("s.png")
+        assert main([*command, *more]) == 0
+        assert np.array_equal(Image.open("out.png"), wanted)
+    inks = np.zeros((9, 4), np.uint8)
+    inks[[1, 3, 7]] = (0, 0, 255, 255), (0, 255, 0, 255), (255, 0, 0, 255)
+    Image.fromarray(inks[seeds]).save("s.png")
+    capsys.readouterr()
+    assert main(command) == 0
+    assert json.loads(capsys.readouterr().out)["classes"] == ["#0000ff", "#00ff00", "#ff0000"]
+    assert np.array_equal(np.array([1, 3, 7])[Image.open("out.png")], wanted)
