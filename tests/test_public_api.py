@@ -8,6 +8,7 @@ import typer
 import cliquecut
 import cliquecut.vision
 from cliquecut.cli import _app
+from cliquecut.compat import gco, maxflow
 
 PINNED = Path(__file__).with_name("public_api.txt")
 
@@ -19,10 +20,11 @@ def _signature(function):
 
 
 def public_api():
-    for module in (cliquecut, cliquecut.vision):
+    for module in (cliquecut, cliquecut.vision, gco, maxflow, maxflow.fastmin):
         for name in sorted(module.__all__):
             thing = getattr(module, name)
-            yield f"{module.__name__}.{name}{_signature(thing)}"
+            is_plain = not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception))
+            yield f"{module.__name__}.{name}{'' if is_plain else _signature(thing)}"
             for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else []:
                 if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
                     yield f"    .{member}{_signature(value) if inspect.isfunction(value) else ''}"

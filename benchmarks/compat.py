@@ -1,0 +1,60 @@
+"""One program under each import: the peer's, and `cliquecut.compat`'s with its default threads"""
+
+import numpy as np
+from skimage import data
+
+from benchmarks.jobs import grid_edges
+from benchmarks.measure import header, row, timed
+from cliquecut.compat import gco, maxflow
+
+
+def _cut(number, weights, **options):
+    image = np.clip(data.camera() + np.random.default_rng(0).normal(0, 40, (512, 512)), 0, 255).round()
+
+    def program(module):
+        graph = module.Graph[number]()
+        nodes = graph.add_grid_nodes(image.shape)
+        graph.add_grid_edges(nodes, weights, **options)
+        graph.add_grid_tedges(nodes, image, 255 - image)
+        flow = graph.maxflow()
+        graph.get_grid_segments(nodes)
+        return flow
+
+    return program
+
+
+def _mesh(number):
+    """10,000 triangles with three neighbours each, and 15 labels."""
+    rng, edges = np.random.default_rng(0), grid_edges((100, 100))
+    edges = edges[(np.ptp(edges, axis=1) == 1) | ((edges[:, 0] // 100 + edges[:, 0]) % 2 == 0)]
+    places, centres = np.indices((100, 100)).reshape(2, -1).T, rng.uniform(0, 100, (15, 2))
+    unary = (np.linalg.norm(places[:, None] - centres, axis=2) + rng.uniform(0, 40, (10_000, 15))).astype(
+        number
+    )
+    weights, table = rng.uniform(5, 30, len(edges)).astype(number), (1 - np.eye(15)).astype(number)
+    scaling = {"down_weight_factor": 1} if number is np.int32 else {}
+
+    def program(module):
+        labels = module.cut_general_graph(edges, weights, unary, table, **scaling)
+        return unary[np.arange(len(labels)), labels].sum() + weights @ np.not_equal(*labels[edges.T])
+
+    return program
+
+
+def run(_problems):
+    import gco as gco_wrapper
+    import maxflow as pymaxflow
+
+    contrast = 10 + 90 * np.exp(-(np.gradient(data.camera() * 1.0, axis=1) ** 2) / 200)
+    programs = {
+        "512×512 cut, integers": (_cut(int, 50), maxflow, pymaxflow),
+        "512×512 cut, floats": (_cut(float, contrast, symmetric=True), maxflow, pymaxflow),
+        "512×512 cut, directed floats": (_cut(float, contrast), maxflow, pymaxflow),
+        "mesh, integers": (_mesh(np.int32), gco, gco_wrapper),
+        "mesh, floats": (_mesh(np.float64), gco, gco_wrapper),
+    }
+    header("program", "peer, ms", "ours, ms", "speed", "our energy against its")
+    for name, (program, *modules) in programs.items():
+        (ours, energy), (theirs, peer_energy) = (timed(lambda m=m, p=program: p(m), 7) for m in modules)
+        change = f"{round(energy / peer_energy - 1, 4) + 0:+.2%}"
+        row(name, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.1f}×", change)

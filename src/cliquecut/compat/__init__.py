@@ -1,0 +1,1 @@
+"""The calls of PyMaxflow, gco-wrapper and pygco: `from cliquecut.compat import gco, maxflow`."""

@@ -1,0 +1,111 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from cliquecut.compat import gco
+
+LINEAR = np.abs(np.subtract.outer(range(3), range(3)))
+
+
+@pytest.fixture
+def peer():
+    return pytest.importorskip("gco")
+
+
+def calls(rng, number):
+    """With two labels, where one cut is exact, and costs that seldom tie and that the peer does not round."""
+    scale = 1000 if number is np.int32 else 1
+    unary, table = (scale * rng.uniform(0, 30, (6, 7, 2))).astype(number), number(3 * scale * (1 - np.eye(2)))
+    weights = [rng.integers(4, size=shape).astype(number) for shape in ((5, 7), (6, 6), (5, 6), (5, 6))]
+    edges = rng.integers(42, size=(90, 2))
+    general = edges, rng.integers(5, size=90).astype(number), unary.reshape(-1, 2), table
+    for algorithm in ("expansion", "swap"):
+        yield lambda m, a=algorithm: m.cut_general_graph(*general, algorithm=a, down_weight_factor=1)
+    yield lambda m: m.cut_general_graph(*general, n_iter=0, init_labels=np.arange(42) % 2)
+    yield lambda m: m.cut_grid_graph(unary, table, *weights[:2])
+    yield lambda m: m.cut_grid_graph(unary, table, *weights)
+    yield lambda m: m.cut_grid_graph(unary, table, *weights[:2], cost_dl=weights[3])
+    yield lambda m: m.cut_grid_graph_simple(unary, table)
+    yield lambda m: m.cut_grid_graph_simple(unary, table, connect=8)
+    yield lambda m: m.cut_grid_graph_simple(0 * unary, table)
+
+
+@pytest.mark.filterwarnings("ignore:.*edges are listed only")
+@pytest.mark.parametrize("number", [np.int32, np.float64])
+def test_the_same_labels_as_gco_wrapper(peer, number):
+    for seed in range(25):
+        for index, call in enumerate(calls(np.random.default_rng(seed), number)):
+            ours, theirs = call(gco), call(peer)
+            assert (ours.dtype, ours.tolist()) == (theirs.dtype, theirs.tolist()), (seed, index)
+
+
+@pytest.mark.parametrize("algorithm", ["expansion", "swap"])
+def test_gco_wrapper_finds_no_move_from_our_labels(peer, algorithm):
+    rng = np.random.default_rng(0)
+    given = (
+        np.sort(rng.integers(300, size=(900, 2))),
+        rng.integers(5, size=900),
+        rng.integers(30, size=(300, 3)),
+        LINEAR,
+    )
+    ours = gco.cut_general_graph(*given, algorithm=algorithm)
+    again = peer.cut_general_graph(*given, algorithm=algorithm, init_labels=ours, down_weight_factor=1)
+    energies = [given[2][range(300), x].sum() + given[1] @ LINEAR[*x[given[0].T]] for x in (ours, again)]
+    assert energies[0] == energies[1]
+
+
+UNARY, EDGES, ONES = np.ones((2, 3, 3)), np.array([[0, 1], [1, 2]]), np.ones(2)
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda m: m.cut_grid_graph_simple(UNARY, LINEAR[:2, :2]), "ShapeMismatchError"),
+        (lambda m: m.cut_grid_graph_simple(UNARY, np.triu(LINEAR)), "DataTypeNotSupportedError"),
+        (lambda m: m.cut_grid_graph_simple(UNARY[0], LINEAR), ValueError),
+        (lambda m: m.cut_grid_graph(UNARY, LINEAR, UNARY[0], UNARY[0]), AssertionError),
+        (lambda m: m.cut_general_graph(EDGES + 1, ONES, UNARY[0], LINEAR), "IndexOutOfBoundError"),
+        (
+            lambda m: m.cut_general_graph(EDGES, ONES, UNARY[0], LINEAR, init_labels=[0, 0, 3]),
+            "IndexOutOfBoundError",
+        ),
+    ],
+)
+def test_the_same_kinds_of_error(peer, call, error):
+    for module in (gco, peer):
+        with pytest.raises(getattr(module, error) if isinstance(error, str) else error):
+            call(module)
+
+
+def test_what_ends_the_peer_is_solved():
+    assert gco.cut_grid_graph_simple(UNARY[..., :1], [[0]]).tolist() == [0] * 6
+    assert gco.cut_general_graph([], [], [[1e12, 0], [0, np.inf]]).tolist() == [1, 0]
+    with pytest.warns(UserWarning, match="1 edges"):
+        assert gco.cut_general_graph([[1, 0]], [9], [[1, 0], [0, 2]]).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("label_cost", [0, 25])
+def test_pygco_against_brute_force(label_cost):
+    every, ids = np.array(list(itertools.product((0, 1), repeat=9))), np.arange(9).reshape(3, 3)
+    pairs = np.concatenate(
+        [np.c_[ids[:-1].ravel(), ids[1:].ravel()], np.c_[ids[:, 1:].ravel(), ids[:, :-1].ravel()]]
+    )
+    for seed in range(10):
+        rng, table = np.random.default_rng(seed), np.int32([[0, 3], [3, 0]])
+        unary, (down, right) = rng.integers(20, size=(3, 3, 2)), rng.integers(4, size=(2, 3, 3))
+        weights = np.r_[down[:-1].ravel(), right[:, :-1].ravel()]
+        for labels, shape, factors in (
+            (gco.cut_simple(unary, table, label_cost), (3, 3), 1),
+            (gco.cut_simple_vh(unary, table, down, right, label_cost), (3, 3), weights),
+            (gco.cut_from_graph(pairs, unary.reshape(9, 2), table, label_cost, algorithm="swap"), (9,), 1),
+            (
+                gco.cut_from_graph(np.c_[pairs, weights], unary.reshape(9, 2), table, label_cost),
+                (9,),
+                weights,
+            ),
+        ):
+            energies = unary.reshape(9, 2)[range(9), every].sum(1) + label_cost * np.ptp(every, axis=1)
+            energies += (factors * table[every[:, pairs[:, 0]], every[:, pairs[:, 1]]]).sum(1)
+            assert (labels.shape, labels.dtype) == (shape, np.int32)
+            assert energies[(every == labels.ravel()).all(1)] == energies.min()
