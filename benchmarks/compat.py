@@ -32,6 +32,7 @@ def _mesh(number):
         number
     )
     weights, table = rng.uniform(5, 30, len(edges)).astype(number), (1 - np.eye(15)).astype(number)
+    unary = np.ascontiguousarray(unary)  # the peer misreads any other order
     scaling = {"down_weight_factor": 1} if number is np.int32 else {}
 
     def program(module):

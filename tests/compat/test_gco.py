@@ -31,7 +31,7 @@ def calls(rng, number):
     yield lambda m: m.cut_grid_graph_simple(0 * unary, table)
 
 
-@pytest.mark.filterwarnings("ignore:.*edges are listed only")
+@pytest.mark.filterwarnings("ignore:.*left out")
 @pytest.mark.parametrize("number", [np.int32, np.float64])
 def test_the_same_labels_as_gco_wrapper(peer, number):
     for seed in range(25):

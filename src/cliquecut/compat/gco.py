@@ -105,12 +105,17 @@ def cut_grid_graph(
         cost_v: (height - 1, width), from (y, x) to (y + 1, x).
         cost_h: (height, width - 1), from (y, x) to (y, x + 1).
         cost_dr: (height - 1, width - 1), from (y, x) to (y + 1, x + 1).
-        cost_dl: (height - 1, width - 1), from (y, x + 1) to (y + 1, x).
+        cost_dl: (height - 1, width - 1), from (y, x + 1) to (y + 1, x). Give both diagonals or neither.
         n_iter: 0 returns the start.
         algorithm: `"expansion"`; anything else means swaps.
     """
     model = _model(unary_cost, 2)
     table = _table(pairwise_cost, model)
+    if (cost_dr is None) != (cost_dl is None):
+        warnings.warn(
+            "one diagonal alone is left out, as in gco-wrapper; give zeros for the other", stacklevel=2
+        )
+        cost_dr = cost_dl = None
     given = {
         "v": (_DOWN, cost_v),
         "h": (_RIGHT, cost_h),
