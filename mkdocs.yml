@@ -5,10 +5,13 @@ nav:
   - index.md
   - modelling.md
   - solvers.md
+  - recipes.md
   - incremental.md
   - images.md
+  - segmenting.md
   - examples.md
   - large.md
+  - deploying.md
   - formats.md
   - migrating.md
   - limits.md
@@ -16,6 +19,7 @@ nav:
   - benchmarks.md
   - architecture.md
   - api.md
+  - changelog.md
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.snippets: { check_paths: true }

@@ -1,25 +1,33 @@
 import argparse
 import importlib
 
-from benchmarks.problem_set import MISSING, load_problems
+from benchmarks.problem_set import load_problems, skipped
 
+# In the order of the manual. The chart draws what the suites before it have recorded.
 SUITES = (
-    "higher_order",
+    "single_cuts",
     "pairwise",
-    "cooccurrence",
-    "segmentation",
-    "bounds",
-    "files",
-    "large",
-    "scaling",
-    "outgrown",
-    "stereo",
-    "stopping",
+    "higher_order",
+    "small",
+    "compat",
+    "defaults",
     "incremental",
     "candidates",
-    "defaults",
+    "cooccurrence",
+    "bounds",
+    "files",
+    "segmentation",
+    "scribbles",
+    "stereo",
+    "threads",
+    "memory",
+    "chart",
+    "startup",
+    "stopping",
+    "scaling",
+    "blocks",
 )
-GENERATED = {"stopping", "incremental", "candidates", "defaults"}  # these need no problem set
+NEED_DATA = {"files", "segmentation", "scribbles"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")
@@ -28,10 +36,10 @@ if __name__ == "__main__":
     if not set(suites) <= set(SUITES):
         parser.error(f"the suites are {', '.join(SUITES)}")
     problems = load_problems()
-    if problems is None and not set(suites) <= GENERATED:
-        print(f"Skipped: {MISSING}")
-        suites = [suite for suite in suites if suite in GENERATED]
     for suite in suites:
+        if problems is None and suite in NEED_DATA:
+            skipped(f"the suite {suite}")
+            continue
         module = importlib.import_module(f"benchmarks.{suite}")
         print(f"\n## {module.__doc__}")
         module.run(problems)

@@ -6,6 +6,14 @@ import numpy as np
 
 import cliquecut as cc
 from benchmarks.measure import header, row, timed
+from benchmarks.problem_set import available, skipped
+
+CASES = {
+    "motorcycle": ("exact", 30),
+    "tsukuba": ("exact", 30),
+    "venus": ("trws", 29),
+    "penguin": ("trws", 29),
+}
 
 
 def warm_up(*methods):
@@ -18,8 +26,8 @@ def warm_up(*methods):
 def run(problems):
     warm_up("exact")
     header("problem", "method", "limit", "status", "energy", "lower bound", "gap", "seconds")
-    for name, method, limit in (("tsukuba", "exact", 60), ("venus", "trws", 29), ("penguin", "trws", 29)):
-        problem = getattr(problems, name)()
+    for name, problem in available(CASES, problems):
+        method, limit = CASES[name]
         seconds, result = timed(
             lambda p=problem, m=method, t=limit: cc.solve(p.model(), m, time_limit=t, threads=1), 1
         )
@@ -31,12 +39,13 @@ def run(problems):
             f"{seconds:.1f}",
         )
         row(name, method, limit, result.status, *figures)
-    header(
-        "first 40 MSRC images, 20 s each", "mean energy", "mean bound", "proved", "mean seconds", "longest"
-    )
+    if problems is None:
+        skipped("MSRC")
+        return
+    header("first 40 MSRC images, 3 s each", "mean energy", "mean bound", "proved", "mean seconds", "longest")
     images = [problem for _, problem in itertools.islice(problems.msrc(), 40)]
     for method in ("expansion", "exact", "trws", "lp"):
-        results = [cc.solve(problem.model(), method, time_limit=20, threads=1) for problem in images]
+        results = [cc.solve(problem.model(), method, time_limit=3, threads=1) for problem in images]
         energy, bound, times = np.array([(r.energy, r.lower_bound, r.time) for r in results]).T
         proved = sum(result.status == "optimal" for result in results)
         row(

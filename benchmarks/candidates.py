@@ -1,6 +1,7 @@
 """Candidates: mesh texturing against bkgco's sparse mode, on one thread"""
 
 import cliquecut as cc
+from benchmarks.chart import record
 from benchmarks.jobs import texturing
 from benchmarks.measure import header, in_new_process, peak_growth, row, timed
 
@@ -30,6 +31,8 @@ def run(_problems):
     for side, views in SIZES:
         count, seconds, peak, energy = in_new_process(_ours, side, views)
         peer_seconds, peer_energy = in_new_process(_peer, side, views)
+        if (side, views) == SIZES[0]:
+            record("many labels", "texturing", "bkgco, sparse", peer_seconds / seconds)
         row(
             f"{2 * side**2:,}",
             f"{views:,}",

@@ -6,9 +6,10 @@ import itertools
 import numpy as np
 
 import cliquecut as cc
-from benchmarks import peers
+from benchmarks import energies, peers
 from benchmarks.measure import header, row, timed
 from benchmarks.pairwise import compare, compare_header
+from benchmarks.problem_set import skipped
 
 
 def _solve_all(problems):
@@ -46,15 +47,18 @@ def _model_fitting():
 
 
 def run(problems):
-    _msrc(problems)
+    if problems is None:
+        skipped("MSRC")
+    else:
+        _msrc(problems)
     compare_header()
-    teddy = problems.teddy()
+    stereo = energies.motorcycle()
     compare(
-        "teddy, 2,000 a label",
+        "motorcycle, 2,000 a label",
         "expansion",
-        lambda: cc.solve(teddy.model().add(cc.LabelCosts(np.full(60, 2000))), "expansion", threads=1).labels,
-        lambda: peers.bkgco(teddy, problems.COSTS, label_cost=2000),
-        lambda labels: teddy.energy(labels) + 2000 * len(np.unique(labels)),
+        lambda: cc.solve(stereo.model().add(cc.LabelCosts(2000)), "expansion", threads=1).labels,
+        lambda: peers.bkgco(stereo, label_cost=2000),
+        lambda labels: stereo.energy(labels) + 2000 * len(np.unique(labels)),
     )
     _model_fitting()
     header("Potts on regions of", "seconds for 262,144 variables")

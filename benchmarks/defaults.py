@@ -2,7 +2,9 @@
 
 import cliquecut as cc
 from benchmarks import jobs, peers
+from benchmarks.chart import record
 from benchmarks.measure import header, row, timed
+from benchmarks.problem_set import skipped
 
 SPECIALISTS = {
     "layers": "one cut, PyMaxflow",
@@ -23,6 +25,8 @@ def _compare(name, job, peer):
         peer_seconds, labels = timed(job.specialist, 2)
         change = (energy - job.energy(labels)) / abs(job.energy(labels))
         theirs = peer, f"{peer_seconds:.2f}" * (peer_seconds > 1e-3), f"{round(change, 4) + 0:+.2%}"
+        if peer_seconds > 1e-3:
+            record("other jobs", name, peer.split(", ")[-1], peer_seconds / seconds)
     row(
         name,
         result.method,
@@ -48,8 +52,10 @@ def run(problems):
     )
     for name, peer in SPECIALISTS.items():
         _compare(name, getattr(jobs, name)(), peer)
-    if problems is not None:
+    if problems is None:
+        skipped("3096.bmp.h5 and venus")
+    else:
         model, venus = cc.read(problems.DATA / "opengm/3096.bmp.h5"), problems.venus()
         _compare("3096.bmp.h5", jobs.Job(lambda: model, model.energy, None), None)
-        swap = jobs.Job(venus.model, venus.energy, lambda: peers.bkgco(venus, problems.COSTS, "swap"))
-        _compare("venus", swap, "bkgco's swap")
+        swap = jobs.Job(venus.model, venus.energy, lambda: peers.bkgco(venus, "swap"))
+        _compare("venus, default", swap, "bkgco's swap")

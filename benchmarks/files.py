@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import cliquecut as cc
-from benchmarks import peers
+from benchmarks import energies, peers
 from benchmarks.bounds import warm_up
 from benchmarks.measure import header, in_new_process, row, timed
 from cliquecut.problem._problem import prepare
@@ -78,7 +78,7 @@ def run(problems):
     header("model", "status", "energy", "bound", "seconds", "method")
     models = {
         "triplepoint4": cc.read(problems.DATA / "opengm/triplepoint4-plain-ring.h5"),
-        "camera_foe": problems.camera_foe().model(),
+        "camera_foe": energies.camera_foe().model(),
         "venus": problems.venus().model(),
     }
     for name, model in models.items():

@@ -6,7 +6,9 @@ import numpy as np
 
 import cliquecut as cc
 from benchmarks import jobs
+from benchmarks.chart import record
 from benchmarks.measure import header, row, timed
+from benchmarks.problem_set import available
 
 
 def _painting():
@@ -22,10 +24,11 @@ def _painting():
         assert result.status == "optimal"
         assert result.energy <= painting.energy(labels.astype(int)) * (1 + 1e-9)
     ours, theirs = statistics.median(ours), statistics.median(theirs)
+    record("other jobs", "a stroke", "PyMaxflow, trees reused", theirs / ours)
     row("painting: median stroke", f"{ours * 1e3:.1f}", "PyMaxflow, trees reused", f"{theirs * 1e3:.1f}")
 
 
-def _stereo(problem):
+def _stereo(name, problem):
     fresh, _ = timed(lambda: cc.solve(problem.model(), "expansion", threads=1), 2)
     live, rng, times = cc.Incremental(problem.model(), "expansion", threads=1), np.random.default_rng(0), []
     live.solve()
@@ -33,11 +36,11 @@ def _stereo(problem):
         where = np.s_[y : y + 6, x : x + 10]
         times.append(timed(lambda w=where, a=label: (live.fix(w, a), live.solve()), 1)[0])
     median = statistics.median(times)
-    row("teddy: fixing 60 pixels, median", f"{median * 1e3:.1f}", "a fresh solve", f"{fresh * 1e3:.0f}")
+    row(f"{name}: fixing 60 pixels, median", f"{median * 1e3:.1f}", "a fresh solve", f"{fresh * 1e3:.0f}")
 
 
 def run(problems):
     header("edit", "ms", "beside", "ms")
     _painting()
-    if problems is not None:
-        _stereo(problems.teddy())
+    for name, problem in available(("motorcycle", "teddy"), problems):
+        _stereo(name, problem)

@@ -1,25 +1,18 @@
 """Pairwise graph cuts beside bkgco: one thread, model building included, each to convergence."""
 
 import dataclasses
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 
 import numpy as np
 
 import cliquecut as cc
-from benchmarks import graphs, peers
+from benchmarks import energies, graphs, peers
+from benchmarks.chart import record
 from benchmarks.measure import header, row, timed
+from benchmarks.problem_set import available
 
-FIRST_SOLVE = """
-import time; start = time.perf_counter()
-import cliquecut as cc, numpy as np
-unary = np.random.default_rng(0).random((100, 100, 5))
-cc.solve(cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 0.3), "expansion")
-print(time.perf_counter() - start)
-"""
+CLASSIC = ("volume", "tsukuba", "teddy", "venus")
+SWAPPED = ("motorcycle_swap", "venus")
 
 
 def compare(name, method, ours, theirs, energy):
@@ -29,7 +22,15 @@ def compare(name, method, ours, theirs, energy):
         peer_seconds = min(peer_seconds, timed(theirs, 2)[0])
     reached, speed_up = energy(labels), peer_seconds / seconds
     change = f"{reached / energy(peer_labels) - 1:+.2%}"
-    row(name, method, f"{reached:,.0f}", change, f"{seconds:.2f}", f"{peer_seconds:.2f}", f"{speed_up:.1f}×")
+    row(
+        name,
+        method,
+        f"{reached:,.0f}",
+        change,
+        f"{seconds:.2f}",
+        f"{peer_seconds:.2f}",
+        record("many labels", name, "bkgco", speed_up),
+    )
     return speed_up
 
 
@@ -37,13 +38,13 @@ def compare_header():
     header("problem", "method", "energy", "against bkgco's", "seconds", "bkgco", "speed-up")
 
 
-def _grid(problems, name, method, peer_method):
-    problem = getattr(problems, name)()
+def _grid(name, problem):
+    method = "swap" if name in SWAPPED else "expansion"
     return compare(
         name,
-        method if method == peer_method else f"{method}; bkgco: {peer_method}",
+        method,
         lambda: cc.solve(problem.model(), method, threads=1).labels,
-        lambda: peers.bkgco(problem, problems.COSTS, peer_method),
+        lambda: peers.bkgco(problem, method),
         problem.energy,
     )
 
@@ -82,35 +83,22 @@ def _hard_cuts():
         row(name, f"{seconds:.2f}", f"{peer_seconds:.2f}")
 
 
-def _overheads(problems):
-    header("case", "time")
-    whole = problems.teddy()
-    noise = np.random.default_rng(0).random(whole.unary.shape)
-    for name, problem in (
-        ("integers", whole),
-        ("floats", dataclasses.replace(whole, unary=whole.unary + noise)),
-    ):
-        seconds, _ = timed(lambda problem=problem: cc.solve(problem.model(), "expansion", threads=1))
-        row(f"teddy, {name}", f"{seconds:.2f} s")
-    unary = np.random.default_rng(0).integers(0, 20, (2, 5, 3))
-    for method in ("expansion", "auto"):
-        seconds, _ = timed(
-            lambda m=method: cc.solve(cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 4), m), 200
-        )
-        row(f"10 variables, {method}", f"{seconds * 1e3:.2f} ms")
-    with tempfile.TemporaryDirectory() as empty:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": empty}
-        seconds = float(subprocess.check_output([sys.executable, "-c", FIRST_SOLVE], env=environment))
-    row("import and first Potts solve, empty kernel cache", f"{seconds:.1f} s")
+def _floats():
+    header("motorcycle with", "seconds")
+    whole = energies.motorcycle()
+    noisy = dataclasses.replace(whole, unary=whole.unary + np.random.default_rng(0).random(whole.unary.shape))
+    for name, problem in (("integers", whole), ("floats", noisy)):
+        row(name, f"{timed(lambda p=problem: cc.solve(p.model(), 'expansion', threads=1))[0]:.2f}")
 
 
 def run(problems):
     compare_header()
-    four = (("tsukuba", "expansion"), ("teddy", "expansion"), ("volume", "expansion"), ("venus", "swap"))
-    speed_ups = [_grid(problems, name, method, method) for name, method in four]
+    names = "motorcycle", "motorcycle_swap", *CLASSIC
+    speeds = {name: _grid(name, problem) for name, problem in available(names, problems)}
     _graph("point_cloud")
     _graph("mesh")
-    _grid(problems, "penguin", "expansion", "swap")
-    print(f"\nGeometric mean of the first four: {statistics.geometric_mean(speed_ups):.1f}×")
+    if problems is not None:
+        mean = statistics.geometric_mean(speeds[name] for name in CLASSIC)
+        print(f"\nGeometric mean of {', '.join(CLASSIC)}: {mean:.1f}×")
     _hard_cuts()
-    _overheads(problems)
+    _floats()

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from benchmarks.energies import COSTS
+
 
 def bkgco_graph(unary, edges, weights, table, method="expansion", label_cost=None):
     """Labels from bkgco: int32 costs, an edge list, starting from all zeros, to convergence."""
@@ -18,8 +20,7 @@ def bkgco_graph(unary, edges, weights, table, method="expansion", label_cost=Non
         return peer.get_labeling()
 
 
-def bkgco(problem, costs, method="expansion", label_cost=None):
-    """`costs` is the table of cost formulas of the problem set."""
+def bkgco(problem, method="expansion", label_cost=None):
     *shape, n_labels = problem.unary.shape
     index = np.arange(np.prod(shape)).reshape(shape)
     members = [term.members(index) for term in problem.terms]
@@ -28,7 +29,7 @@ def bkgco(problem, costs, method="expansion", label_cost=None):
     ]
     edges = np.concatenate([m.reshape(2, -1).T for m in members])
     first = problem.terms[0]
-    table = costs[first.potential](np.indices((n_labels, n_labels)), **first.params)
+    table = COSTS[first.potential](np.indices((n_labels, n_labels)), **first.params)
     unary = problem.unary.reshape(-1, n_labels)
     return bkgco_graph(unary, edges, np.concatenate(weights), table, method, label_cost)
 

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 import cliquecut as cc
+from benchmarks import energies
 from benchmarks.measure import header, peak_growth, row, timed
 
 
@@ -12,11 +13,11 @@ def _tiled(problem, repeats):
     return dataclasses.replace(problem, unary=np.tile(problem.unary, (*repeats, 1)))
 
 
-def run(problems):
+def run(_problems):
     header("method", "variables", "seconds", "µs each", "peak MB", "bytes each")
-    cube = problems.volume(100)
+    cube = energies.volume(100)
     cube = dataclasses.replace(cube, unary=cube.unary.astype(np.uint8))
-    curved = problems.teddy_curvature()
+    curved = energies.motorcycle_curvature()
     cases = (
         ("expansion", cube, [(1, 1, 1), (5, 2, 1), (5, 5, 4)]),
         (
@@ -24,7 +25,7 @@ def run(problems):
             dataclasses.replace(curved, unary=curved.unary[50:150, 60:160]),
             [(1, 1), (5, 2), (10, 10)],
         ),
-        (cc.TRWS(iterations=5), problems.volume(40), [(1, 1, 1), (5, 2, 1), (5, 5, 4)]),
+        (cc.TRWS(iterations=5), energies.volume(40), [(1, 1, 1), (5, 2, 1), (5, 5, 4)]),
     )
     for method, problem, sizes in cases:
         cc.solve(problem.model(), method)

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_erosion
 
+from benchmarks.chart import record
 from benchmarks.measure import header, row
 from cliquecut import vision
 
-NEEDS_DATA = True
 UNLABELLED = 255
 
 
@@ -77,6 +77,7 @@ def run(problems):
         vision.scribble(*examples[0][:2])  # loads the kernels
         ours = scored(lambda image, seeds: vision.scribble(image, seeds, threads=1), examples)
         theirs = scored(grab_cut, examples)
+        record("other jobs", f"scribble, {name}", "OpenCV's grabCut", theirs[1] / ours[1])
         row(
             name,
             len(examples),

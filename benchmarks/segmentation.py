@@ -15,8 +15,6 @@ from cliquecut.vision.segmenting._fit import BEST_SCORE_ALONE, chosen, cross_val
 from cliquecut.vision.segmenting._scene import Settings
 from cliquecut.vision.segmenting._trials import Trials, checked_example
 
-NEEDS_DATA = True
-
 
 def examples(folder, scores):
     """Costs, the reduced image, and the true label at the middle of each of its pixels."""

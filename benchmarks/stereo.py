@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.measure import header, row, timed
+from benchmarks.problem_set import skipped
 from cliquecut import vision
 from cliquecut.vision._demo import motorcycle, percent_wrong
 from cliquecut.vision._occlusion import filled_from_behind
@@ -14,6 +15,9 @@ PAIRS = {"tsukuba": (15, 16), "venus": (19, 8), "teddy": (59, 4)}
 
 def pairs(problems):
     for name, (largest, levels) in PAIRS.items():
+        if problems is None:
+            skipped(name)
+            continue
         left, right, truth = (
             Image.open(problems.DATA / "stereo" / name / f"{n}.png") for n in ("left", "right", "truth")
         )

@@ -3,20 +3,26 @@
 import matplotlib.pyplot as plt
 import numpy as np
 from skimage.data import coins
+from skimage.filters import gaussian
 
 import cliquecut as cc
 
-image = coins()[:150].astype(float)
-unary = np.stack([image - 135, 135 - image], axis=-1).clip(0, 30) / 100  # bright pixels lean to label 1
-live = cc.Incremental(cc.Model(unary).add(cc.Potts(), cc.Neighbors(8, guide=image, sigma=12), 1.0))
+image = coins()[:160].astype(float)
+unary = np.broadcast_to([0, 0.002], (*image.shape, 2))  # without a stroke, all is background
+edges = cc.Neighbors(8, guide=gaussian(image, 2), sigma=5)
+live = cc.Incremental(cc.Model(unary).add(cc.Potts(), edges))
+live.solve()
 
-strokes = {"no stroke": None, "object": (np.s_[50:58, 265:285], 1), "background": (np.s_[30:60, 320:350], 0)}
+strokes = {
+    "a stroke": (np.s_[45:58, 140:170], 1),
+    "a second": (np.s_[110:140, 260:282], 1),
+    "a third": (np.s_[118:130, 30:60], 1),
+}
 figure, panels = plt.subplots(3, figsize=(5, 6.5), layout="constrained")
 for panel, (name, stroke) in zip(panels, strokes.items(), strict=True):
+    live.fix(*stroke)
     painted = np.full(image.shape, np.nan)
-    if stroke is not None:
-        live.fix(*stroke)
-        painted[stroke[0]] = stroke[1]
+    painted[stroke[0]] = stroke[1]
     result = live.solve()
     panel.imshow(image, "gray")
     panel.contour(result.labels, [0.5], colors="orange", linewidths=1)

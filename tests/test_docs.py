@@ -1,7 +1,10 @@
 """Every Python snippet of the manual runs; those of one page share their variables."""
 
+import html
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,3 +33,18 @@ def test_examples(script, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     runpy.run_path(script)
     assert (tmp_path / f"{script.stem}.png").exists()
+
+
+def test_the_built_site_holds_every_listing_picture_and_name(tmp_path):
+    pytest.importorskip("mkdocstrings")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", tmp_path], cwd=ROOT, check=True)
+
+    def text_of(page):
+        return html.unescape(re.sub("<[^>]*>", "", (tmp_path / page / "index.html").read_text("utf-8")))
+
+    for script in ROOT.glob("examples/*.py"):
+        assert script.read_text("utf-8").strip() in text_of("examples")
+        assert (tmp_path / "images" / f"{script.stem}.png").exists()
+    reference = text_of("api")
+    for name in re.findall(r"^[\w .]*\.(\w+)\(", (ROOT / "tests/public_api.txt").read_text(), re.MULTILINE):
+        assert name in reference

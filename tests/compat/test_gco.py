@@ -15,7 +15,7 @@ def peer():
 
 def calls(rng, number):
     """With two labels, where one cut is exact, and costs that seldom tie and that the peer does not round."""
-    scale = 1000 if number is np.int32 else 1
+    scale = 100_000 if number is np.int32 else 1
     unary, table = (scale * rng.uniform(0, 30, (6, 7, 2))).astype(number), number(3 * scale * (1 - np.eye(2)))
     weights = [rng.integers(4, size=shape).astype(number) for shape in ((5, 7), (6, 6), (5, 6), (5, 6))]
     edges = rng.integers(42, size=(90, 2))

@@ -34,7 +34,7 @@ def counts_of(problem: Problem) -> Array:
 def refuse_label_sets(problem: Problem, format_name: str) -> None:
     if (cost := problem.label_set_cost) is not None:
         raise ValueError(
-            f"{format_name} cannot hold {cost!r}; write the model of pairwise_form(model) instead"
+            f"{cost!r} cannot be written to {format_name}; write the model of pairwise_form(model) instead"
         )
 
 

@@ -186,7 +186,13 @@ class _Graph:
         """Each edge counts once for each direction. Terminal edges do not count."""
         return 2 * self._edges.count
 
-    get_node_num, get_edge_num = get_node_count, get_edge_count
+    def get_node_num(self) -> int:
+        """An older name of `get_node_count`."""
+        return self.get_node_count()
+
+    def get_edge_num(self) -> int:
+        """An older name of `get_edge_count`."""
+        return self.get_edge_count()
 
     def get_nx_graph(self) -> Any:
         """A NetworkX `DiGraph` of the capacities that the flow so far leaves, as `weight`. It is slow.

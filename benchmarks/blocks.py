@@ -1,0 +1,71 @@
+"""Dask: against a solve in memory, and on a volume whose unaries are four times the worker's memory"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import cliquecut as cc
+from benchmarks import energies
+from benchmarks.measure import header, row, timed
+
+LIMIT = 560e6  # bytes
+
+
+def local_cluster(workers=2, **options):
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=40,
+        **options,
+    )
+
+
+def potts(unary):
+    return cc.Model(unary).add(cc.Potts(), cc.Neighbors(6), 12)
+
+
+def _against_memory():
+    import dask.array as da
+    import zarr
+
+    header("Dask, two workers", "result", "seconds")
+    problem = energies.volume(192)
+    whole = cc.solve(problem.model(), "expansion").energy
+    with tempfile.TemporaryDirectory() as folder, local_cluster() as cluster, cluster.get_client():
+        zarr.create_array(Path(folder, "unary"), data=problem.unary, chunks=(64, 64, 64, 5))
+        seconds, result = timed(lambda: cc.solve(potts(da.from_zarr(Path(folder, "unary")))), 1)
+        change = problem.energy(result.labels.compute()) / whole - 1
+        row("volume(192) in 64³ blocks", f"energy {change:+.4%} against in memory", f"{seconds:.0f}")
+
+
+def _outgrown():
+    import dask.array as da
+    import zarr
+
+    tile = energies.volume(48, labels=8).unary.astype(np.float64)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        local_cluster(1, memory_limit=LIMIT) as cluster,
+        cluster.get_client(),
+    ):
+        stored = zarr.create_array(
+            Path(folder, "unary"), shape=(240, 384, 384, 8), chunks=(48, 64, 64, 8), dtype=float
+        )
+        for start in range(0, 240, 48):
+            stored[start : start + 48] = np.tile(tile, (1, 8, 8, 1))
+        unary = da.from_zarr(stored)
+        result = cc.solve(potts(unary), cc.Blocks(store=Path(folder, "labels")))
+        print(
+            f"\n{unary.nbytes / 1e9:.1f} GB on one worker of {LIMIT / 1e9} GB: "
+            f"{result.status} in {result.time:.0f} s"
+        )
+
+
+def run(_problems):
+    _against_memory()
+    _outgrown()

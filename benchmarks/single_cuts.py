@@ -1,0 +1,61 @@
+"""One binary cut beside PyMaxflow, model building included"""
+
+import dataclasses
+import statistics
+
+import numpy as np
+
+import cliquecut as cc
+from benchmarks import cuts
+from benchmarks.chart import record
+from benchmarks.measure import header, row, timed
+
+
+def _as_floats(problem):
+    """Costs that share no divisor."""
+    rng = np.random.default_rng(0)
+
+    def blurred(costs):
+        return costs * rng.uniform(0.00099, 0.00101, costs.shape)
+
+    weights = problem.weights
+    weights = (
+        {step: blurred(w) for step, w in weights.items()} if isinstance(weights, dict) else blurred(weights)
+    )
+    return dataclasses.replace(problem, unary=blurred(problem.unary), weights=weights)
+
+
+def _solve(problem, threads=1):
+    return timed(lambda: cc.solve(problem.model(), threads=threads), 2)
+
+
+def run(_problems):
+    header(
+        "instance",
+        "seconds",
+        "PyMaxflow",
+        "speed",
+        "time with floats",
+        "with labels exchanged",
+        "gain from two threads",
+    )
+    speeds = []
+    for name, make in cuts.INSTANCES.items():
+        problem = make()
+        graph, (first, _) = problem.as_graph(), _solve(problem)
+        theirs, labels = timed(lambda graph=graph: cuts.pymaxflow(graph), 1 if "26" in name else 2)
+        again, result = _solve(problem)
+        assert (result.status, problem.energy(result.labels)) == ("optimal", problem.energy(labels))
+        ours, exchanged = (
+            min(first, again),
+            dataclasses.replace(problem, unary=problem.unary[..., ::-1].copy()),
+        )
+        ratios = (
+            _solve(_as_floats(problem))[0] / ours,
+            _solve(exchanged)[0] / ours,
+            ours / _solve(problem, 2)[0],
+        )
+        speeds.append(theirs / ours)
+        speed = record("one cut", name, "PyMaxflow", theirs / ours)
+        row(name, f"{ours:.2f}", f"{theirs:.2f}", speed, *(f"{ratio:.2f}×" for ratio in ratios))
+    print(f"\nGeometric mean of the eight grids: {statistics.geometric_mean(speeds[:8]):.1f}×")
