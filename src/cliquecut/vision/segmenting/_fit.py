@@ -17,14 +17,14 @@ from cliquecut.vision.segmenting._trials import Trials, checked_example, ignored
 
 BEST_SCORE_ALONE = Settings(smoothness=0)
 _CHOICES: dict[str, tuple[float, ...]] = {
-    "smoothness": (0.0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0),
     "colour": (0.0, 0.5, 1.0, 2.0),
     "separation": (0.0, 3.0),
     "strength": (0.0, 1 / 3, 1.0, 3.0),
+    "smoothness": (0.0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0),
 }
 _NEED_COOCCURRENCE = ("separation", "strength")
 _PASSES = 2
-_CAUTION = 1.0  # standard errors by which a greater weight must win
+_CAUTION = 0.5  # standard errors by which a greater weight must win
 _FOLDS = 3
 
 
@@ -43,7 +43,7 @@ def fit(
     """Keywords for `segment` that give these examples a high mean IoU: `segment(scores, image, **settings)`.
 
     It chooses `smoothness` and `colour` and, if there are co-occurrence costs, `strength` and `separation`.
-    A weight is raised only if the gain is more than chance. The arguments below that `segment` shares are
+    A weight is raised only if its gain stands out from chance. The arguments below that `segment` shares are
     passed on in the keywords, if given.
 
     Args:
@@ -75,15 +75,26 @@ def chosen(trials: Trials, start: Settings, units: Array | slice = slice(None)) 
     best = start
     for _ in range(_PASSES):
         for name in _weights_of(start):
-            choices = [replace(best, **{name: value}) for value in _CHOICES[name]]  # type: ignore[arg-type]
+            choices = _steps(best, name)
             base, *tallies = (each[units] for each in trials.of(best, *choices))
             merits = [
-                _merit(tally, base, is_greater=value > getattr(best, name))
-                for value, tally in zip(_CHOICES[name], tallies, strict=True)
+                _merit(tally, base, is_greater=getattr(choice, name) > getattr(best, name))
+                for choice, tally in zip(choices, tallies, strict=True)
             ]
             if max(merits) > 0:
                 best = choices[int(np.argmax(merits))]
     return best
+
+
+def _steps(settings: Settings, name: str) -> list[Settings]:
+    """Other values of one weight. A term that grows takes over some smoothing, so it is tried with less."""
+    steps = [replace(settings, **{name: value}) for value in _CHOICES[name]]  # type: ignore[arg-type]
+    if name == "smoothness":
+        return [*steps, replace(settings, smoothness=0.0, colour=0.0, strength=0.0, separation=0.0)]
+    less = max((value for value in _CHOICES["smoothness"] if value < settings.smoothness), default=0.0)
+    return steps + [
+        replace(each, smoothness=less) for each in steps if getattr(each, name) > getattr(settings, name)
+    ]
 
 
 def cross_validated(trials: Trials, start: Settings) -> Array:
