@@ -82,6 +82,7 @@ def test_a_shallow_label_map_keeps_its_numbers(top):
         "name,r,g,b\nsky,90,160,250\nparked car,60,0,130\nvoid,0,0,0\n",
         "\ufeffMy classes;;;\r\n\r\nB;G;R;Name\r\n250;160;90;sky\r\n130;0;60;parked car\r\n",
         "90 160 250\tsky\n60 0 130\tparked car\n0 0 0\tVoid\n",
+        "name,r,g,b,note\nsky,9.0E+01,160,250,seen\nparked car,60.0,0,130,\n",
         "sky,#5AA0FA\nparked car,#3c0082\n",
         'id,name,colour\n1,parked car,"(60, 0, 130)"\n0,sky,"(90, 160, 250)"\n255,unlabeled,"(0, 0, 0)"\n',
         "0 sky 90 160 250 255\n1 parked car 60 0 130 255\n",
@@ -95,6 +96,13 @@ def test_label_maps_in_colour(table, name):
     (picture.quantize() if "palette" in name else picture).save(name)
     assert classes.names == ["sky", "parked car"]
     assert np.array_equal(read_label_map(Path(name), classes), labels)
+
+
+@pytest.mark.parametrize("row", ["sky,n/a,160,250", "sky,,160,250", ",90,160,250"])
+def test_a_bad_row_of_colours_is_named(row):
+    Path("c.csv").write_text(f"name,r,g,b\n{row}\nroad,1,2,3\n")
+    with pytest.raises(ValueError, match="line 2"):
+        read_classes(Path("c.csv"))
 
 
 def test_colours_without_a_class_are_named():

@@ -1,6 +1,7 @@
 """Lists of classes that may give each a colour, and label maps painted in those colours."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from cliquecut.vision._job import Array
 
 _VOID = re.compile(r"void|unlabell?ed|ignored?", re.I)
 _HEX = re.compile(r"#([0-9a-f]{6})\b", re.I)
-_NUMBERS = re.compile(r"[(\[]?\s*-?\d+(\.0*)?([\s,;]+\d+(\.0*)?)*\s*[)\]]?")
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e\+?\d+)?", re.I)
+_CHANNELS = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
+_NAMING = ("name", "class", "label", "category")
 
 
 class Classes(NamedTuple):
@@ -29,18 +32,19 @@ def read_classes(path: Path) -> Classes:
 
     Rows named void or the like that end a table are unlabelled, and so is black if it is not listed.
     """
-    lines = [(line, _words(cells)) for line, cells in cells_of(path)]
-    parsed = [(line, _row(cells)) for line, cells in lines]
-    first = next((i for i, (_, row) in enumerate(parsed) if row.name and len(row.numbers) >= 3), None)
-    if first is None or len(lines) == 1:
+    lines = cells_of(path)
+    # A title may hold a number, and a header holds none.
+    first = next((i for i, (_, cells) in enumerate(lines) if len(_row(cells).numbers) >= 2), len(lines))
+    if len(lines) < 2 or all(len(_row(cells).numbers) < 3 for _, cells in lines):
         return Classes(read_names(path), {})
-    rows = [row for _, row in parsed[first:]]
-    for line, row in parsed[first:]:
-        if not row.name or len(row.numbers) != len(rows[0].numbers):
+    header, rows = [cell.lower() for cell in lines[first - 1][1]] if first else [], []
+    for line, cells in lines[first:]:
+        rows.append(_row(cells, header))
+        if not rows[-1].name or len(rows[-1].numbers) != max(3, len(rows[0].numbers)):
             raise ValueError(
-                f"{path}, line {line}: expected a name and a colour, as in line {parsed[first][0]}"
+                f"{path}, line {line}: expected a name and a colour, in the columns of every row"
             )
-    columns = _channel_columns(lines[first - 1][1] if first else [], np.array([row.numbers for row in rows]))
+    columns = _channel_columns(" ".join(header).split(), np.array([row.numbers for row in rows]))
     if 0 not in columns:
         rows.sort(key=lambda row: (row.numbers[0] < 0, row.numbers[0]))
     count = max((i + 1 for i, row in enumerate(rows) if not _VOID.fullmatch(row.name)), default=0)
@@ -53,30 +57,31 @@ def read_classes(path: Path) -> Classes:
     return Classes(distinct(path, [row.name for row in rows[:count]]), {0: -1} | colours)
 
 
-def _words(cells: list[str]) -> list[str]:
-    """Some tables are parted by spaces, wholly or in part."""
-    return [word for cell in cells for word in ([cell] if _NUMBERS.fullmatch(cell) else cell.split())]
-
-
-def _row(words: list[str]) -> _Row:
+def _row(cells: list[str], header: Sequence[str] = ()) -> _Row:
+    """Cells may be parted by spaces too, and a colour may be in brackets."""
+    words = [word for cell in cells for word in cell.split()]
+    parts = [re.split("[,;]", word.strip("()[],;")) for word in words]
     names: list[str] = []
     numbers: list[int] = []
-    for word in words:
+    for word, pieces in zip(words, parts, strict=True):
         if colour := _HEX.fullmatch(word):
             numbers += bytes.fromhex(colour[1])
-        elif _NUMBERS.fullmatch(word):
-            numbers += [int(float(each)) for each in re.findall(r"-?[\d.]+", word)]
+        elif all(map(_NUMBER.fullmatch, pieces)):
+            numbers += [int(min(float(piece), 2**31)) for piece in pieces]
         else:
             names.append(word)
+    for title in _NAMING if len(header) == len(cells) else ():
+        if title in header and not _NUMBER.fullmatch(cells[at := header.index(title)]):
+            return _Row(cells[at], _row(cells[:at] + cells[at + 1 :]).numbers)
     return _Row(" ".join(names), numbers)
 
 
 def _channel_columns(header: list[str], numbers: Array) -> list[int]:
     """Which of a row's numbers are red, green and blue. A first that differs in every row is the label."""
-    order = [word[0] for word in map(str.lower, header) if word in ("r", "g", "b", "red", "green", "blue")]
+    order = [_CHANNELS[word] for word in header if word in _CHANNELS]
     has_alpha_only = numbers.shape[1] == 4 and (numbers[:, 3] == 255).all()
     start = int(numbers.shape[1] > 3 and not has_alpha_only and len(set(numbers[:, 0])) == len(numbers))
-    return [start + (order if sorted(order) == ["b", "g", "r"] else "rgb").index(each) for each in "rgb"]
+    return [start + (order.index(channel) if sorted(order) == [0, 1, 2] else channel) for channel in range(3)]
 
 
 def codes_of(rgb: Array) -> Array:

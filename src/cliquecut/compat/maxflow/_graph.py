@@ -12,10 +12,11 @@ import cliquecut as cc
 from cliquecut._checks import real_array, whole_array
 from cliquecut.compat.maxflow._edges import Array, Edges, Listed
 from cliquecut.compat.maxflow._residuals import after_max_flow, arcs_of, as_networkx
-from cliquecut.compat.maxflow._reuse import KeptCut
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
 
 _EXACT = 2**53  # whole numbers below this are exact in float64
+# Up to this many nodes a fresh cut is about as quick as an update, and it settles ties as PyMaxflow does.
+_FEW_NODES = 2**16
 
 
 class _Graph:
@@ -34,7 +35,7 @@ class _Graph:
         self._new_terminals: list[tuple[Array, Array, Array]] = []
         self._sides = np.zeros(0, bool)
         self._solved = Edges()
-        self._kept: KeptCut | None = None
+        self._kept: tuple[cc.Incremental, tuple[int, ...]] | None = None  # with its model's shape
 
     def copy(self) -> Self:
         """An independent graph in the same state."""
@@ -143,16 +144,19 @@ class _Graph:
         self._unary, self._new_singles, self._new_terminals = unary, [], []
         if not self._n:
             return self._number(0)
-        if reuse_trees:
-            if kept is None or not kept.take(edited, unary[edited]):
-                kept = KeptCut(self._edges, unary)
-            sides, flow = kept.solve()
+        if reuse_trees and self._n > _FEW_NODES:
+            if kept is None:
+                model = self._edges.model(unary)
+                kept = cc.Incremental(model, "expansion"), model.shape
+            else:
+                kept[0].set_unary(np.unravel_index(edited, kept[1]), unary[edited])
+            result = kept[0].solve()
         else:
             # A move takes no node that it need not, so ties stay on the source's side, as in PyMaxflow.
             model = self._edges.model(unary)
             result = cc.solve(model, "expansion", init=np.zeros(model.shape, np.int32))
-            sides, flow = result.labels.ravel(), result.energy
-        self._sides, self._solved, self._kept = sides.astype(bool), self._edges.copy(), kept
+        self._sides, self._solved, self._kept = result.labels.ravel() == 1, self._edges.copy(), kept
+        flow = result.energy
         if self._number is int and abs(flow) >= _EXACT:
             raise OverflowError(
                 f"the flow is about {flow:.3g}, too large to be exact; scale the capacities down"

@@ -19,7 +19,7 @@ _BINS, _WIDTH, _DOUBT = 32**3, 0.5, 2.0  # a colour spreads over half a bin, and
 _UNSEEN, _FLOOR = 0.1, 0.01  # the share of a label's pixels with any colour at all, and its least probability
 _NEARNESS, _COARSE = 1.3, 4  # the cost of being far from a label's strokes, measured on cells of this side
 _BLUR, _MOST_BLUR = 2.5, 1.5  # pixels, for noise as large as the contrast, and at most
-_BYTES_A_COST, _BYTES_A_PIXEL = 80, 250
+_BYTES_A_COST, _BYTES_A_PIXEL = 110, 200
 
 
 def scribble(
