@@ -11,12 +11,12 @@ from benchmarks.chart import record
 from benchmarks.measure import header, row, timed
 
 
-def _as_floats(problem):
-    """Costs that share no divisor."""
+def _as_floats(problem, jitter):
+    """In another unit. With jitter they share no divisor, and the network is another, with fewer ties."""
     rng = np.random.default_rng(0)
 
     def blurred(costs):
-        return costs * rng.uniform(0.00099, 0.00101, costs.shape)
+        return costs * rng.uniform(1 - jitter, 1 + jitter, costs.shape) * np.pi / 1000
 
     weights = problem.weights
     weights = (
@@ -36,6 +36,7 @@ def run(_problems):
         "PyMaxflow",
         "speed",
         "time with floats",
+        "jittered by 1%",
         "with labels exchanged",
         "gain from two threads",
     )
@@ -51,7 +52,7 @@ def run(_problems):
             dataclasses.replace(problem, unary=problem.unary[..., ::-1].copy()),
         )
         ratios = (
-            _solve(_as_floats(problem))[0] / ours,
+            *(_solve(_as_floats(problem, jitter))[0] / ours for jitter in (0, 0.01)),
             _solve(exchanged)[0] / ours,
             ours / _solve(problem, 2)[0],
         )

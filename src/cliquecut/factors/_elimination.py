@@ -12,6 +12,7 @@ from cliquecut.factors._graph import FactorGraph
 
 _OVERHEAD = 2000  # of eliminating one variable, in table entries
 _STEP = 2**21  # table entries between checks of the clock
+_ANY_ORDER = 2**17  # entries that take less time than the search for a good order
 
 
 def elimination_order(graph: FactorGraph, budget: float, check: Check) -> list[int] | None:
@@ -19,6 +20,8 @@ def elimination_order(graph: FactorGraph, budget: float, check: Check) -> list[i
     if graph.n * _OVERHEAD + graph.n_factors * _OVERHEAD / 4 > budget:
         return None
     sizes = graph.counts().tolist()
+    if graph.n <= 16 and 2 * math.prod(sizes) <= min(budget, _ANY_ORDER):
+        return list(range(graph.n))
     neighbours: list[set[int]] = [set() for _ in sizes]
     variables, first = graph.variable.tolist(), graph.first.tolist()
     for start, end in itertools.pairwise(first):
