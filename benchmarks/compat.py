@@ -1,10 +1,12 @@
 """One program under each import: the peer's, and `cliquecut.compat`'s with its default threads"""
 
+from functools import partial
+
 import numpy as np
 from skimage import data
 
 from benchmarks.jobs import grid_edges
-from benchmarks.measure import header, row, timed
+from benchmarks.measure import header, in_turns, row
 from cliquecut.compat import gco, maxflow
 
 
@@ -56,6 +58,6 @@ def run(_problems):
     }
     header("program", "peer, ms", "ours, ms", "speed", "our energy against its")
     for name, (program, *modules) in programs.items():
-        (ours, energy), (theirs, peer_energy) = (timed(lambda m=m, p=program: p(m), 7) for m in modules)
+        (ours, energy), (theirs, peer_energy) = in_turns([partial(program, each) for each in modules], 25)
         change = f"{round(energy / peer_energy - 1, 4) + 0:+.2%}"
         row(name, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.1f}×", change)

@@ -17,6 +17,12 @@ def timed(job, repeats=3):
     return min(times), value
 
 
+def in_turns(jobs, repeats):
+    """`timed` for each job. Taking turns spreads a machine's slow spells over all of them."""
+    runs = [[timed(job, 1) for job in jobs] for _ in range(repeats)]
+    return [min(each, key=lambda run: run[0]) for each in zip(*runs, strict=True)]
+
+
 def _status(field):
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * int(next(line for line in lines if line.startswith(field)).split()[1])

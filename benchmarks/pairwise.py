@@ -8,7 +8,7 @@ import numpy as np
 import cliquecut as cc
 from benchmarks import energies, graphs, peers
 from benchmarks.chart import record
-from benchmarks.measure import header, row, timed
+from benchmarks.measure import header, in_turns, row, timed
 from benchmarks.problem_set import available
 
 CLASSIC = ("volume", "tsukuba", "teddy", "venus")
@@ -16,10 +16,8 @@ SWAPPED = ("motorcycle_swap", "venus")
 
 
 def compare(name, method, ours, theirs, energy):
-    seconds, labels = timed(ours)
-    peer_seconds, peer_labels = timed(theirs, 1)
-    if peer_seconds < 3:
-        peer_seconds = min(peer_seconds, timed(theirs, 2)[0])
+    (seconds, labels), (peer_seconds, peer_labels) = in_turns([ours, theirs], 2)
+    seconds = min(seconds, timed(ours, 1)[0])
     reached, speed_up = energy(labels), peer_seconds / seconds
     change = f"{reached / energy(peer_labels) - 1:+.2%}"
     row(

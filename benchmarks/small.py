@@ -3,7 +3,7 @@
 import cliquecut as cc
 from benchmarks import jobs
 from benchmarks.chart import record
-from benchmarks.measure import header, row, timed
+from benchmarks.measure import header, in_turns, row
 
 
 def run(_problems):
@@ -20,10 +20,10 @@ def run(_problems):
             ],
             "solve, auto": lambda many=many: [cc.solve(job.model(), threads=1).labels for job in many],
         }
-        runs = [{call: timed(job, 1) for call, job in calls.items()} for _ in range(5)]
-        seconds = {call: min(each[call][0] for each in runs) / len(many) for call in calls}
+        runs = dict(zip(calls, in_turns(calls.values(), 5), strict=True))
+        seconds = {call: total / len(many) for call, (total, _) in runs.items()}
         energy = {
-            call: sum(job.energy(x) for job, x in zip(many, runs[0][call][1], strict=True)) for call in calls
+            call: sum(job.energy(x) for job, x in zip(many, runs[call][1], strict=True)) for call in calls
         }
         for call in list(calls)[1:]:
             speed = record("small models", f"{name}, {call}", "bkgco", seconds["bkgco"] / seconds[call])

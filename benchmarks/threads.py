@@ -6,7 +6,7 @@ from unittest import mock
 
 import cliquecut as cc
 from benchmarks import energies
-from benchmarks.measure import header, row, timed
+from benchmarks.measure import header, in_turns, row
 from benchmarks.problem_set import available
 from cliquecut.solvers._run import Run
 
@@ -36,15 +36,11 @@ def _serial_share(job):
 
 
 def _compare(name, job):
-    # Taken in turns and often, since what a virtual machine's second core gives varies by the second.
     with ThreadPoolExecutor(2) as pool:
         ways = (lambda: job(1), lambda: job(2), lambda: list(pool.map(job, (1, 1))))
-        runs = [[timed(way, 1) for way in ways] for _ in range(7)]
-    one, two, both = (min(seconds for seconds, _ in each) for each in zip(*runs, strict=True))
+        (one, result), (two, _), (both, _) = in_turns(ways, 7)
     gains = f"{one / two:.2f}×", f"{2 * one / both:.2f}×"
-    row(
-        name, runs[0][0][1].method, f"{one:.2f}", f"{two:.2f}", *gains, f"{_serial_share(lambda: job(2)):.1%}"
-    )
+    row(name, result.method, f"{one:.2f}", f"{two:.2f}", *gains, f"{_serial_share(lambda: job(2)):.1%}")
 
 
 def run(problems):
