@@ -36,8 +36,8 @@ def _timed_toulbar2(path, evidence):
 
 
 def _uai(folder):
-    header("model", "listed (* proved)", "energy", "bound", "seconds", "method", "toulbar2", "seconds")
-    reached, proved, others = 0, 0, []
+    header("not proved by us", "listed (* proved)", "energy", "bound", "toulbar2", "its seconds")
+    reached, proved, their_proofs, others = 0, 0, 0, []
     for name, known in json.loads((folder / "reference.json").read_text()).items():
         model = cc.read(folder / name, known["evidence"] and folder / known["evidence"])
         result, listed = cc.solve(model, time_limit=LIMIT, threads=1), known["best_energy"]
@@ -48,15 +48,11 @@ def _uai(folder):
         else:
             others.append((result.energy - listed) / abs(listed))
         ours = f"{result.energy:.4f}{'*' * (result.status == 'optimal')}", f"{result.lower_bound:.4f}"
-        row(
-            name,
-            f"{listed:.4f}{'*' * known['optimal']}",
-            *ours,
-            f"{result.time:.1f}",
-            result.method,
-            *_toulbar2(folder / name, model),
-        )
-    print(f"\nOf the proved optima: {reached} reached, {proved} proved.")
+        theirs = _toulbar2(folder / name, model)
+        their_proofs += theirs[0].endswith("*")
+        if result.status != "optimal":
+            row(name, f"{listed:.4f}{'*' * known['optimal']}", *ours, *theirs)
+    print(f"\nOf the proved optima: {reached} reached, {proved} proved. toulbar2 proved {their_proofs}.")
     print("The others, against the listed energy:", ", ".join(f"{change:+.2%}" for change in others))
 
 

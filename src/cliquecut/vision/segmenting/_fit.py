@@ -19,7 +19,7 @@ BEST_SCORE_ALONE = Settings(smoothness=0)
 _CHOICES: dict[str, tuple[float, ...]] = {
     "colour": (0.0, 0.5, 1.0, 2.0),
     "separation": (0.0, 3.0),
-    "strength": (0.0, 1 / 3, 1.0, 3.0),
+    "strength": (0.0, 1 / 3, 1.0),
     "smoothness": (0.0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0),
 }
 _NEED_COOCCURRENCE = ("separation", "strength")
