@@ -65,7 +65,7 @@ class Scheduler:
             return _LocalFlag()
         from distributed import Event
 
-        flag: Flag = Event(client=self._client)  # type: ignore[no-untyped-call]
+        flag: Flag = Event(client=self._client)
         return flag
 
     def compute(self, *collections: Any) -> Any:
