@@ -21,7 +21,7 @@ class Listed(NamedTuple):
     backward: Array
 
 
-class Edges:
+class EdgeStore:
     """Edges on a grid of all the first nodes are kept by step, without indices. No array is ever changed."""
 
     def __init__(self) -> None:
@@ -31,8 +31,8 @@ class Edges:
         self._batches: list[Listed] = []
         self._singles: list[tuple[int, int, float, float]] = []
 
-    def copy(self) -> "Edges":
-        twin = Edges()
+    def copy(self) -> "EdgeStore":
+        twin = EdgeStore()
         self._listed()
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 import cliquecut as cc
 from cliquecut._checks import real_array, whole_array
-from cliquecut.compat.maxflow._edges import Array, Edges, Listed
+from cliquecut.compat.maxflow._edges import Array, EdgeStore, Listed
 from cliquecut.compat.maxflow._residuals import after_max_flow, arcs_of, as_networkx
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
 
@@ -29,12 +29,12 @@ class _Graph:
 
     def reset(self) -> None:
         """Forget all nodes and edges."""
-        self._n, self._edges = 0, Edges()
+        self._n, self._edges = 0, EdgeStore()
         self._unary = np.zeros((0, 2))  # to the sink, and from the source, as of the last `maxflow`
         self._new_singles: list[tuple[int, float, float]] = []
         self._new_terminals: list[tuple[Array, Array, Array]] = []
         self._sides = np.zeros(0, bool)
-        self._solved = Edges()
+        self._solved = EdgeStore()
         self._kept: tuple[cc.Incremental, tuple[int, ...]] | None = None  # with its model's shape
 
     def copy(self) -> Self:
@@ -79,7 +79,7 @@ class _Graph:
         symmetric: int = 0,
         periodic: ArrayLike = False,
     ) -> None:
-        """Edges from each node of a grid to its neighbours.
+        """EdgeStore from each node of a grid to its neighbours.
 
         Args:
             nodeids: the grid.

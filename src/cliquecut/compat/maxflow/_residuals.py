@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from typing import Any
 
-from cliquecut.compat.maxflow._edges import Array, Edges
+from cliquecut.compat.maxflow._edges import Array, EdgeStore
 
 Arcs = dict[tuple[Any, Any], float]
 
 
-def arcs_of(edges: Edges, unary: Array) -> Arcs:
+def arcs_of(edges: EdgeStore, unary: Array) -> Arcs:
     """Parallel arcs are merged, and a node's two terminal edges cancel as far as they can."""
     arcs: Any = Counter()
     for batch in edges.all():

@@ -12,7 +12,7 @@ from cliquecut.vision._job import Array
 Step = tuple[int, ...]
 
 
-class Edges(NamedTuple):
+class Boundaries(NamedTuple):
     """Those along one step through the grid."""
 
     step: Step

@@ -46,13 +46,13 @@ class Axes(NamedTuple):
         return 1 if self.other is None else int(array.shape[self.other])
 
 
-class Layout(NamedTuple):
+class Reading(NamedTuple):
     scores: Axes
     image: Axes
     fit: Fit
 
 
-def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Layout:
+def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Reading:
     shapes = f"scores of shape {scores.shape} and an image of shape {image.shape}"
     if class_axis is not None and integer("class_axis", class_axis, minimum=-scores.ndim) >= scores.ndim:
         raise ValueError(f"class_axis is {class_axis}, but scores has shape {scores.shape}")
@@ -82,9 +82,9 @@ def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool
     return best[0]
 
 
-def best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[Layout]:
+def best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[Reading]:
     """The readings that rank first."""
-    layouts: dict[tuple[int | None, int | None], Layout] = {}
+    layouts: dict[tuple[int | None, int | None], Reading] = {}
     for drop_ones in (False, True):
         pairs = itertools.product(_readings(scores, drop_ones, class_axis), _readings(image, drop_ones))
         for own, other in pairs:
@@ -92,11 +92,11 @@ def best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[La
             if is_slice and (own.other is None or (len(scores) == 1 and image.ndim == 4)):
                 continue  # a batch of one, which the pass that drops such axes reads
             if (fit := _fit(own.sizes(scores), other.sizes(image))) is not None:
-                old = layouts.setdefault((own.other, other.other), Layout(own, other, fit))
+                old = layouts.setdefault((own.other, other.other), Reading(own, other, fit))
                 if fit < old.fit:
-                    layouts[own.other, other.other] = Layout(own, other, fit)
+                    layouts[own.other, other.other] = Reading(own, other, fit)
 
-    def rank(layout: Layout) -> tuple[int, ...]:
+    def rank(layout: Reading) -> tuple[int, ...]:
         grid, channels = layout.image.sizes(image), layout.image.count(image)
         is_first = layout.image.other is not None and layout.image.other < layout.image.space[0]
         is_odd = any(1 < size <= _COLOURS for size in (grid[0], grid[-1])) or (
@@ -151,7 +151,7 @@ def _is_uniform(cells: Array, grid: Array) -> bool:
     return bool(((cells - 1) / grid).max() < ((cells + 1) / grid).min())
 
 
-def _sums(scores: Array, layout: Layout) -> bool:
+def _sums(scores: Array, layout: Reading) -> bool:
     return layout.scores.other is not None and kind_by_sum(layout.scores.arranged(scores)) is not None
 
 

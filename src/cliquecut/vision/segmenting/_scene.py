@@ -12,7 +12,7 @@ from cliquecut._checks import finite_array, integer, number, real_array, refuse_
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._job import MAX_COSTS, Array, guide_of
-from cliquecut.vision.segmenting._boundaries import Edges, axis_steps, checked_spacing, ends, likeness
+from cliquecut.vision.segmenting._boundaries import Boundaries, axis_steps, checked_spacing, ends, likeness
 from cliquecut.vision.segmenting._colours import Palette
 from cliquecut.vision.segmenting._layout import layout_of
 from cliquecut.vision.segmenting._scores import enlarged, probabilities_of, unary_of
@@ -89,7 +89,7 @@ class Scene:
         return enlarged(self.cell_costs(), self.shape)
 
     @cached_property
-    def _edges(self) -> list[Edges]:
+    def _edges(self) -> list[Boundaries]:
         space = len(self.shape)
         cell = (np.divide(self.shape, self._scores.shape[:-1]) * self._lengths).min()
         steps, chances = axis_steps(space), probabilities_of(self.unary)
@@ -100,7 +100,7 @@ class Scene:
             tails, heads = ends(sure, step)
             factor[(tails != heads) & (tails >= 0) & (heads >= 0)] = 0
             weight = float(_WEIGHT / (space - 1) * cell / length)
-            edges.append(Edges(step, weight * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor)))
+            edges.append(Boundaries(step, weight * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor)))
         return edges
 
     @cached_property

@@ -8,7 +8,7 @@ from cliquecut._checks import real_array, whole_array
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._job import MAX_COSTS, Array, Job, guide_of
-from cliquecut.vision.segmenting._boundaries import Edges, axis_steps, checked_spacing, likeness
+from cliquecut.vision.segmenting._boundaries import Boundaries, axis_steps, checked_spacing, likeness
 from cliquecut.vision.segmenting._colours import Palette
 from cliquecut.vision.segmenting._layout import image_axes
 from cliquecut.vision.segmenting._scores import enlarged
@@ -87,7 +87,7 @@ def _quietened(guide: Array, marked: Array, lengths: Array) -> Array:
     )
 
 
-def _edges(guide: Array, marked: Array, lengths: Array) -> list[Edges]:
+def _edges(guide: Array, marked: Array, lengths: Array) -> list[Boundaries]:
     """Strokes are the only sign of how large things are, and a dear boundary would erase a small one."""
     space, steps = len(lengths), axis_steps(len(lengths))
     size = (np.bincount(marked[marked >= 0]).min() * lengths.prod()) ** (1 / space)
@@ -96,7 +96,7 @@ def _edges(guide: Array, marked: Array, lengths: Array) -> list[Edges]:
         likeness(guide, steps, _REACH / lengths, None),
     )
     return [
-        Edges(step, float(weight / length) * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor))
+        Boundaries(step, float(weight / length) * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor))
         for step, length, factor in zip(steps, lengths, alike, strict=True)
     ]
 
