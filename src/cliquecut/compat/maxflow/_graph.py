@@ -19,7 +19,7 @@ _EXACT = 2**53  # whole numbers below this are exact in float64
 _FEW_NODES = 2**16
 
 
-class _Graph:
+class _FlowGraph:
     """A network with a source and a sink."""
 
     _number: type[int] | type[float]
@@ -79,7 +79,7 @@ class _Graph:
         symmetric: int = 0,
         periodic: ArrayLike = False,
     ) -> None:
-        """EdgeStore from each node of a grid to its neighbours.
+        """Edges from each node of a grid to its neighbours.
 
         Args:
             nodeids: the grid.
@@ -238,13 +238,13 @@ class _Graph:
         return np.asarray(np.trunc(array, dtype=np.float64))
 
 
-class GraphInt(_Graph):
+class GraphInt(_FlowGraph):
     """`Graph[int]`: a network with whole capacities. The estimates of its size are not needed."""
 
     _number = int
 
 
-class GraphFloat(_Graph):
+class GraphFloat(_FlowGraph):
     """`Graph[float]`: a network with real capacities, or `inf`. The estimates of its size are not needed."""
 
     _number = float
