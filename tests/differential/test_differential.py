@@ -31,3 +31,10 @@ def test_the_judge_sees_false_claims():
     assert not faults(case, start, None, case.best())
     for lie in ({"status": "optimal"}, {"status": "infeasible"}, {"labels": np.zeros(case.shape, int)}):
         assert faults(case, dataclasses.replace(start, **lie), None, case.best())
+
+
+@pytest.mark.parametrize("seed", [1199, 1899])
+def test_a_threaded_cut_that_starts_again_in_coarser_steps(seed):
+    case = Planted(seed)
+    result = cc.solve(case.model(), "expansion", init=case.start(np.random.default_rng(0)), threads=2)
+    assert result.energy == math.fsum(case.costs(case.best()))

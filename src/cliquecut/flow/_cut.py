@@ -104,6 +104,8 @@ class Cut:
         counters[N_PLANTED] = counters[N_NODES]
 
     def clear(self) -> None:
+        if self.search.counters[HEAD] != self.search.counters[TAIL]:  # it was given up before it was solved
+            self.search.queued[self.nodes] = False
         _leave(self.network.side, self.nodes)
         self.search.counters.fill(0)
         self.is_pushing = self.tables is not None
