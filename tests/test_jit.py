@@ -44,6 +44,22 @@ def test_kernels_have_no_reference_counting():
         _jit.kernel(lambda n: np.zeros(n)[0])(3)
 
 
+@pytest.mark.parametrize("decorator", [_jit.helper, _jit.subroutine])
+def test_a_helper_runs_and_raises_with_no_machine_code_of_its_own(decorator):
+    @decorator
+    def halve(value):
+        if value < 0:
+            raise ValueError("negative")
+        return value / 2
+
+    twice = _jit.kernel(lambda value: halve(halve(value)))
+    assert twice(10.0) == 2.5
+    with pytest.raises(ValueError, match="negative"):
+        twice(-1.0)
+    (compiled,) = halve.overloads.values()
+    assert not compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
 def test_a_read_only_array_cannot_be_written():
     def write(array):
         read_only(array)[0] = 2

@@ -24,7 +24,7 @@ from cliquecut._files import replacing
 from cliquecut._jit._fingerprint import fingerprint
 from cliquecut._jit._notice import give_notice
 
-_FORMAT = 2
+_FORMAT = 3  # also stands for `_pipelines.py`, which no fingerprint covers
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 # Those of Numba's settings that change machine code. The processor's name and features come with `codegen`.

@@ -13,6 +13,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from cliquecut._jit._cache import KernelCache
+from cliquecut._jit._pipelines import HelperCompiler, KernelCompiler
 
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +23,7 @@ i64 = cast(Callable[[Any], int], np.int64)
 f64 = cast(Callable[[Any], float], np.float64)  # in a kernel, float() leaves a float32 as it is
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 
 class JitDisabled(RuntimeError):
@@ -40,7 +41,7 @@ def kernel(function: F) -> F:
     """Compile on first use, and cache, a function that Python calls."""
     if numba.config.DISABLE_JIT:
         return cast(F, functools.wraps(function)(lambda *_, **__: require_jit()))
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)(function)
     if function.__module__.startswith("cliquecut."):
         dispatcher._cache = KernelCache(dispatcher)
         dispatcher.compile = _without_gc(dispatcher.compile)

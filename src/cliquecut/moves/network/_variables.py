@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, helper, i64, kernel, u32
+from cliquecut._jit import Array, f64, helper, i64, kernel, subroutine, u32
 from cliquecut.flow._network import OUTSIDE, SOURCE
 from cliquecut.flow._search import N_NODES, Search
 from cliquecut.model._rows import Rows, cost_of, costs_of
@@ -118,9 +118,9 @@ def _price_all(variables: Variables, start: int, count: int, opening: Opening, r
     """As `_price_one` for a run of variables, in loops that vectorise. What is unusual is done singly."""
     (unary, held, quanta, _), role, excess = opening, variables.role[start:], opening.excess[start:]
     moved, now = room[0, :count], held[start:] if len(held) else room[1]
-    costs_of(unary, start, variables.other[start:], moved)
+    _gather(unary, start, variables.other[start:], moved)
     if not len(held):
-        costs_of(unary, start, variables.label[start:], now[:count])
+        _gather(unary, start, variables.label[start:], now[:count])
     unusual = 0
     for b in range(count):
         change = moved[b] - now[b]
@@ -133,6 +133,12 @@ def _price_all(variables: Variables, start: int, count: int, opening: Opening, r
                 note_gain(quanta, moved[b] - now[b])
             else:
                 variables.other[u32(start + b)], role[b] = variables.label[u32(start + b)], FIXED
+
+
+@subroutine
+def _gather(unary: Rows, start: int, labels: Array, out: Array) -> None:
+    """It has a loop for each dtype, too many to compile twice."""
+    costs_of(unary, start, labels, out)
 
 
 @kernel
