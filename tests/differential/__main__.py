@@ -3,6 +3,7 @@
 import argparse
 import sys
 import traceback
+import warnings
 from collections import Counter
 
 from differential.judge import trial
@@ -15,6 +16,8 @@ parser.add_argument("--first", type=int, default=0, help="the first seed")
 parser.add_argument("--planted", type=int, default=100, help="one model in this many is large")
 options = parser.parse_args()
 
+warnings.simplefilter("ignore", UserWarning)  # some random scopes look like transposed edge lists
+warnings.simplefilter("error", RuntimeWarning)
 statuses, wrong = Counter(), set()
 for seed in range(options.first, options.first + options.models):
     kind = Planted if seed % options.planted == options.planted - 1 else Small

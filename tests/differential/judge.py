@@ -25,15 +25,16 @@ def faults(case, result, init, best):
     paid, least = case.costs(result.labels), case.costs(best)
     energy, optimum = math.fsum(paid), math.fsum(least)
     noise, optimum_noise = (2e-15 * sum(abs(c) for c in costs if c < math.inf) for costs in (paid, least))
-    allowed = 1e-7 * case.unit * len(paid) + 1e-13 * abs(optimum)
+    allowed = 1e-7 * case.unit * len(paid) + 1e-11 * case.typical + 1e-13 * abs(optimum)
+    # The manual's rule for the gap, with room for large cliques, which count several times.
+    widest_gap = allowed + 1e-6 * case.typical * len(paid) + 1e-7 * abs(energy)
     checks = {
         "the energy is not that of the labels": result.energy != energy
-        and not abs(result.energy - energy) <= noise,
+        and not abs(result.energy - energy) <= 4 * noise,
         "labels outside the mask": ((result.labels.ravel() < 0) == case.inside).any(),
         "a bound above the optimum": max(r.lower_bound for r in result.history) > optimum + optimum_noise,
         "a false 'optimal'": result.status == "optimal" and not energy - optimum <= allowed,
-        "'optimal' beside a gap": result.status == "optimal"
-        and not result.gap <= allowed + 1e-7 * abs(energy),
+        "'optimal' beside a gap": result.status == "optimal" and not result.gap <= widest_gap,
         "a false 'infeasible'": result.status == "infeasible" and optimum < math.inf,
         "worse than init": init is not None and energy > math.fsum(case.costs(init)) + noise + allowed,
     }

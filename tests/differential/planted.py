@@ -18,6 +18,7 @@ class Planted:
         rng = self._rng = np.random.default_rng(seed)
         self.shape = [(40, 50), (12, 13, 14), (3000,), (190, 180)][rng.choice(4, p=[0.4, 0.25, 0.25, 0.1])]
         self.n_labels, self.unit = int(rng.choice([2, 2, 3, 5])), rng.choice([1, 1, 2.0**-30, 2.0**40])
+        self.typical = self.unit
         n, axes = math.prod(self.shape), range(len(self.shape))
         scores = gaussian_filter(rng.normal(size=(*self.shape, self.n_labels)), 3, axes=axes)
         self._best = scores.argmax(axis=-1).ravel()

@@ -52,6 +52,9 @@ class Small:
         shape = [(2,), (4,), (5,), (2, 2), (2, 3), (1, 5), (2, 4)][rng.integers(7)]
         n = math.prod(shape)
         self.shape, self.unit = shape, palette.unit
+        # Multiples that stay under 1e5 cannot be told from ordinary costs beside negligible ones.
+        sizes = [abs(huge) * palette.unit for huge in palette.huge]
+        self.typical = max([10 * palette.unit, *(size for size in sizes if size < 1e5)])
         self.n_labels = int(rng.integers(2, {2: 9, 4: 6, 5: 5, 6: 4, 8: 3}[n]))
         self.counts = np.full(n, self.n_labels)
         if len(shape) == 1 and rng.random() < 0.4:

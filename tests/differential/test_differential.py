@@ -24,6 +24,11 @@ def test_planted_models(seed):
     assert [(method, found) for method, _, found in trial(Planted(seed), seed, methods) if found] == []
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_negative_weight_on_tables_that_are_padded_with_inf():
+    assert not any(found for _, _, found in trial(Small(236), 236, [cc.SoSPD(guaranteed=True)]))
+
+
 def test_the_judge_sees_false_claims():
     case = Planted(0)
     start = cc.solve(case.model(), time_limit=0)

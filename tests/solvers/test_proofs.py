@@ -35,6 +35,13 @@ def test_a_negative_factor_of_one_member_beside_a_huge_cost(method):
     assert (result.status, result.energy, result.lower_bound) == ("optimal", -44, -44)
 
 
+@pytest.mark.parametrize("unit", [1, 1e-9])
+def test_the_gap_follows_the_unit_where_no_costs_differ(unit):
+    unary = np.array([[np.inf, -3.5], [np.inf, 7], [1, np.inf]]) * unit
+    result = cc.solve(cc.Model(unary).add(cc.SubsetCost([0, 1], 0)))
+    assert result.status == "optimal" and result.gap <= 1e-7 * unit
+
+
 @pytest.mark.parametrize("size", [1e8, 1e10, 1e14])
 def test_label_set_costs_far_above_the_unaries(size):
     pairs = np.array([[0, 1, 8, 1], [1, 0, 6, 4], [8, 6, 0, 6], [1, 4, 6, 0]]) * size

@@ -69,7 +69,9 @@ def measure_scale(unary: Unary, cliques: list[CliqueTerm], label_set_cost: Label
     if typical >= _HUGE:  # the costs that matter may be so few that the sample missed them
         terms += _all_steps(unary, cliques, label_set_cost, samples[1:])
         typical = min(map(_ordinary, terms))
-    typical, unit = typical if typical < math.inf else 1.0, 0.0
+    if typical == math.inf:  # no costs differ, so only their size gives a unit
+        typical = min(float(np.abs(rows[np.isfinite(rows)]).max(initial=0)), 1.0) or 1.0
+    unit = 0.0
     for steps in terms:
         unit = _common_divisor(steps, unit, typical)
     divides = unit > _FINEST_DIVISOR * typical

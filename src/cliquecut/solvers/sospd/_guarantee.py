@@ -92,11 +92,9 @@ class Guarantee:
             ]
             for costs, step, even, most in pieces:
                 self._run.check()
+                allowed = np.where(even > -math.inf, costs.even[:, step], math.inf)
                 terms.append(
-                    np.minimum(
-                        (costs.even[:, step] - even / ratio).min(axis=0),
-                        costs.least_mixed[step] - most / ratio,
-                    )
+                    np.minimum((allowed - even / ratio).min(axis=0), costs.least_mixed[step] - most / ratio)
                 )
             every = np.concatenate(terms)
             if np.isfinite(every).all():
