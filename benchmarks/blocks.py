@@ -33,14 +33,14 @@ def _against_memory():
     import dask.array as da
     import zarr
 
-    header("Dask, two workers", "result", "seconds")
+    header("Dask, two workers", "energy against in memory", "seconds", "in memory, two threads")
     problem = energies.volume(192)
-    whole = cc.solve(problem.model(), "expansion").energy
+    in_memory, whole = timed(lambda: cc.solve(problem.model(), "expansion", threads=2).energy, 2)
     with tempfile.TemporaryDirectory() as folder, local_cluster() as cluster, cluster.get_client():
         zarr.create_array(Path(folder, "unary"), data=problem.unary, chunks=(64, 64, 64, 5))
         seconds, result = timed(lambda: cc.solve(potts(da.from_zarr(Path(folder, "unary")))), 1)
         change = problem.energy(result.labels.compute()) / whole - 1
-        row("volume(192) in 64³ blocks", f"energy {change:+.4%} against in memory", f"{seconds:.0f}")
+        row("volume(192) in 64³ blocks", f"{change:+.4%}", f"{seconds:.0f}", f"{in_memory:.1f}")
 
 
 def _outgrown():

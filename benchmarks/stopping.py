@@ -25,7 +25,7 @@ def grid(rng, small):
 
 
 def repulsive(rng, small):
-    side = 40 if small else 1000
+    side = 40 if small else 800  # its linear program is near the limit of size
     model = cc.Model(rng.random((side, side, 2))).add(cc.Potts(), cc.Neighbors(8), -0.5)
     return model.add(cc.Potts(), cc.Stencil([(0, 0), (0, 2)]), -0.3)
 
