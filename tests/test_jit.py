@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import cProfile
 import os
 import subprocess
 import sys
@@ -28,6 +29,13 @@ def test_only_one_package_imports_numbas_insides():
                     names = [f"{getattr(node, 'module', '')}.{alias.name}".strip(".") for alias in node.names]
                     inside = {name for name in names if name.startswith(("numba.", "llvmlite"))}
                     assert inside <= {"numba.extending.is_jitted"}, path
+
+
+def test_a_profiler_does_not_change_the_fingerprint():
+    double = _jit.kernel(lambda x: 2 * x)
+    before = fingerprint(double)
+    assert (double(1), cProfile.Profile().runcall(double, 2)) == (2, 4)
+    assert fingerprint(double) == before
 
 
 def test_intrinsics():

@@ -6,6 +6,7 @@ application, follows calls into other modules, and ignores code that the functio
 
 import enum
 import hashlib
+import inspect
 import sys
 import types
 from typing import Any
@@ -68,7 +69,8 @@ def _parts(value: Any, names: set[str], seen: dict[Any, int]) -> list[Any]:
     if isinstance(value, np.ndarray | np.generic):
         return [repr((value.dtype, value.shape, value.strides)), hashlib.sha256(value.tobytes()).hexdigest()]
     if isinstance(value, types.CodeType):
-        counts = (value.co_argcount, value.co_kwonlyargcount, value.co_flags)
+        flags = value.co_flags | inspect.CO_OPTIMIZED  # Numba clears this one when a profiler is running
+        counts = (value.co_argcount, value.co_kwonlyargcount, flags)
         variables = (value.co_names, value.co_varnames, value.co_freevars)
         return [repr((value.co_code, value.co_exceptiontable, counts, variables)), value.co_consts]
     if isinstance(value, types.FunctionType | types.ModuleType):
