@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 
@@ -22,6 +23,12 @@ def _ctrl_c_interrupts():
 @pytest.fixture(scope="session")
 def problems():
     return load_problems() or pytest.skip(MISSING)
+
+
+@pytest.fixture
+def callbacks_at_steps_only(monkeypatch):
+    """On a slow machine the clock would otherwise have a callback heard before the first step."""
+    monkeypatch.setattr("cliquecut.solvers._control._CALLBACK_INTERVAL", math.inf)
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ from zarr.storage import LocalStore, MemoryStore
 
 import cliquecut as cc
 
+pytestmark = pytest.mark.usefixtures("callbacks_at_steps_only")
+
 # Made by arithmetic, since the stores in format_1 depend on it.
 UNARY = (np.arange(24 * 24 * 3).reshape(24, 24, 3) ** 3 % 1009 % 17).astype(float)
 OTHER = UNARY[..., ::-1]

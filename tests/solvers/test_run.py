@@ -34,7 +34,7 @@ def test_the_callback_sees_true_results_and_can_stop(model):
     assert all(so_far.status == "running" and so_far.energy == model.energy(so_far.labels) for so_far in seen)
 
 
-def test_ctrl_c_carries_the_best_result(model):
+def test_ctrl_c_carries_the_best_result(model, callbacks_at_steps_only):
     with pytest.raises(KeyboardInterrupt) as caught:
         cc.solve(model, callback=lambda _: signal.raise_signal(signal.SIGINT))
     result = caught.value.result
