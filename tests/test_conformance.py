@@ -1,6 +1,7 @@
 """What every solver owes on every term, against brute force."""
 
 import dataclasses
+import functools
 import itertools
 import pickle
 
@@ -104,8 +105,7 @@ def test_repeatable_and_leaves_everything_unchanged(solver):
 
 
 @every_solver
-@pytest.mark.parametrize("factor", [1e-9, 1e-3, 0.1, 1e6, 1e12])
-def test_the_unit_of_cost_changes_nothing(solver, factor):
+def test_the_unit_of_cost_changes_nothing(solver):
     def scaled(seed, by):
         case = random_case(seed, shape=(2, 4), n_labels=4, hard=False)
         model = cc.Model(case.unary * by, mask=case.mask)
@@ -117,7 +117,8 @@ def test_the_unit_of_cost_changes_nothing(solver, factor):
         return cc.solve(model, solver).energy / by
 
     for seed in range(6):
-        assert scaled(seed, factor) == pytest.approx(scaled(seed, 1))
+        energies = [scaled(seed, factor) for factor in (1e-9, 1e-3, 0.1, 1e6, 1e12)]
+        assert energies == pytest.approx([scaled(seed, 1)] * 5)
 
 
 @every_solver
@@ -164,18 +165,24 @@ def test_label_counts_that_differ(solver):
     assert result.energy == 3 or getattr(solver, "proposals", "") in ("gradient", "jump")
 
 
+@functools.cache
+def solved_case(seed, kinds):
+    case = random_case(seed, list(kinds), hard=False, signed=False, terms=3)
+    return case, case.model(), case.optimum()
+
+
 @every_solver
 @pytest.mark.parametrize("kinds", [SIZES, GROUPS, SET_COSTS], ids=["cliques", "groups", "label sets"])
 def test_most_of_the_way_to_the_optimum_is_covered(solver, kinds):
     """A floor on quality: a solver that returns its start, or each variable's cheapest label, fails."""
     left = {"from a random start": [], "from the cheapest labels": []}
     for seed in range(60):
-        case = random_case(seed, list(kinds), hard=False, signed=False, terms=3)
-        optimum, (*shape, n_labels) = case.optimum(), case.unary.shape
+        case, model, optimum = solved_case(seed, tuple(kinds))
+        *shape, n_labels = case.unary.shape
         init = np.random.default_rng(seed).integers(n_labels, size=shape)
         for shares, start in zip(left.values(), (init, case.unary.argmin(axis=-1)), strict=True):
             if case.energy(start) > optimum + 1e-9:
-                found = cc.solve(case.model(), solver, init=start if start is init else None)
+                found = cc.solve(model, solver, init=start if start is init else None)
                 shares.append((found.energy - optimum) / (case.energy(start) - optimum))
     # Proposals that assume ordered labels get less far on these, which have no order. So does BP on groups.
     weaker = {"gradient": 0.8, "jump": 0.65, "blur_random": 0.45, "bp": 0.35}
