@@ -1,16 +1,20 @@
 """SoSPD, against the figures of its authors' C++ code. Those are in units of bkgco's time on tsukuba."""
 
+from functools import partial
+
 import numpy as np
 
 import cliquecut as cc
 from benchmarks import energies, peers
 from benchmarks.chart import record
-from benchmarks.measure import header, peak_growth, row, timed
+from benchmarks.measure import header, in_turns, peak_growth, row, timed
 from benchmarks.problem_set import available
 
 # problem: proposals, and the authors' energy and time in units
 AUTHORS = {"teddy_curvature": ("expansion", 25_069_188, 9.2), "camera_foe": ("gradient", 27_289.3, 2.9)}
-VOLUME_UNITS = 5.5  # bkgco's time on volume, as recorded with those
+# bkgco's times in units, as recorded with those. The ratio varies by machine, so each gives an estimate.
+YARDSTICKS = {"tsukuba": 1, "volume": 5.5}
+BOUNDS = ("auto", "levels", "pairwise", "cardinality", "flat")
 
 
 def bend(x):
@@ -19,25 +23,31 @@ def bend(x):
     return min((x[0] - 2 * x[1] + x[2]) ** 2, 4)
 
 
+def _solve(problem, proposals, bound):
+    return cc.solve(problem.model(), cc.SoSPD(proposals=proposals, bound=bound), threads=1).labels
+
+
 def run(problems):
-    reference, units = (energies.volume(), VOLUME_UNITS) if problems is None else (problems.tsukuba(), 1)
-    unit = timed(lambda: peers.bkgco(reference))[0] / units
-    print(f"\nOne unit: {unit:.2f} s")
-    header("problem", "bound", "energy", "against the authors'", "seconds", "speed", "peak MB")
+    yardsticks = dict(available(YARDSTICKS, problems))
+    peer_jobs = [partial(peers.bkgco, problem) for problem in yardsticks.values()]
+    speed_columns = [f"speed by {name}" for name in yardsticks]
+    header("problem", "bound", "energy", "against the authors'", "seconds", *speed_columns, "peak MB")
     for name, problem in available(AUTHORS, problems):
         proposals, energy, units = AUTHORS[name]
-        for bound in ("auto", "levels", "pairwise", "cardinality", "flat"):
-
-            def job(problem=problem, solver=cc.SoSPD(proposals=proposals, bound=bound)):  # noqa: B008
-                return cc.solve(problem.model(), solver, threads=1).labels
-
-            seconds, labels = timed(job)
+        jobs = [partial(_solve, problem, proposals, bound) for bound in BOUNDS]
+        runs = in_turns(jobs + peer_jobs, 4)
+        our_runs, peer_runs = runs[: len(jobs)], runs[len(jobs) :]
+        authors_seconds = [
+            units * seconds / YARDSTICKS[yardstick]
+            for yardstick, (seconds, _) in zip(yardsticks, peer_runs, strict=True)
+        ]
+        for bound, job, (seconds, labels) in zip(BOUNDS, jobs, our_runs, strict=True):
             ours, memory = problem.energy(labels), peak_growth(job)[0]
-            speed = units * unit / seconds
+            speeds = [theirs / seconds for theirs in authors_seconds]
             if bound == "auto":
-                record("higher order", name, "the SoSPD authors' code", speed)
-            figures = f"{ours:,.0f}", f"{ours / energy - 1:+.2%}", f"{seconds:.2f}", f"{speed:.1f}×"
-            row(name, bound, *figures, round(memory / 1e6))
+                record("higher order", name, "the SoSPD authors' code", min(speeds))
+            figures = f"{ours:,.0f}", f"{ours / energy - 1:+.2%}", f"{seconds:.2f}"
+            row(name, bound, *figures, *(f"{speed:.1f}×" for speed in speeds), round(memory / 1e6))
     _own_function(energies.motorcycle_curvature())
 
 
