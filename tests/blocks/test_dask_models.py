@@ -57,8 +57,8 @@ def cluster():
 
 
 def test_a_cluster_a_lost_worker_and_an_interrupted_run(cluster, tmp_path):
-    unary = blobs((24, 24, 24))
-    zarr.create_array(tmp_path / "unary", data=unary, chunks=(12, 12, 24, 4))
+    unary = blobs((40, 40, 40))
+    zarr.create_array(tmp_path / "unary", data=unary, chunks=(20, 20, 20, 4))
     model = potts(da.from_zarr(tmp_path / "unary"))
     with dask.config.set(scheduler="synchronous"):
         expected = cc.solve(model).labels.compute()
