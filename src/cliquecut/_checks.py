@@ -10,6 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def unlabelled(value: Any) -> Any:
+    """Return the NumPy or Dask array inside an xarray object, and anything else as it is."""
+    return value.data if hasattr(type(value), "dims") and hasattr(type(value), "data") else value
+
+
+def listed(values: Any) -> Any:
+    """Return a collection in a form that NumPy reads. Iterating over a DataFrame would give its header."""
+    return values if hasattr(values, "__array__") else list(values)
+
+
 def real_array(name: str, value: Any) -> NDArray[Any]:
     """`value` as an array of its own real dtype, without a copy where there need be none."""
     if np.ma.is_masked(value):
@@ -24,10 +34,20 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
         array = np.asarray(value)
     except ValueError:
         raise ValueError(f"{name} has rows of unequal length; expected a rectangular array") from None
+    if array.dtype.kind == "O" and hasattr(value, "isna"):  # pandas boxes nullable and mixed dtypes
+        array = _unboxed(array, np.asarray(value.isna()))
     if array.dtype.kind not in "biuf":
         found = type(value).__name__ if array.dtype.kind == "O" else array.dtype
         raise TypeError(f"{name} must be an array of real numbers, found {found}")
     return array
+
+
+def _unboxed(boxed: NDArray[Any], missing: NDArray[Any]) -> NDArray[Any]:
+    """Return an array of objects as one of numbers, with NaN where `missing`, if it holds only numbers."""
+    entries = np.where(missing, math.nan, boxed).ravel().tolist()
+    if not all(issubclass(kind, numbers.Real | np.bool_) for kind in set(map(type, entries))):
+        return boxed
+    return np.array(entries).reshape(boxed.shape)
 
 
 def refuse_where(name: str, array: NDArray[Any], wrong: NDArray[Any], expected: str) -> None:

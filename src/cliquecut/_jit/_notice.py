@@ -14,10 +14,7 @@ def silence_notice() -> None:
 def give_notice() -> None:
     """Once, and only on a terminal or in a notebook."""
     stream = sys.stderr
-    if (
-        _is_due
-        and stream is not None
-        and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
-    ):
+    is_terminal = hasattr(stream, "isatty") and stream.isatty()  # a host's stand-in may only write
+    if _is_due and (is_terminal or type(stream).__module__.startswith("ipykernel")):
         silence_notice()
         print(_NOTICE, file=stream, flush=True)

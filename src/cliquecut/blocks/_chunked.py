@@ -34,7 +34,8 @@ class Chunked(Deferred):
 
     @staticmethod
     def takes(array: Any) -> bool:
-        return hasattr(array, "__dask_graph__")
+        # An xarray object has this method whatever it holds.
+        return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
 
     def price(self, terms: list[StencilTerm], labels: Any) -> tuple[list[float], Array]:
         tally = Tiling(self.unary, self.mask, terms).tally(self.checked_labels("labels", labels))

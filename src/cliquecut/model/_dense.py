@@ -9,11 +9,9 @@ import numpy as np
 from cliquecut._checks import is_whole, real_array, refuse_where
 from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
+from cliquecut.model._held import COPIED_ENTRIES, Watched
 from cliquecut.model._rows import DenseRows, dense_rows
 from cliquecut.model._stored import StoredCosts
-
-# Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
-_COPIED_ENTRIES = 2**20
 
 
 class DenseUnary(StoredCosts):
@@ -24,7 +22,8 @@ class DenseUnary(StoredCosts):
                 f"unary has shape {array.shape}; expected (*shape, labels), with at least one label"
             )
         super().__init__(array.shape[:-1], int(array.shape[-1]), mask)
-        if array.size <= _COPIED_ENTRIES:
+        given = array
+        if array.size <= COPIED_ENTRIES:
             array = array.astype(np.float64, order="C")
         else:
             array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))
@@ -34,6 +33,8 @@ class DenseUnary(StoredCosts):
             if self.inside is not None:
                 wrong &= self.inside[:, None]
             refuse_where("unary", array, wrong.reshape(array.shape), "a number, or inf to forbid")
+        if np.may_share_memory(array, given) and not isinstance(unary, list | tuple):
+            self._watched = Watched("unary", self._costs)
 
     @property
     def costs(self) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cliquecut._checks import unlabelled
 from cliquecut._jit import Array
 from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
 from cliquecut.model._misread import checked_scopes
@@ -25,7 +26,7 @@ class Model:
     Args:
         unary: costs of shape `(*shape, labels)`, or a list with one row of costs for each variable,
             where rows may differ in length. `inf` forbids a label. An array of over a million entries
-            is read in place, so leave it unchanged while the model is in use. Where each variable has
+            is read in place; if it changes, the model is refused from then on. Where each variable has
             few of many labels, give `Candidates`.
         mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
             are dropped, and labels there are reported as -1.
@@ -34,6 +35,8 @@ class Model:
     """
 
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
+        unary = unlabelled(unary)
+        mask = unlabelled(mask)
         self._variables: Unary | Deferred = (deferred_kind(unary, mask) or new_unary)(unary, mask)
         self._added: list[Term | StencilTerm | LabelSetCost] = []
 
@@ -57,6 +60,7 @@ class Model:
         unary = self._variables
         if isinstance(unary, Deferred):
             return unary, self._added
+        unary.check_unchanged()
         mask = None if unary.inside is None else unary.inside.reshape(self.shape)
         grid = kind(unary.costs.reshape(*self.shape, -1), mask)
         return grid, [as_stencil_term(t, grid) if isinstance(t, Term) else t for t in self._added]
@@ -108,6 +112,7 @@ class Model:
             raise TypeError(f"on must be such as Neighbors(4) or an array of scopes, found {_name(on)}")
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
+        weights = unlabelled(weights)
         kind = deferred_kind(weights, getattr(on, "_guide", None))
         kind = type(self._variables) if isinstance(self._variables, Deferred) else kind
         if kind is not None:
@@ -140,6 +145,7 @@ class Model:
             totals, used = variables.price([t for t in self._added if isinstance(t, StencilTerm)], labels)
             costs = [[Subtotal((), 1) if total == np.inf else Subtotal((total,), 0)] for total in totals]
         else:
+            variables.check_unchanged()
             flat, terms = variables.flat_labels("labels", labels), self._terms
             costs = [[variables.cost(flat)], *(term.costs(flat) for term in terms)]
             if len(terms) == len(self._added):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
+from cliquecut._checks import finite_array, integer, number, real_array, refuse_where, unlabelled
 from cliquecut._jit import Array
 from cliquecut.model._deferred import deferred_kind
+from cliquecut.model._held import COPIED_ENTRIES, Watched
 from cliquecut.model._scopes import Placement, Scope, place_stencil
 
 
@@ -22,7 +23,8 @@ class Neighbors(Scope):
         connectivity: 4 or 8 in 2D; 6, 18 or 26 in 3D. By default, the nearest along each axis.
         spacing: the size of a cell along each axis. If given, an edge's weight is divided by its length.
         guide: an image on the grid, with any channels last. An edge's weight is multiplied by
-            `floor + (1 - floor) · exp(-d² / 2σ²)`, where d is the difference across it.
+            `floor + (1 - floor) · exp(-d² / 2σ²)`, where d is the difference across it. It counts as
+            it is now; one of over a million entries is not copied, and is refused if it has changed.
         sigma: σ; by default the root mean square of d over all edges.
         floor: the share of its weight that an edge keeps at any contrast.
     """
@@ -42,7 +44,14 @@ class Neighbors(Scope):
         self._spacing = None if spacing is None else finite_array("spacing", spacing)
         if self._spacing is not None:
             refuse_where("spacing", self._spacing, self._spacing <= 0, "a positive length")
-        self._guide: Any = guide if guide is None or deferred_kind(guide) else real_array("guide", guide)
+        self._guide: Any = unlabelled(guide)
+        self._watched: Watched | None = None
+        if guide is not None and not deferred_kind(self._guide):
+            self._guide = real_array("guide", self._guide)
+            if self._guide.size <= COPIED_ENTRIES:
+                self._guide = self._guide.copy()
+            else:
+                self._watched = Watched("guide", self._guide)
         self._sigma = None if sigma is None else number("sigma", sigma, minimum=1e-150)
         self._floor = number("floor", floor, minimum=0)
         if self._floor > 1:
@@ -86,6 +95,8 @@ class Neighbors(Scope):
     def _contrast_factors(self, steps: list[tuple[int, ...]], shape: tuple[int, ...], mask: Any) -> list[Any]:
         if self._guide is None:
             return [1.0] * len(steps)
+        if self._watched is not None:
+            self._watched.check()
         if self._guide.shape[: len(shape)] != shape or self._guide.ndim > len(shape) + 1:
             raise ValueError(f"guide has shape {self._guide.shape}; expected {shape}, with any channels last")
         guide = self._guide if self._guide.ndim > len(shape) else self._guide[..., None]

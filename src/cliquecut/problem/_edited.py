@@ -76,6 +76,7 @@ class EditedModel:
         self._model, self.problem = model, prepare(model)
 
     def _select(self, where: Any) -> Array:
+        where = tuple(map(_plain_index, where)) if isinstance(where, tuple) else _plain_index(where)
         try:
             return np.asarray(self._ids[where])
         except IndexError as error:
@@ -131,6 +132,11 @@ class EditedModel:
             raise
         finally:
             self._unary.note_edit()
+
+
+def _plain_index(index: Any) -> Any:
+    """Turn a pandas or xarray object, or a tensor, into the array that it holds."""
+    return real_array("where", index) if hasattr(index, "__array__") else index
 
 
 def _spread(name: str, values: Array, shape: tuple[int, ...]) -> Array:

@@ -80,6 +80,7 @@ class Problem:
 
 def prepare(model: Model, *, merge: bool = True) -> Problem:
     """Without `merge`, each call of `add` stays a term of its own, in order."""
+    model._unary.check_unchanged()
     terms = [CliqueTerm(term.potential, term.parts, term.groups) for term in model._terms]
     costs = [term for term in model._added if isinstance(term, LabelSetCost)]
     return Problem(model._unary, merged(terms) if merge else terms, label_set_term(costs, model.n_labels))

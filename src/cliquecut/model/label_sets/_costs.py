@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import cost_array, integer, is_whole, refuse_where, whole_array
+from cliquecut._checks import cost_array, integer, is_whole, listed, refuse_where, whole_array
 from cliquecut._jit import Array
 from cliquecut.model._sums import Subtotal
 from cliquecut.model.label_sets._base import Refunds, SetFunction, least_over_supersets
@@ -57,13 +57,13 @@ class LabelSetCost(SetFunction):
         return n_labels
 
     def __call__(self, labels: Iterable[int]) -> float:
-        listed = whole_array("labels", labels if isinstance(labels, np.ndarray) else list(labels)).ravel()
-        size = self._n_labels or max(int(listed.max(initial=0)) + 1, self._needed())
-        if listed.size and not 0 <= listed.min() <= listed.max() < size:
+        given = whole_array("labels", listed(labels)).ravel()
+        size = self._n_labels or max(int(given.max(initial=0)) + 1, self._needed())
+        if given.size and not 0 <= given.min() <= given.max() < size:
             raise ValueError(
-                f"labels holds {listed.min()} to {listed.max()}; expected labels from 0 to {size - 1}"
+                f"labels holds {given.min()} to {given.max()}; expected labels from 0 to {size - 1}"
             )
-        return self._value(np.isin(np.arange(size), listed))
+        return self._value(np.isin(np.arange(size), given))
 
     def __add__(self, other: "LabelSetCost") -> "LabelSetCost":
         return Sum([self, other]) if isinstance(other, LabelSetCost) else NotImplemented

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cliquecut._checks import integer, number, real_array, refuse_where, whole_array
+from cliquecut._checks import integer, listed, number, real_array, refuse_where, whole_array
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 from cliquecut.model.label_sets._costs import Cooccurrence
@@ -25,10 +25,12 @@ def label_sets_of(
         ignore: values that mean unlabelled, such as 255. Negative values always do.
     """
     size, rows = integer("n_labels", n_labels, minimum=1), []
-    skipped = whole_array("ignore", list(ignore) if isinstance(ignore, Iterable) else [ignore])
+    skipped = whole_array("ignore", listed(ignore) if isinstance(ignore, Iterable) else [ignore])
+    if hasattr(label_maps, "columns"):  # a DataFrame, with a map in each row
+        label_maps = whole_array("label_maps", label_maps)
     for index, labels in enumerate(label_maps):
-        listed = list(labels) if isinstance(labels, set | frozenset) else labels
-        used = np.setdiff1d(whole_array(f"label_maps[{index}]", listed), skipped)
+        given = list(labels) if isinstance(labels, set | frozenset) else labels
+        used = np.setdiff1d(whole_array(f"label_maps[{index}]", given), skipped)
         if used.max(initial=0) >= size:
             raise ValueError(
                 f"label_maps[{index}] holds {used.max()}; expected a label below {size}, or one in ignore"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cliquecut._checks import cost_array, is_whole, refuse_where, whole_array
+from cliquecut._checks import cost_array, is_whole, listed, refuse_where, whole_array
 from cliquecut._jit import Array
 from cliquecut.model.label_sets._base import Refunds
 from cliquecut.model.label_sets._costs import LabelSetCost
@@ -16,7 +16,7 @@ from cliquecut.model.label_sets._costs import LabelSetCost
 def _label_list(labels: Iterable[int]) -> Array:
     if not isinstance(labels, Iterable):
         raise TypeError(f"labels must be a collection of labels, found {labels!r}")
-    array = whole_array("labels", list(labels))
+    array = whole_array("labels", listed(labels))
     refuse_where("labels", array, array < 0, "a label, from 0 up")
     return np.unique(array).astype(np.int64)
 
