@@ -1,0 +1,174 @@
+"""Kernels between real capacities and the integer network that stands for them.
+
+A capacity is a whole number of quanta, rounded towards zero and clamped, plus a remainder. The integer
+network never has more capacity than the real one, so its flow is a flow of the real one too.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array, f64, helper, i64, kernel, u32
+from cliquecut.flow._network import FREE, SINK, SOURCE, Network
+from cliquecut.flow._topology import arc, degree
+
+_TRACE = sys.float_info.min  # what a negative capacity counts as while the cut is sought
+
+
+class Real(NamedTuple):
+    """The real network, on the topology of its integer one."""
+
+    capacity: Array  # (arcs,) float64 or int64
+    excess: Array  # (nodes,) of the same type
+    quantum: Any  # of the same type: a power of two, and 1 for integers
+    clamp: int  # the most quanta that a capacity or an excess is given
+
+
+@helper
+def in_quanta(real: Real, amount: Any) -> int:
+    if isinstance(amount, float):
+        return i64(max(-real.clamp, min(real.clamp, amount / real.quantum)))
+    return i64(max(-real.clamp, min(real.clamp, amount)))
+
+
+@helper
+def _remainder(real: Real, amount: Any) -> float:
+    """What rounding and clamping leave out, with the amount's sign."""
+    if np.isinf(amount):
+        return f64(amount)
+    return f64(amount - in_quanta(real, amount) * real.quantum)
+
+
+@helper
+def _arc_remainder(real: Real, a: int) -> float:
+    return _TRACE if real.capacity[a] < 0 else _remainder(real, real.capacity[a])
+
+
+@kernel
+def largest_finite(amounts: Array) -> float:
+    """The largest absolute value short of inf, or 0."""
+    largest = 0.0
+    for amount in amounts:
+        size = abs(f64(amount))
+        largest = size if largest < size < np.inf else largest
+    return largest
+
+
+@kernel
+def quantise(real: Real, capacity: Array, excess: Array) -> None:
+    """Write the capacities and excesses of the integer network, without any flow."""
+    for a in range(len(capacity)):
+        capacity[a] = max(0, in_quanta(real, real.capacity[a]))
+    for u in range(len(real.excess)):
+        excess[u] = in_quanta(real, real.excess[u])
+
+
+@kernel
+def measure(real: Real, network: Network, side: Array) -> tuple[Any, float, float, float]:
+    """Sum up the cut around the nodes whose `side` is SOURCE.
+
+    Returns:
+        The capacity of the arcs that it severs, in their own type; its value with the excesses that it
+        forgoes; the sum of the remainders in that value; and the largest of them.
+    """
+    severed = real.quantum - real.quantum
+    value = gap = largest = 0.0
+    for u in range(len(real.excess)):
+        is_inside = side[u] == SOURCE
+        if real.excess[u] < 0 if is_inside else real.excess[u] > 0:
+            remainder = abs(_remainder(real, real.excess[u]))
+            value += abs(f64(real.excess[u]))
+            gap += remainder
+            largest = max(largest, remainder)
+        for slot in range(degree(network.topology, u) if is_inside else 0):
+            a, v = arc(network.topology, u, slot)
+            if side[v] != SOURCE:
+                remainder = _arc_remainder(real, a)
+                severed += real.capacity[a]
+                value += max(0.0, f64(real.capacity[a]))
+                gap += remainder
+                largest = max(largest, remainder)
+    return severed, value, gap, largest
+
+
+@kernel
+def decide(network: Network, margin: int, side: Array, stack: Array) -> int:
+    """Find the nodes whose side no further flow of up to `margin` quanta can change.
+
+    They have more excess than that, or are joined to such a node by arcs with more residual than that.
+    `side`, (nodes + 1,), gets SOURCE or SINK for them and FREE for the rest, whose number is returned.
+    """
+    size = len(side) - 1
+    side[size] = SINK  # a grid's spare node
+    for u in range(size):
+        side[u] = FREE + (network.excess[u] > margin) + 2 * (network.excess[u] < -margin)
+    undecided = 0
+    for first in range(size):
+        if side[first] != FREE:
+            continue
+        undecided += 1
+        for slot in range(degree(network.topology, first)):
+            a, v = arc(network.topology, first, slot)
+            if side[v] != FREE and network.capacity[u32(a ^ (side[v] == SOURCE))] > margin:
+                side[first] = side[v]
+                undecided -= _spread(network, margin, side, stack, first)
+                break
+    return undecided
+
+
+@helper
+def _spread(network: Network, margin: int, side: Array, stack: Array, first: int) -> int:
+    """Pass a side on to the earlier nodes, which were looked at too soon. Returns how many have taken it."""
+    own = side[first]
+    stack[0] = first
+    height = taken = 1
+    while height:
+        height -= 1
+        u = stack[u32(height)]
+        for slot in range(degree(network.topology, u)):
+            a, v = arc(network.topology, u, slot)
+            if v < first and side[v] == FREE and network.capacity[u32(a ^ (own == SINK))] > margin:
+                side[v] = own
+                stack[u32(height)] = v
+                height += 1
+                taken += 1
+    return taken
+
+
+class Rest(NamedTuple):
+    """The real residual network among the undecided nodes, which are numbered afresh."""
+
+    nodes: Array  # (undecided,) their old numbers, ascending
+    excess: Array  # (undecided,) float64; arcs to and from decided nodes are counted in
+    ends: Array  # (2, room) uint32
+    capacity: Array  # (2 * room,) float64, by arc
+
+
+@kernel
+def write_rest(real: Real, network: Network, side: Array, numbers: Array, rest: Rest, bound: float) -> int:
+    """Fill `rest` from its nodes, and return its number of edges. `numbers`, by node, is scratch space.
+
+    No further flow reaches `bound`, so a residual above it is written as inf.
+    """
+    for new, u in enumerate(rest.nodes):
+        numbers[u] = new
+    edges = 0
+    for new, u in enumerate(rest.nodes):
+        excess = f64(network.excess[u]) * real.quantum + _remainder(real, real.excess[u])
+        for slot in range(degree(network.topology, u32(u))):
+            a, v = arc(network.topology, u32(u), slot)
+            outward = f64(network.capacity[a]) * real.quantum + _arc_remainder(real, a)
+            inward = f64(network.capacity[a ^ 1]) * real.quantum + _arc_remainder(real, a ^ 1)
+            if side[v] == SOURCE:
+                excess += inward
+            elif side[v] == SINK:
+                excess -= outward
+            elif a % 2 == 0 and outward + inward > 0:
+                rest.ends[0, edges] = new
+                rest.ends[1, edges] = numbers[v]
+                rest.capacity[2 * edges] = outward if outward <= bound else np.inf
+                rest.capacity[2 * edges + 1] = inward if inward <= bound else np.inf
+                edges += 1
+        rest.excess[new] = excess
+    return edges
