@@ -6,6 +6,7 @@ Zarr reads a missing chunk as zeros, and a chunk that was written over as any ot
 import asyncio
 import contextlib
 import hashlib
+import re
 import uuid
 import zlib
 from collections.abc import Iterable
@@ -19,6 +20,8 @@ from cliquecut._tiles import Window, tiles
 from cliquecut.blocks._scheduler import Scheduler
 
 _METADATA = {2: (".zarray", ".zattrs"), 3: ("zarr.json",)}  # by Zarr format
+# The end of the name under which Zarr writes a file before moving it into place. A kill leaves it there.
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _SHARING = (
     "expected a store that this process and every worker share, such as a folder on a common file system "
     "or an object store"
@@ -29,7 +32,7 @@ def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
     """Have the workers fill the array, and return the checksum of each chunk."""
     import dask
 
-    _delete(array, _chunk_keys(array))
+    _delete(array.store_path, [*_chunk_keys(array), *_drafts(array.store_path)])
     # With chunks of zeros written too, a chunk that is missing was lost.
     target = dask.delayed(array.with_config({"write_empty_chunks": True}), traverse=False)
     pieces = zip(
@@ -69,17 +72,34 @@ def read(array: Any, checksums: list[int]) -> Any:
 
 
 def remove(array: Any) -> None:
-    """Delete the array's chunks and metadata. Any other file in its folder stays."""
+    """Delete the array's chunks, and then its metadata. Any other file in its folder stays."""
+    path = array.store_path
+    _delete(path, [*_chunk_keys(array), *_drafts(path)])
+    _delete(path, _METADATA[array.metadata.zarr_format])
+    _remove_empty_folders(path, map(array.metadata.encode_chunk_key, np.ndindex(array.cdata_shape)))
+
+
+def remove_remnants(path: Any) -> None:
+    """Delete what a kill left of an array that was being created or removed, unless the folder holds more."""
+    keys = keys_under(path)
+    if set(keys) <= {*_METADATA[2], *_drafts(path)}:
+        _delete(path, keys)
+        _remove_empty_folders(path, _METADATA[2])
+
+
+def _remove_empty_folders(path: Any, keys: Iterable[str]) -> None:
     from zarr.storage import LocalStore
 
-    keys = [*_chunk_keys(array), *_METADATA[array.metadata.zarr_format]]
-    _delete(array, keys)
-    if isinstance(array.store, LocalStore):
-        root = array.store.root / array.path
+    if isinstance(path.store, LocalStore):
+        root = path.store.root / path.path
         folders = {root / folder for key in keys for folder in PurePosixPath(key).parents}
         for folder in sorted(folders, reverse=True):
             with contextlib.suppress(OSError):  # not empty
                 folder.rmdir()
+
+
+def _drafts(path: Any) -> list[str]:
+    return [key for key in keys_under(path) if _DRAFT.search(key)]
 
 
 def keys_under(path: Any) -> list[str]:
@@ -111,11 +131,11 @@ def _chunk_keys(array: Any) -> set[str]:
     return set(possible).intersection(keys_under(array.store_path))
 
 
-def _delete(array: Any, keys: Iterable[str]) -> None:
+def _delete(path: Any, keys: Iterable[str]) -> None:
     from zarr.core.sync import sync
 
     async def delete_all() -> None:
-        await asyncio.gather(*((array.store_path / key).delete() for key in keys))
+        await asyncio.gather(*((path / key).delete() for key in keys))
 
     sync(delete_all())
 

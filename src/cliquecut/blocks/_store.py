@@ -1,6 +1,7 @@
 """Where the labels rest between rounds: on Dask's workers, or in a Zarr store that outlives the run."""
 
 import os
+import re
 import uuid
 import warnings
 from pathlib import Path
@@ -69,9 +70,11 @@ class InZarr(InMemory):
             raise ValueError(f"store {self._path} is of a run with shape {state['shape']}; expected {shape}")
         if state["format"] == 1:
             self._mark_arrays_of_format_1(state["array"])
+        if state.get("creating") and not self._is_marked(_FINAL):
+            _chunks.remove_remnants(self._path / _FINAL)
         self._own(_FINAL)
         self._state = {"scratch": [], **state}
-        self._record(format=_FORMAT)
+        self._record(format=_FORMAT, creating=False)
 
     def resumed(self) -> tuple[Any, int]:
         array = None if self._state["array"] is None else self._own(self._state["array"])
@@ -91,15 +94,21 @@ class InZarr(InMemory):
     def sweep(self) -> None:
         scratch, kept = self._state["scratch"], self._state["array"]
         for name in scratch:
-            array = None if name == kept else self._array(name)
-            if array is not None and list(array.attrs) == [_KEY]:
+            if name == kept:
+                continue
+            array = self._array(name)
+            if array is None or not array.attrs:
+                _chunks.remove_remnants(self._path / name)
+            elif list(array.attrs) == [_KEY]:
                 _chunks.remove(array)
         self._record(scratch=[name for name in scratch if name == kept])
 
     def publish(self, held: StoredLabels) -> StoredLabels:
         array = self._own(_FINAL)
         if array is None:
+            self._record(creating=True)  # until the array bears our attribute, only this shows whose it is
             array = self._create(_FINAL)
+            self._record(creating=False)
         else:
             self._verified_checksums(array)
             array.attrs[_KEY] = {"checksum": None}
@@ -136,6 +145,10 @@ class InZarr(InMemory):
             return None
         node = self._group().get(name)
         return node if isinstance(node, zarr.Array) else None
+
+    def _is_marked(self, name: str) -> bool:
+        array = self._array(name)
+        return array is not None and _KEY in array.attrs
 
     def _own(self, name: str) -> Any:
         """Our array of this name, or None if the name is free. Raises if the name is taken."""
@@ -177,10 +190,15 @@ class InZarr(InMemory):
 
 def _located(store: Any) -> Any:
     """A `StorePath` that means the same in any working directory."""
+    from urllib.request import url2pathname
+
     from zarr.core.sync import sync
     from zarr.storage import LocalStore, StorePath
     from zarr.storage._common import make_store_path
 
+    if isinstance(store, str) and store.startswith("file://"):
+        # Zarr would write through fsspec, which makes no folders and does not replace a file in one step.
+        store = Path(url2pathname(re.sub(r"^file://(localhost(?=/))?", "", store)))
     try:
         path = sync(make_store_path(os.fspath(store) if isinstance(store, os.PathLike) else store, mode="a"))
     except (FileExistsError, NotADirectoryError):
