@@ -1,12 +1,14 @@
 """The command that fills the kernel cache."""
 
 import multiprocessing
+import os
 import signal
 import tempfile
 import time
 
 from cliquecut._host import usable_cores
 from cliquecut._jit import cache_folder, require_jit, silence_notice
+from cliquecut._workers import exit_with_parent
 from cliquecut.cli._exercises import EXERCISES
 from cliquecut.cli._output import Json, report
 
@@ -24,7 +26,8 @@ def compile_kernels(as_json: Json = False) -> None:
     except (OSError, RuntimeError) as error:
         raise ValueError(f"the kernel cache cannot be written ({error}); set NUMBA_CACHE_DIR") from None
     began, before, console = time.perf_counter(), set(folder.iterdir()), Console(stderr=True)
-    with multiprocessing.get_context("spawn").Pool(min(usable_cores(), len(EXERCISES)), _start) as pool:
+    workers = min(usable_cores(), len(EXERCISES))
+    with multiprocessing.get_context("spawn").Pool(workers, _start, (os.getpid(),)) as pool:
         done = pool.imap_unordered(_run, range(len(EXERCISES)))
         for _ in track(done, "compiling", len(EXERCISES), console=console, disable=not console.is_terminal):
             pass
@@ -32,9 +35,10 @@ def compile_kernels(as_json: Json = False) -> None:
     report({"compiled": compiled, "time": seconds, "cache": folder}, as_json)
 
 
-def _start() -> None:
+def _start(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     silence_notice()
+    exit_with_parent(parent)
 
 
 def _run(index: int) -> None:

@@ -19,6 +19,7 @@ HighsJob = dict[str, Any]
 Message = tuple[str, Any]
 
 _BOUND_INTERVAL = 0.05  # seconds between messages that only raise the bound
+_PARENT_INTERVAL = 0.1  # seconds between the child's checks that its parent lives
 
 
 def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
@@ -75,8 +76,19 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
     }
 
 
+def _exit_with(parent: int) -> None:
+    """End this process once it has another parent, which is how POSIX shows that the first has ended."""
+    while os.getppid() == parent:
+        time.sleep(_PARENT_INTERVAL)
+    os._exit(0)
+
+
 def _serve() -> None:
-    """Work on the jobs from stdin. That closes when the parent ends, however it does."""
+    """Work on the jobs from stdin, until that closes or the parent ends.
+
+    The parent's end alone does not close stdin if a process that it forked still holds the pipe.
+    """
+    threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
     import highspy  # noqa: F401  # on Windows, loading a library waits for a pending read of stdin
 
     channel, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()

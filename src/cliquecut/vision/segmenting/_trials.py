@@ -1,6 +1,7 @@
 """Labelled examples, and how well each setting segments them. Examples are shared among processes."""
 
 import math
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 import cliquecut as cc
 from cliquecut._checks import real_array, refuse_where, whole_array
 from cliquecut._memory import available_bytes
+from cliquecut._workers import exit_with_parent
 from cliquecut.vision._job import Array
 from cliquecut.vision.segmenting._accuracy import tally
 from cliquecut.vision.segmenting._scene import Scene, Settings, on_grid
@@ -78,7 +80,9 @@ class Trials:
         tasks = [
             delayed(_try)(example, share, self._strips) for share in shares for example in self._examples
         ]
-        done = Parallel(workers, return_as="generator")(tasks)
+        done = Parallel(
+            workers, return_as="generator", initializer=exit_with_parent, initargs=(os.getpid(),)
+        )(tasks)
         title = f"settings {len(self._tallies) + 1} to {len(self._tallies) + len(settings)}"
         console = Console(stderr=True)
         results = list(
