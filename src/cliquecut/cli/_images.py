@@ -16,6 +16,7 @@ from cliquecut.cli._output import (
     report_job,
     surviving_interrupt,
     warnings_as_notes,
+    write_figure,
 )
 from cliquecut.vision._demo import demo_report, run_demo
 from cliquecut.vision._denoise import run_denoise
@@ -34,8 +35,7 @@ def demo(
     with surviving_interrupt(job):
         run_demo(job)
     figure, errors = demo_report(job)
-    with replacing(output) as draft:
-        figure.savefig(draft)
+    write_figure(output, figure)
     report_job(job, as_json, **errors, output=output)
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import typer
 
 import cliquecut as cc
-from cliquecut._files import replacing
 from cliquecut.cli._class_options import ClassFile, Ignore, ignored
-from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report
+from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report, write_figure
 from cliquecut.model.label_sets._learning import STRENGTH
 from cliquecut.vision._class_tables import positions, read_label_sets, write_cooccurrence
 from cliquecut.vision._colour_tables import read_classes
@@ -51,8 +50,7 @@ def learn(
     cost = cc.learn_cooccurrence(sets, strength=strength)
     if plot is not None:
         check_output(plot, FIGURES, files)
-        with replacing(plot) as draft:
-            heat_map(cost, names).savefig(draft)
+        write_figure(plot, heat_map(cost, names))
     write_cooccurrence(output, cost, names)
     unseen = [names[label] for label in np.flatnonzero(sets.sum(axis=0) == 0)]
     report({"examples": len(sets), "classes": len(names), "never_seen": unseen, "output": output}, as_json)

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cliquecut._files import new_draft_folder
+from cliquecut._files import new_draft_folder, replacing, through_memory
 from cliquecut.vision._job import Job
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
@@ -44,6 +44,12 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
         new_draft_folder(path).rmdir()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_figure(path: Path, figure: Any) -> None:
+    """Write a Matplotlib figure in the format that the name ends in."""
+    with replacing(path) as draft, through_memory(draft) as file:
+        figure.savefig(file, format=path.name.rpartition(".")[2].lower())
 
 
 def note(text: str) -> None:

@@ -17,6 +17,7 @@ from cliquecut.cli._output import (
     output_option,
     report,
     warnings_as_notes,
+    write_figure,
 )
 from cliquecut.io._table_order import STANDARD
 from cliquecut.io._uai import write_result
@@ -77,8 +78,7 @@ def solve(
     elif output is not None:
         write_result(output, result.labels)
     if plot is not None:
-        with replacing(plot) as draft:
-            history_figure(result).savefig(draft)
+        write_figure(plot, history_figure(result))
     summary = {name: getattr(result, name) for name in ("status", "energy", "lower_bound", "gap", "method")}
     labels = result.labels.tolist()
     shown = (

@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquecut._checks import choice
 from cliquecut._files import replacing
+from cliquecut.cli._output import write_figure
 from cliquecut.vision._images import TIFF, narrowed, read_image, write_labels
 from cliquecut.vision._job import Array
 from cliquecut.vision._nifti import NIFTI, check_same_place, is_nifti, nifti_spacing, write_nifti
@@ -77,5 +78,4 @@ def check_holds_labels(path: Path, shape: tuple[int, ...]) -> None:
 
 def draw_overlay(path: Path | None, guide: Array, labels: Array, names: list[str]) -> None:
     if path is not None:
-        with replacing(path) as draft:
-            overlay_figure(guide, labels, names).savefig(draft)
+        write_figure(path, overlay_figure(guide, labels, names))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import refuse_where
+from cliquecut._files import through_memory
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FILE_BYTES, check_limit
 from cliquecut.io import _opengm_types as types
@@ -239,6 +240,6 @@ def write_opengm(problem: Problem, path: Path) -> None:
         writer.add_batch(batch)
     for term in problem.terms:
         writer.add_term(term)
-    with h5py.File(path, "w") as file:
+    with through_memory(path) as buffer, h5py.File(buffer, "w") as file:
         for name, numbers in writer.datasets().items():
             file.create_dataset(f"gm/{name}", data=numbers).attrs["reverse-shape"] = np.uint8(1)

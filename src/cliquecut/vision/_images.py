@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import whole_array
+from cliquecut._files import through_memory
 from cliquecut.vision._colour_tables import Classes, hex_names, labels_of_colours
 from cliquecut.vision._job import Array, colours
 from cliquecut.vision._nifti import NIFTI, is_nifti, read_nifti
@@ -85,17 +86,18 @@ def write_image(path: Path, image: Array) -> None:
     from PIL import Image
 
     suffix = path.suffix.lower()
-    if suffix == ".npy":
-        with path.open("wb") as file:
-            np.save(file, image)
-    elif suffix == ".png":
-        path.write_bytes(imagecodecs.png_encode(np.ascontiguousarray(image)))
-    elif suffix == ".pfm":
-        Image.fromarray(image).save(path, "PPM")
-    elif suffix in TIFF:
+    if suffix in TIFF:
         write_tiff(path, image, has_channels=image.ndim == 3 and image.shape[2] <= 4)
-    else:
-        iio.imwrite(path, image, plugin="pillow", extension=suffix, quality=95)
+        return
+    with through_memory(path) as file:
+        if suffix == ".npy":
+            np.save(file, image)
+        elif suffix == ".png":
+            file.write(imagecodecs.png_encode(np.ascontiguousarray(image)))
+        elif suffix == ".pfm":
+            Image.fromarray(image).save(file, "PPM")
+        else:
+            iio.imwrite(file, image, plugin="pillow", extension=suffix, quality=95)
 
 
 def files_in(source: Path, suffixes: tuple[str, ...], what: str) -> list[Path]:

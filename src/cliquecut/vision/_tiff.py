@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cliquecut._files import through_memory
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._job import Array
 
@@ -85,10 +86,11 @@ def write_tiff(path: Path, pixels: Array, *, has_channels: bool) -> None:
     import tifffile
 
     channels = pixels.shape[-1] if has_channels else 1
-    tifffile.imwrite(
-        path,
-        pixels,
-        photometric="rgb" if channels in (3, 4) else "minisblack",
-        planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unassalpha"] if channels in (2, 4) else None,
-    )
+    with through_memory(path) as file:
+        tifffile.imwrite(
+            file,
+            pixels,
+            photometric="rgb" if channels in (3, 4) else "minisblack",
+            planarconfig="contig" if channels > 1 else None,
+            extrasamples=["unassalpha"] if channels in (2, 4) else None,
+        )
