@@ -17,7 +17,8 @@ def new_draft_folder(path: Path) -> Path:
     """
     folder = _target(path).parent / f".cliquecut-{os.urandom(8).hex()}"
     try:
-        folder.mkdir(0o777 if sys.platform == "win32" else 0o700)
+        # A new version of a private file must not be readable while it is a draft.
+        folder.mkdir(0o700 if path.exists() and sys.platform != "win32" else 0o777)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     return folder

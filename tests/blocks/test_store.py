@@ -1,6 +1,9 @@
 """A store loses nothing of the user's, and never gives labels other than those of the result."""
 
+import os
+import re
 import shutil
+import threading
 from pathlib import Path
 
 import dask
@@ -15,7 +18,7 @@ import cliquecut as cc
 
 pytestmark = pytest.mark.usefixtures("callbacks_at_steps_only")
 
-# Made by arithmetic, since the stores in format_1 depend on it.
+# Made by arithmetic, since the stores in format_1 and format_2 depend on it.
 UNARY = (np.arange(24 * 24 * 3).reshape(24, 24, 3) ** 3 % 1009 % 17).astype(float)
 OTHER = UNARY[..., ::-1]
 
@@ -149,10 +152,11 @@ def test_a_resumed_run_honours_the_mask_and_labels_of_its_model(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["finished", "interrupted"])
-def test_a_store_of_format_1_resumes(tmp_path, name):
-    store = shutil.copytree(Path(__file__).parent / "format_1" / name, tmp_path / name)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_a_released_format_resumes(tmp_path, name, version):
+    store = shutil.copytree(Path(__file__).parent / f"format_{version}" / name, tmp_path / name)
     group = zarr.open_group(store)
-    assert group.attrs["cliquecut"]["format"] == 1
+    assert group.attrs["cliquecut"]["format"] == version
     left = model(UNARY).energy(group[group.attrs["cliquecut"]["array"]][:])
     result = solve(store)
     assert result.history[0].energy == left < model(UNARY).energy(UNARY.argmin(axis=-1))
@@ -167,6 +171,52 @@ def test_a_store_of_another_shape_or_a_later_format_is_refused(tmp_path):
     attributes["cliquecut"] = {**attributes["cliquecut"], "format": 3}
     with pytest.raises(ValueError, match="later version"):
         solve(tmp_path)
+
+
+def test_a_store_may_be_a_file_url(tmp_path):
+    folder = tmp_path / "my labels"
+    result = solve(folder.as_uri(), time_limit=0)
+    assert model(UNARY).energy(zarr.open_group(folder)["labels"][:]) == result.energy
+
+
+def states_while(work, folder, monkeypatch):
+    """What a kill would leave: the files before each is moved or deleted, once for each set of names."""
+    states, lock = {}, threading.Lock()
+
+    def watched(operation):
+        def call(*arguments, **options):
+            with lock:
+                state = {path.relative_to(folder): content for path, content in files(folder).items()}
+                names = sorted(re.sub(r"[0-9a-f]{12,}", "", str(path)) for path in state)
+                states.setdefault(tuple(names), state)
+                return operation(*arguments, **options)
+
+        return call
+
+    with monkeypatch.context() as patch:
+        for name in ("replace", "link", "unlink"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        work()
+    return states.values()
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_store_resumes_after_a_kill_at_any_point(tmp_path, monkeypatch, zarr_format):
+    small = model(da.from_array(UNARY[:4, :4]))
+    store = tmp_path / "store"
+    if zarr_format == 2:
+        zarr.create_group(store, zarr_format=2)
+    with dask.config.set(scheduler="synchronous"):
+        states = states_while(lambda: cc.solve(small, cc.Blocks(store=store)), store, monkeypatch)
+        assert len(states) > 15
+        for number, state in enumerate(states):
+            left = tmp_path / str(number)
+            for path, content in state.items():
+                put(left / path).write_bytes(content)
+            result = cc.solve(small, cc.Blocks(store=left), time_limit=0)
+            group = zarr.open_group(left)
+            assert model(UNARY[:4, :4]).energy(group["labels"][:]) == result.energy
+            assert not list(left.glob("*/**/*.partial"))
 
 
 class PerWorker(LocalStore):

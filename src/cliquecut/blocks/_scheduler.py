@@ -2,6 +2,7 @@
 
 import atexit
 import contextvars
+import os
 import tempfile
 import threading
 import uuid
@@ -10,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+
+from cliquecut._workers import exit_with_parent
 
 POLL_SECONDS = 0.05
 
@@ -97,8 +100,19 @@ class Scheduler:
                 raise _Abandoned
 
         callbacks = [*Callback.active, (None, None, before_task, None, None)]
-        work = partial(evaluate, *collections, scheduler=self._get, callbacks=callbacks)
+        work = partial(
+            evaluate, *collections, scheduler=self._get, callbacks=callbacks, **self._pool_options()
+        )
         return self._await(work, abandoned.set)
+
+    def _pool_options(self) -> dict[str, Any]:
+        """If Dask is to start processes for a graph, and the user sets none up, tie them to this one."""
+        import dask.multiprocessing
+
+        is_users = dask.config.get("pool", None) or dask.config.get("multiprocessing.initializer", None)
+        if self._get is not dask.multiprocessing.get or is_users:
+            return {}
+        return {"initializer": partial(exit_with_parent, os.getpid())}
 
     def _await(self, work: Callable[[], Any], abandon: Callable[[], Any]) -> Any:
         """Another thread waits for Dask, which leaves this one to the clock, the callback and Ctrl-C."""
