@@ -1,18 +1,20 @@
 """Rounds of block moves on a model of Dask arrays."""
 
 import math
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut._jit import Array
+from cliquecut._limits import MAX_CLIQUE_SIZE
 from cliquecut.blocks._chunked import Chunked
-from cliquecut.blocks._rounds import first_labels, improved
+from cliquecut.blocks._coarse import coarse_labels, coarse_nodes, relabelled
+from cliquecut.blocks._rounds import differences, first_labels, improved
 from cliquecut.blocks._scheduler import Flag, Scheduler
 from cliquecut.blocks._store import InMemory, InZarr, StoredLabels
 from cliquecut.blocks._tiling import Tally, Tiling
@@ -26,8 +28,10 @@ from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.auto._auto import Auto
 
-# Rounds end when one of each shift gains no more than this share of what all have gained.
+# Rounds end when one of each shift gains no more than this share of the energy, and of what all have gained.
 _NEGLIGIBLE = 1e-5
+# Rounds of each shift after which regions are moved, even if blocks still gain.
+_MOST_CYCLES = 3
 # Seconds past the time limit in which the last round may still be gathered and priced.
 _GRACE = 0.7
 # Seconds in which a round may end before the callback, which could drop it, is heard.
@@ -170,19 +174,14 @@ class BlockRun(Control):
         finally:
             self._stop_blocks = None
 
-    def _try(self, allowed: Array, rounds: int) -> float:
-        """Make some rounds with these labels, and return what they gained."""
+    def _try(self, move: Callable[[StoredLabels, Flag], StoredLabels]) -> float:
+        """Make a move from the best labels, keep it if it is better, and return what it gained."""
         assert self._best is not None
-        held, before = self._best.held, self._best
+        before = self._best
         with self._stoppable() as stop:
-            for _ in range(rounds):
-                labels = improved(
-                    self._tiling, held.labels, self._rounds, allowed, self._solver, stop, self._seed
-                )
-                held = self._store.hold(labels)
-                self._rounds += 1
-            differs = held.labels != before.held.labels.rechunk(held.labels.chunks, method="tasks")
-            if self._scheduler.compute(differs.any())[0]:  # spares reading the unaries
+            held = move(before.held, stop)
+            differs = differences(self._tiling, held.labels, before.held.labels)
+            if any(self._scheduler.compute(differs)[0]):  # spares reading the unaries
                 after = self._priced(held)
                 if after.energy < before.energy or before.energy == math.inf:
                     self._accept(after)
@@ -190,13 +189,53 @@ class BlockRun(Control):
         self.step()
         return before.energy - self.energy if self.energy < before.energy else 0.0
 
+    def _move_blocks(self, allowed: Array, rounds: int, held: StoredLabels, stop: Flag) -> StoredLabels:
+        for _ in range(rounds):
+            labels = improved(
+                self._tiling, held.labels, self._rounds, allowed, self._solver, stop, self._seed
+            )
+            held = self._store.hold(labels)
+            self._rounds += 1
+        return held
+
+    def _move_regions(self, allowed: Array, held: StoredLabels, stop: Flag) -> StoredLabels:
+        nodes = self._store.hold(coarse_nodes(self._tiling, held.labels, stop)).labels
+        (table,) = self._scheduler.compute(
+            coarse_labels(self._tiling, held.labels, nodes, allowed, stop, self._seed)
+        )
+        return held if table is None else self._store.hold(relabelled(self._tiling, nodes, table))
+
+    def _allowed(self) -> Array:
+        """Under a label-set cost no label is brought in, so blocks need not know of each other."""
+        return (self._counts > 0) | (self._label_set_cost is None)
+
     def _settle(self) -> None:
-        """Under a label-set cost no label is brought in here, so blocks need not know of each other."""
-        recent: deque[float] = deque(maxlen=self._tiling.n_shifts)
-        total, free = 0.0, self._label_set_cost is None
-        while len(recent) < self._tiling.n_shifts or sum(recent) > _NEGLIGIBLE * total:
-            recent.append(self._try((self._counts > 0) | free, 1))
-            total += recent[-1] if recent[-1] < math.inf else 0.0
+        """Move blocks and regions in turn, until neither gains."""
+        n_shifts = self._tiling.n_shifts
+        gains: list[float] = []
+
+        def is_negligible(gain: float) -> bool:
+            total = sum(each for each in gains if each < math.inf)
+            return gain <= _NEGLIGIBLE * min(total, abs(self.energy))
+
+        def is_settled() -> bool:
+            return len(gains) >= n_shifts and is_negligible(sum(gains[-n_shifts:]))
+
+        while True:
+            for _ in range(_MOST_CYCLES * n_shifts):
+                gains.append(self._try(partial(self._move_blocks, self._allowed(), 1)))
+                if is_settled():
+                    break
+            gain = self._try(partial(self._move_regions, self._allowed())) if self._has_regions() else 0.0
+            if is_settled() and is_negligible(gain):
+                return
+            if not is_negligible(gain):
+                gains.append(gain)
+
+    def _has_regions(self) -> bool:
+        """Return whether there are cliques to cross blocks, and expansion can take them."""
+        sizes = [len(offsets) for _, offsets in self._tiling.stencils]
+        return self._tiling.block != self._tiling.shape and 1 < max(sizes, default=0) <= MAX_CLIQUE_SIZE
 
     def _change_label_set(self, cost: LabelSetTerm) -> bool:
         """Try to drop each label that costs something, rarest first, and to bring in the unused ones."""
@@ -205,9 +244,9 @@ class BlockRun(Control):
             used = self._counts > 0
             others = used & (np.arange(len(used)) != label)
             if used[label] and others.any() and not cost.cost(others)[::-1] >= cost.cost(used)[::-1]:
-                gained += self._try(others, 2)
+                gained += self._try(partial(self._move_blocks, others, 2))
         if not gained and not self._counts.all():
-            gained = self._try(np.ones(len(self._counts), bool), 2)
+            gained = self._try(partial(self._move_blocks, np.ones(len(self._counts), bool), 2))
         return gained > 0
 
     def result(self, status: Status) -> Result:

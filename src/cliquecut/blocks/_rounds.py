@@ -1,8 +1,8 @@
 """Dask graphs of block moves, and what a worker does with one block."""
 
-import itertools
 import math
 import threading
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
 from cliquecut.blocks._block import Block
+from cliquecut.blocks._graphs import Call, array_of, list_of
 from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
-from cliquecut.blocks._tiling import Chunks, Tiling, tiles_of
+from cliquecut.blocks._tiling import Tiling, tiles_of
 from cliquecut.model._model import Model
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._drive import drive, name_of
@@ -24,41 +25,38 @@ def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> 
 
     If `strict`, a number that is no label of the model is an error.
     """
-    import dask
-
     chunks = tiling.chunks()
-    arrays = (tiling.split(array, chunks, False) for array in (tiling.unary, tiling.mask, given))
-    pieces = zip((tile.origin for tile in tiles_of(chunks)), *arrays, strict=False)
-    return _assembled([dask.delayed(_first)(*piece, strict) for piece in pieces], chunks)
+    calls = (Call(partial(_first, tile.origin, strict), tile.window()) for tile in tiles_of(chunks))
+    return array_of("first", calls, [tiling.unary, tiling.mask, given], chunks)
 
 
 def improved(
     tiling: Tiling, labels: Any, shift: int, allowed: Array, method: Solver, stop: Flag, seed: int
 ) -> Any:
     """Each block keeps a wall as thick as a clique reaches, so no clique has two moving parts."""
-    import dask
-
-    chunks, solved, solver = tiling.chunks(shift), [], dask.delayed(method, traverse=False)
-    for block, own, tile in tiling.blocks(labels, chunks, overlap=False):
+    chunks = tiling.chunks(shift)
+    calls = []
+    for tile in tiles_of(chunks):
         moving = tuple(
             slice(reach * (start > 0), size - reach * (start + size < n))
             for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True)
         )
-        solved.append(dask.delayed(_improve)(block, own, moving, allowed, solver, stop, seed))
-    return _assembled(solved, chunks)
+        calls.append(tiling.call(partial(_improve, moving, allowed, method, stop, seed), tile))
+    return array_of("improve", calls, tiling.arrays(labels), chunks)
 
 
-def _assembled(blocks: list[Any], chunks: Chunks) -> Any:
-    import dask.array as da
+def differences(tiling: Tiling, labels: Any, others: Any) -> Any:
+    """Return a delayed list of whether the two labellings differ, for each block."""
+    calls = (Call(_differ, tile.window()) for tile in tiles_of(tiling.chunks()))
+    return list_of("differ", calls, [labels, others])
 
-    grid = np.empty(len(blocks), object)
-    for index, (block, shape) in enumerate(zip(blocks, itertools.product(*chunks), strict=True)):
-        grid[index] = da.from_delayed(block, shape, np.int32)
-    return da.block(grid.reshape([len(sizes) for sizes in chunks]).tolist())
+
+def _differ(labels: Array, others: Array) -> bool:
+    return not np.array_equal(labels, others)
 
 
 def _first(
-    origin: tuple[int, ...], unary: Array, mask: Array | None, given: Array | None, strict: bool
+    origin: tuple[int, ...], strict: bool, unary: Array, mask: Array | None, given: Array | None
 ) -> Array:
     labels = unary.argmin(axis=-1)
     inside = np.ones(labels.shape, bool) if mask is None else mask.astype(bool)
@@ -72,13 +70,13 @@ def _first(
 
 
 def _improve(
-    block: Block,
-    labels: Array,
     moving: tuple[slice, ...],
     allowed: Array,
     method: Solver,
     stop: Flag,
     seed: int,
+    block: Block,
+    labels: Array,
 ) -> Array:
     """Solve for the variables of `moving`. The others form a wall, and change only if not `allowed`."""
     inside = block.inside()
@@ -94,10 +92,10 @@ def _improve(
     wall = np.ones(labels.shape, bool)
     wall[moving] = False
     unary[wall] = np.where(labels[wall, None] == np.arange(unary.shape[-1]), 0, math.inf)
-    return _solve_until(stop, block.model(unary), method, labels, seed)
+    return solve_until(stop, block.model(unary), method, labels, seed)
 
 
-def _solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
+def solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
     """The best labels when the method ends or the flag is set, whichever is first."""
     problem = prepare(model)
     run = Run(problem, name_of(method), init=problem.unary.flat_labels("init", init), seed=seed, threads=1)

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._tiles import Tile, tiles
-from cliquecut.blocks._block import new_block, tally
+from cliquecut.blocks._block import Block, tally
+from cliquecut.blocks._graphs import Call, Chunks, list_of
 from cliquecut.model._deferred import StencilTerm
 from cliquecut.problem._label_sets import LabelSetTerm
-
-Chunks = tuple[tuple[int, ...], ...]
 
 
 def tiles_of(chunks: Chunks) -> Iterator[Tile]:
@@ -32,11 +32,11 @@ class Tiling:
         self, unary: Any, mask: Any, terms: list[StencilTerm], block: tuple[int, ...] | None = None
     ) -> None:
         self.unary, self.mask, self.shape = unary, mask, unary.shape[:-1]
-        self._stencils = [(term.potential, offsets) for term in terms for offsets, _ in term.stencils]
+        self.stencils = [(term.potential, offsets) for term in terms for offsets, _ in term.stencils]
         self._weights = [self._padded(weights) for term in terms for _, weights in term.stencils]
         reaches = [
             np.zeros(len(self.shape), np.int64),
-            *(offsets.max(axis=0) for _, offsets in self._stencils),
+            *(offsets.max(axis=0) for _, offsets in self.stencils),
         ]
         self.reach = np.minimum(np.max(reaches, axis=0), np.subtract(self.shape, 1)).tolist()
         # A variable lies in a wall of at most one shift on each axis, so one more shift frees them all.
@@ -48,11 +48,13 @@ class Tiling:
         """A number, or an array of the grid's shape, which can be cut as the unaries are."""
         import dask.array as da
 
-        if np.shape(weights) in ((), self.shape):
+        if not np.ndim(weights):
             return weights
-        return da.pad(
-            da.asarray(weights), [(0, n - m) for n, m in zip(self.shape, weights.shape, strict=True)]
-        )
+        if not isinstance(weights, da.Array):
+            weights = da.from_array(weights, self.unary.chunksize[:-1], name=False)
+        if weights.shape == self.shape:
+            return weights
+        return da.pad(weights, [(0, n - m) for n, m in zip(self.shape, weights.shape, strict=True)])
 
     def chunks(self, shift: int = 0) -> Chunks:
         """Block sizes along each axis. No block is thinner than a clique."""
@@ -62,36 +64,49 @@ class Tiling:
             chunks.append(tuple(np.diff([0, *(cut for cut in cuts if reach < cut < n - reach), n]).tolist()))
         return tuple(chunks)
 
-    def split(self, array: Any, chunks: Chunks, overlap: bool) -> Any:
-        """Delayed blocks, or the value itself for every block if it is no array."""
-        import dask.array as da
+    def arrays(self, *labellings: Any) -> list[Any]:
+        """List what the tasks of `call` read: the model's arrays, and these Dask arrays of its shape."""
+        return [self.unary, self.mask, *self._weights, *labellings]
 
-        if not np.ndim(array):
-            return itertools.repeat(array)
-        array = da.asarray(array).rechunk((*chunks, -1)[: array.ndim], method="tasks")
-        if overlap:
-            depth = {
-                axis: (0, reach) for axis, reach in enumerate(self.reach) if reach and len(chunks[axis]) > 1
-            }
-            array = da.overlap.overlap(array, depth, boundary="none") if depth else array
-        return array.to_delayed().ravel()
+    def call(
+        self, function: Callable[..., Any], tile: Tile, *, before: bool = False, after: bool = False
+    ) -> Call:
+        """Return the task of `function(block, *labellings)` for a tile.
 
-    def blocks(self, labels: Any, chunks: Chunks, *, overlap: bool) -> list[tuple[Any, Any, Tile]]:
-        """Each block, its labels and its place."""
-        import dask
+        The block may extend past the tile by a clique's reach, `before` and `after` it on each axis.
+        """
+        window = tuple(
+            slice(max(0, start - reach * before), start + size + reach * after)
+            for start, size, reach in zip(tile.origin, tile.shape, self.reach, strict=True)
+        )
+        origin = tuple(side.start for side in window)
+        return Call(partial(_call_on_block, function, origin, self.stencils), window)
 
-        arrays = (self.split(a, chunks, overlap) for a in (labels, self.unary, self.mask, *self._weights))
-        stencils = dask.delayed(self._stencils, traverse=False)
-        return [
-            (dask.delayed(new_block)(tile.origin, stencils, *rest), own, tile)
-            for tile, own, *rest in zip(tiles_of(chunks), *arrays, strict=False)
-        ]
+    def over_blocks(self, name: str, function: Callable[..., Any], *labellings: Any) -> Any:
+        """Return a delayed list of `function(tile, block, *labellings)` for each tile.
+
+        A block holds every clique whose first corner lies in its tile.
+        """
+        calls = (self.call(partial(function, tile), tile, after=True) for tile in tiles_of(self.chunks()))
+        return list_of(name, calls, self.arrays(*labellings))
 
     def tally(self, labels: Any, compute: Callable[..., Any] | None = None) -> Tally:
         """`compute` takes the place of `dask.compute`."""
         import dask
 
-        blocks = self.blocks(labels, self.chunks(), overlap=True)
-        tallies = (dask.delayed(tally)(block, own, tile.shape) for block, own, tile in blocks)
-        costs, counts = zip(*(compute or dask.compute)(*tallies), strict=True)
+        (tallies,) = (compute or dask.compute)(self.over_blocks("tally", tally, labels))
+        costs, counts = zip(*tallies, strict=True)
         return Tally(np.sum(costs, axis=0).tolist(), np.sum(counts, axis=0))
+
+
+def _call_on_block(
+    function: Callable[..., Any],
+    origin: tuple[int, ...],
+    stencils: list[Any],
+    unary: Array,
+    mask: Array | None,
+    *rest: Any,
+) -> Any:
+    """`rest` has each stencil's weights, and then the labellings."""
+    terms = [(*stencil, weights) for stencil, weights in zip(stencils, rest, strict=False)]
+    return function(Block(origin, unary, mask, terms), *rest[len(stencils) :])

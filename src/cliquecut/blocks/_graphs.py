@@ -1,0 +1,110 @@
+"""Dask graphs that call one function on each of some windows of Dask arrays.
+
+Dask's own `rechunk`, `overlap` and `delayed` take longer to build such a graph than a block takes to solve.
+"""
+
+import bisect
+import itertools
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut._tiles import Window
+
+Chunks = tuple[tuple[int, ...], ...]
+
+
+class Call(NamedTuple):
+    """One task: `function` gets this window of each array, whole along any further axis."""
+
+    function: Callable[..., Any]
+    window: Window
+
+
+def array_of(name: str, calls: Iterable[Call], arrays: Sequence[Any], chunks: Chunks) -> Any:
+    """Return the int32 Dask array whose chunks, in row-major order, are the results of the calls."""
+    import dask.array as da
+
+    name = f"{name}-{uuid.uuid4().hex}"
+    keys = [(name, *index) for index in np.ndindex(*map(len, chunks))]
+    graph = _graph(name, dict(zip(keys, calls, strict=True)), arrays, {})
+    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), np.int32))
+
+
+def list_of(name: str, calls: Iterable[Call], arrays: Sequence[Any]) -> Any:
+    """Return the results of the calls as one delayed list."""
+    from dask.delayed import Delayed
+
+    name = f"{name}-{uuid.uuid4().hex}"
+    by_key = {(f"block-{name}", index): call for index, call in enumerate(calls)}
+    return Delayed(name, _graph(name, by_key, arrays, {name: (list, list(by_key))}))
+
+
+def _graph(name: str, calls: dict[Any, Call], arrays: Sequence[Any], tasks: dict[Any, Any]) -> Any:
+    """Add the calls to `tasks`. In `arrays`, a number or None is passed to each call as it is."""
+    from dask.highlevelgraph import HighLevelGraph
+
+    sources = [_Source(array, name) if np.ndim(array) else None for array in arrays]
+    for key, call in calls.items():
+        arguments = (
+            array if source is None else source.task(call.window, tasks)
+            for array, source in zip(arrays, sources, strict=True)
+        )
+        tasks[key] = (call.function, *arguments)
+    return HighLevelGraph.from_collections(name, tasks, [array for array in arrays if np.ndim(array)])
+
+
+class _Source:
+    """A Dask array, from whose chunks windows are put together."""
+
+    def __init__(self, array: Any, graph_name: str) -> None:
+        self._name = array.name
+        self._piece_name = f"piece-{graph_name}"
+        self._cuts = [list(itertools.accumulate(sizes, initial=0)) for sizes in array.chunks]
+
+    def task(self, window: Window, tasks: dict[Any, Any]) -> Any:
+        """Return the task that gives the window.
+
+        A part of a chunk is cut by a task of its own, added to `tasks`, so that no more than it is sent.
+        """
+        sides = itertools.zip_longest(self._cuts, window, fillvalue=slice(None))
+        spans = [_spans(cuts, side) for cuts, side in sides]  # type: ignore[arg-type]
+        pieces = []
+        for along_axes in itertools.product(*spans):
+            index, part = zip(*along_axes, strict=True)
+            key = (self._name, *index)
+            if any(side != slice(None) for side in part):
+                piece = (self._piece_name, len(tasks))
+                tasks[piece] = (partial(_cut, part), key)
+                key = piece
+            pieces.append(key)
+        return (partial(_joined, tuple(map(len, spans))), pieces)
+
+
+def _spans(cuts: list[int], side: slice) -> list[tuple[int, slice]]:
+    """List the chunks along one axis that meet `side`, each with the part of it that does."""
+    start, stop, _ = side.indices(cuts[-1])
+    spans = []
+    for chunk in range(bisect.bisect_right(cuts, start) - 1, bisect.bisect_left(cuts, stop)):
+        first, end = cuts[chunk : chunk + 2]
+        is_whole = start <= first and end <= stop
+        spans.append((chunk, slice(None) if is_whole else slice(max(0, start - first), stop - first)))
+    return spans
+
+
+def _cut(part: Window, chunk: Array) -> Array:
+    return np.array(chunk[part])  # a view would keep the whole chunk in memory
+
+
+def _joined(counts: tuple[int, ...], pieces: list[Array]) -> Array:
+    """Join pieces, of which there are `counts` along the axes, in row-major order."""
+    if len(pieces) == 1:
+        return np.asarray(pieces[0])
+    nested: list[Any] = pieces
+    for count in reversed(counts[1:]):
+        nested = [nested[start : start + count] for start in range(0, len(nested), count)]
+    return np.block(nested)
