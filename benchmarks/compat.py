@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from skimage import data
+from skimage import color, data
 
 from benchmarks.jobs import grid_edges
 from benchmarks.measure import header, in_turns, row
@@ -20,6 +20,41 @@ def _cut(number, weights, **options):
         graph.add_grid_tedges(nodes, image, 255 - image)
         flow = graph.maxflow()
         graph.get_grid_segments(nodes)
+        return flow
+
+    return program
+
+
+def _seam():
+    """A vertical seam, held together by huge one-way edges."""
+    grey = 255 * color.rgb2gray(data.chelsea())
+    contrast = abs(np.roll(grey, 1, 1) - np.roll(grey, -1, 1))
+    huge = 1e9
+
+    def program(module):
+        graph = module.Graph[float]()
+        nodes = graph.add_grid_nodes(contrast.shape)
+        graph.add_grid_edges(nodes, huge, np.outer([1, 1, 1], [1, 0, 0]))
+        graph.add_grid_edges(nodes, contrast, np.outer([0, 1, 0], [0, 0, 1]))
+        graph.add_grid_tedges(nodes[:, [0, -1]], np.array([huge, 0]), np.array([0, huge]))
+        return graph.maxflow()
+
+    return program
+
+
+def _rings():
+    """1,000 rings of ten nodes, each built an edge at a time."""
+    rings = np.random.default_rng(0).uniform(0, 40, (1000, 10, 3)).tolist()
+
+    def program(module):
+        flow = 0
+        for ring in rings:
+            graph = module.Graph[float]()
+            graph.add_nodes(10)
+            for i, (source, sink, capacity) in enumerate(ring):
+                graph.add_tedge(i, source, sink)
+                graph.add_edge(i, (i + 1) % 10, capacity, 4)
+            flow += graph.maxflow()
         return flow
 
     return program
@@ -53,6 +88,8 @@ def run(_problems):
         "512×512 cut, integers": (_cut(int, 50), maxflow, pymaxflow),
         "512×512 cut, floats": (_cut(float, contrast, symmetric=True), maxflow, pymaxflow),
         "512×512 cut, directed floats": (_cut(float, contrast), maxflow, pymaxflow),
+        "451×300 seam": (_seam(), maxflow, pymaxflow),
+        "1,000 graphs of ten nodes": (_rings(), maxflow, pymaxflow),
         "mesh, integers": (_mesh(np.int32), gco, gco_wrapper),
         "mesh, floats": (_mesh(np.float64), gco, gco_wrapper),
     }
@@ -60,4 +97,4 @@ def run(_problems):
     for name, (program, *modules) in programs.items():
         (ours, energy), (theirs, peer_energy) = in_turns([partial(program, each) for each in modules], 25)
         change = f"{round(energy / peer_energy - 1, 4) + 0:+.2%}"
-        row(name, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.1f}×", change)
+        row(name, f"{theirs * 1e3:.0f}", f"{ours * 1e3:.0f}", f"{theirs / ours:.2g}×", change)

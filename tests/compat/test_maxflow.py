@@ -63,11 +63,9 @@ def test_the_same_network_flow_and_segments(peer, number, kind):
         assert (found[0].expected, *found[1:]) == wanted, seed
 
 
-@pytest.mark.parametrize(("number", "kind"), KINDS[:3])
-@pytest.mark.parametrize("is_kept", [False, True])
-def test_reuse_after_edits(peer, monkeypatch, number, kind, is_kept):
-    if is_kept:  # as on large graphs, where a tie may stay on the sink's side
-        monkeypatch.setattr("cliquecut.compat.maxflow._graph._FEW_NODES", 0)
+@pytest.mark.parametrize(("number", "kind"), KINDS)
+@pytest.mark.parametrize("peer_reuses", [False, True])
+def test_reuse_after_edits(peer, number, kind, peer_reuses):
     for seed in range(44):
         graphs = [build(each, number, kind, seed, 5 if seed < 40 else 70) for each in (maxflow, peer)]
         rng, n = np.random.default_rng(seed), graphs[0].get_node_count()
@@ -80,9 +78,9 @@ def test_reuse_after_edits(peer, monkeypatch, number, kind, is_kept):
                 if step == 3:
                     graph.add_edge(*nodes[:2], 2, 1)
                 graph.mark_grid_nodes(nodes)
-            found, wanted = outcome(graphs[0], reuse_trees=True), outcome(graphs[1])
-            assert found[0].expected == wanted[0], (seed, step)
-            assert np.greater_equal(found[2], wanted[2]).all() if is_kept else found[2] == wanted[2]
+            found = outcome(graphs[0], reuse_trees=True)
+            wanted = outcome(graphs[1], reuse_trees=peer_reuses)
+            assert (found[0].expected, *found[1:]) == wanted, (seed, step)
 
 
 def test_infinite_and_huge_capacities_against_brute_force():
@@ -141,13 +139,92 @@ def test_the_same_kinds_of_error(peer, call, error):
             call(module, graph)
 
 
-@pytest.mark.parametrize(("capacity", "error"), [(-1, ValueError), (2**60, OverflowError)])
-def test_what_would_be_wrong_is_refused(capacity, error):
-    graph = maxflow.Graph[int]()
-    graph.add_grid_tedges(graph.add_nodes(2), [2**61, 0], [0, 2**61])
-    graph.add_edge(0, 1, capacity, 0)
+def chain(module, number, capacities, terminals):
+    """Nodes in a row, with the same capacity both ways, and rows (node, from the source, to the sink)."""
+    graph = module.Graph[number]()
+    graph.add_nodes(len(capacities) + 1)
+    for i, capacity in enumerate(capacities):
+        graph.add_edge(i, i + 1, capacity, capacity)
+    for row in terminals:
+        graph.add_tedge(*row)
+    return graph
+
+
+@pytest.mark.parametrize(
+    ("number", "sizes", "terminals", "error"),
+    [
+        (float, [np.nan], [], ValueError),
+        (float, [1], [(0, np.nan, 0)], ValueError),
+        (int, [2**62], [(0, 2**62, 0), (1, 0, 2**62)], OverflowError),
+        (int, [1], [(0, 2**62, 0)] * 2, OverflowError),
+        (int, [1], [(0, 2**62, 2**62), (1, 2**62, 2**62)], OverflowError),
+    ],
+)
+def test_what_would_be_wrong_is_refused(number, sizes, terminals, error):
     with pytest.raises(error):
+        chain(maxflow, number, sizes, terminals).maxflow()
+
+
+@pytest.mark.parametrize(
+    ("number", "sizes", "terminals"),
+    [
+        (float, [20, -3, 20], [(0, 100, 0), (3, 0, 100)]),
+        (int, [20, -3, 20], [(0, 100, 0), (3, 0, 100)]),
+        (float, [-1], [(1, 0, 10)]),
+        (int, [-1], [(1, 0, 10)]),
+        (float, [1, 1], [(0, np.inf, np.inf), (1, 5, 0), (2, 0, 5)]),
+        (float, [1, 1], [(0, np.inf, 0), (0, 0, np.inf), (1, 0, 0.5)]),
+        (float, [1], [(0, -np.inf, 0), (1, 5, 0)]),
+        (float, [1, 1e-200, 1e-300, 1], [(0, 1e9, 0), (4, 0, 1e9)]),
+        (int, [2**55 + 1], [(0, 2**63 - 1, 0), (1, 0, 2**63 - 1)]),
+    ],
+)
+def test_odd_capacities_as_the_peer_treats_them(peer, number, sizes, terminals):
+    ours, theirs = (chain(each, number, sizes, terminals) for each in (maxflow, peer))
+    assert ours.maxflow() == theirs.maxflow()
+    assert outcome(ours)[1:] == outcome(theirs)[1:]
+
+
+@pytest.mark.parametrize(("number", "seed"), [(int, 10**18), (float, 1e18), (float, 1e300), (float, np.inf)])
+def test_seeds_that_are_taken_back_leave_no_trace(number, seed):
+    for trial in range(20):
+        graph, untouched = (build(maxflow, number, "real", trial) for _ in range(2))
+        nodes = np.random.default_rng(trial).integers(graph.get_node_count(), size=2)
+        for sign in (1, -1):
+            graph.add_tedge(nodes[0], sign * seed, 0)
+            graph.maxflow(reuse_trees=True)
+            graph.add_grid_tedges(nodes[1:], 0, sign * seed)
+            flow = graph.maxflow(reuse_trees=True)
+        assert flow == pytest.approx(untouched.maxflow(), rel=1e-14)
+        assert outcome(graph)[1:] == outcome(untouched)[1:]
+
+
+@pytest.mark.parametrize("step", ["plant", "grow"])
+def test_an_interrupted_graph_is_still_usable(monkeypatch, step):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    graph, untouched = (build(maxflow, float, "halves", 0, 20) for _ in range(2))
+    for node in range(2):  # a first cut, and then an update
+        for each in (graph, untouched):
+            each.add_tedge(node, 0, 50)
+        with monkeypatch.context() as patch:
+            patch.setattr(f"cliquecut.flow._cut.{step}", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                graph.maxflow()
+        assert graph.maxflow() == untouched.maxflow()
+        assert outcome(graph)[1:] == outcome(untouched)[1:]
+
+
+def test_the_residual_graph_has_no_path_left():
+    networkx = pytest.importorskip("networkx")
+    for seed in range(30):
+        graph = build(maxflow, int, "whole", seed)
         graph.maxflow()
+        residual = graph.get_nx_graph()
+        assert all(weight > 0 for *_, weight in residual.edges(data="weight"))
+        sink_side = {node for node, segment in residual.nodes(data="segment") if segment}
+        assert networkx.ancestors(residual, "t") == sink_side
 
 
 def test_structures(peer):

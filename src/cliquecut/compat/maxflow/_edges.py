@@ -1,4 +1,4 @@
-"""A network's edges, and the terms that they are in a model whose label 1 is the sink's side."""
+"""A graph's edges, as they were added and as the arcs of a network."""
 
 import copy
 import math
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import cliquecut as cc
+from cliquecut.flow._topology import Graph, Grid, new_graph, new_grid
 
 Array = NDArray[Any]
 Step = tuple[int, ...]
@@ -24,23 +24,25 @@ class Listed(NamedTuple):
 class EdgeStore:
     """Edges on a grid of all the first nodes are kept by step, without indices. No array is ever changed."""
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: type[np.generic]) -> None:
+        self.dtype = dtype
         self.count = 0
         self.grid: tuple[int, ...] | None = None
         self._by_step: dict[Step, tuple[Array, Array]] = {}
         self._batches: list[Listed] = []
-        self._singles: list[tuple[int, int, float, float]] = []
+        self._single_ends: list[int] = []  # a tail and a head for each edge that was added alone
+        self._single_capacities: list[float] = []  # forward and backward
 
     def copy(self) -> "EdgeStore":
-        twin = EdgeStore()
-        self._listed()
+        twin = EdgeStore(self.dtype)
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
 
     def add_one(self, tail: int, head: int, forward: float, backward: float) -> None:
         """Here and below, loops and edges at a negative node are passed over."""
-        if tail != head and tail >= 0 <= head:
-            self._singles.append((tail, head, forward, backward))
+        if tail != head and tail >= 0 and head >= 0:
+            self._single_ends += tail, head
+            self._single_capacities += forward, backward
             self.count += 1
 
     def add(self, edges: Listed) -> None:
@@ -59,7 +61,7 @@ class EdgeStore:
             wraps = periodic & (np.array(step) != 0)
             tails, heads = _ends(np.where(wraps, 0, step), nodes.shape)
             forward = np.broadcast_to(given, nodes.shape)[tails]
-            backward = forward if symmetric else np.broadcast_to(0.0, forward.shape)
+            backward = forward if symmetric else np.broadcast_to(self.dtype(0), forward.shape)
             if not is_whole_grid or wraps.any():
                 rolled = np.roll(nodes, -np.where(wraps, step, 0), tuple(range(nodes.ndim)))
                 self.add(Listed(nodes[tails], rolled[heads], forward, backward))
@@ -71,40 +73,52 @@ class EdgeStore:
         if step < (0,) * len(step):
             step, forward, backward = tuple(-s for s in step), backward, forward
         if step in self._by_step:
-            forward, backward = forward + self._by_step[step][0], backward + self._by_step[step][1]
+            forward = _sum(forward, self._by_step[step][0])
+            backward = _sum(backward, self._by_step[step][1])
         self._by_step[step] = forward, backward
 
-    def capacities(self) -> Iterator[Array]:
-        for pair in (*self._by_step.values(), *(batch[2:] for batch in self._listed())):
-            yield from pair
-
     def all(self) -> Iterator[Listed]:
-        yield from self._listed()
+        """The edges in batches. Parallel ones along a step of the grid are merged."""
+        yield from self._batches
+        if self._single_ends:
+            ends = np.array(self._single_ends, np.int64)
+            capacity = np.array(self._single_capacities, self.dtype)
+            yield Listed(ends[::2], ends[1::2], capacity[::2], capacity[1::2])
         for step, (forward, backward) in self._by_step.items():
             assert self.grid is not None
             nodes = np.arange(math.prod(self.grid)).reshape(self.grid)
             tails, heads = _ends(np.array(step), self.grid)
             yield Listed(*map(np.ravel, (nodes[tails], nodes[heads], forward, backward)))
 
-    def _listed(self) -> list[Listed]:
-        """At most one batch."""
-        if self._singles:
-            tails, heads, forward, backward = np.array(self._singles, float).T
-            self._batches.append(Listed(tails.astype(np.int64), heads.astype(np.int64), forward, backward))
-            self._singles = []
-        if len(self._batches) > 1:
-            self._batches = [Listed(*map(np.concatenate, zip(*self._batches, strict=True)))]
-        return self._batches
+    def reversed_network(self, size: int) -> tuple[Grid | Graph, Array]:
+        """The topology on that many nodes, and for each arc, (arcs,), the capacity of its opposite."""
+        if self._by_step and not self._batches and not self._single_ends:
+            return self._reversed_grid(size)
+        ends = np.empty((2, self.count), np.uint32)
+        capacity = np.empty(2 * self.count, self.dtype)
+        stop = 0
+        for batch in self.all():
+            start = stop
+            stop += len(batch.tails)
+            ends[0, start:stop] = batch.tails
+            ends[1, start:stop] = batch.heads
+            capacity[2 * start : 2 * stop : 2] = batch.backward
+            capacity[2 * start + 1 : 2 * stop : 2] = batch.forward
+        return new_graph(ends[:, :stop], size), capacity[: 2 * stop]
 
-    def model(self, unary: Array) -> cc.Model:
-        """With those (nodes, 2) costs."""
-        is_grid = self.grid is not None and math.prod(self.grid) == len(unary)
-        model = cc.Model(unary.reshape(*self.grid, 2) if self.grid and is_grid else unary)
-        for step, pair in self._by_step.items() if is_grid else ():
-            _add_terms(model, cc.Stencil([(0,) * len(step), step]), *pair)
-        for batch in self._listed() if is_grid else self.all():
-            _add_terms(model, np.stack(batch[:2], axis=1), batch.forward, batch.backward)
-        return model
+    def _reversed_grid(self, size: int) -> tuple[Grid, Array]:
+        shape = self.grid
+        assert shape is not None
+        strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+        offsets = [int(np.dot(step, strides)) for step in self._by_step]
+        grid, first, count = new_grid([(0, offset) for offset in offsets], size)
+        capacity = np.zeros((count, 2), self.dtype)
+        by_tail = capacity[first : first + math.prod(shape) * len(offsets)].reshape(*shape, len(offsets), 2)
+        for slot, (step, (forward, backward)) in enumerate(self._by_step.items()):
+            tails, _ = _ends(np.array(step), shape)
+            by_tail[(*tails, slot, 0)] = backward
+            by_tail[(*tails, slot, 1)] = forward
+        return grid, capacity.ravel()
 
 
 def _ends(step: Array, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
@@ -116,21 +130,8 @@ def _ends(step: Array, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], tuple
     return tails, heads
 
 
-def _add_terms(model: cc.Model, on: Any, forward: Array, backward: Array) -> None:
-    """What both directions share is a Potts term. Moving the rest into the unaries would round it."""
-    if not forward.size:
-        return
-    if not (least := min(forward.min(), backward.min())) >= 0 or np.isnan(backward).any():
-        raise ValueError(f"an edge has the capacity {least if least < 0 else np.nan}; expected at least 0")
-    finite = []
-    for capacity, way in ((forward, [[0, 1], [0, 0]]), (backward, [[0, 0], [1, 0]])):
-        if (is_infinite := np.isinf(capacity)).any():
-            model.add(cc.Table(np.where(way, np.inf, 0)), on, is_infinite)
-            capacity = np.where(is_infinite, 0, capacity)
-        finite.append((capacity, way))
-    shared = np.minimum(finite[0][0], finite[1][0])
-    if shared.any():
-        model.add(cc.Potts(), on, shared)
-    for capacity, way in finite:
-        if (capacity != shared).any():
-            model.add(cc.Table(way), on, capacity - shared)
+def _sum(first: Array, second: Array) -> Array:
+    """The capacities of parallel edges. Integers stop at the end of their range, which no cut may sever."""
+    if first.dtype.kind == "i":
+        second = np.minimum(second, np.iinfo(np.int64).max - np.maximum(first, 0))
+    return np.asarray(first + second)

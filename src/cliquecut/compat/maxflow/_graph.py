@@ -1,4 +1,8 @@
-"""PyMaxflow's graphs. A graph only records its capacities, and `maxflow` solves them as a model."""
+"""PyMaxflow's graphs. A graph records its capacities, and `maxflow` hands them to an `ExactCut`.
+
+PyMaxflow leaves a tie on the source's side, and `ExactCut` on the sink's. So the network that is cut is the
+graph in reverse: its arcs are turned round, and the terminals change places.
+"""
 
 import copy
 import math
@@ -8,54 +12,58 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-import cliquecut as cc
 from cliquecut._checks import real_array, whole_array
 from cliquecut.compat.maxflow._edges import Array, EdgeStore, Listed
-from cliquecut.compat.maxflow._residuals import after_max_flow, arcs_of, as_networkx
+from cliquecut.compat.maxflow._residuals import residual_graph
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
+from cliquecut.flow._exact import ExactCut
+from cliquecut.flow._terminals import Terminals
 
-_EXACT = 2**53  # whole numbers below this are exact in float64
-# Up to this many nodes a fresh cut is about as quick as an update, and it settles ties as PyMaxflow does.
-_FEW_NODES = 2**16
+_INT64_END = 2**63  # int64 holds the numbers from minus this up to one below it
+_NO_SIDES = np.zeros(0, bool)
 
 
 class _FlowGraph:
     """A network with a source and a sink."""
 
     _number: type[int] | type[float]
+    _dtype: type[np.generic]
 
     def __init__(self, est_node_num: int = 0, est_edge_num: int = 0) -> None:
         self.reset()
 
     def reset(self) -> None:
         """Forget all nodes and edges."""
-        self._n, self._edges = 0, EdgeStore()
-        self._unary = np.zeros((0, 2))  # to the sink, and from the source, as of the last `maxflow`
-        self._new_singles: list[tuple[int, float, float]] = []
-        self._new_terminals: list[tuple[Array, Array, Array]] = []
-        self._sides = np.zeros(0, bool)
-        self._solved = EdgeStore()
-        self._kept: tuple[cc.Incremental, tuple[int, ...]] | None = None  # with its model's shape
+        self._n = 0
+        self._edges = EdgeStore(self._dtype)
+        self._terminals = Terminals(self._dtype)
+        # Terminal edges that were added alone wait here, first as lists and then as arrays.
+        self._single_nodes: list[int] = []
+        self._single_capacities: list[float] = []
+        self._waiting: tuple[Array, Array] | None = None
+        self._sides = _NO_SIDES  # as of the last `maxflow`
+        self._cut: ExactCut | None = None
+        self._cut_counts = (0, 0)  # the nodes and edges that the cut knows
 
     def copy(self) -> Self:
         """An independent graph in the same state."""
-        twin = copy.copy(self)
-        lists = {"_new_singles": list(self._new_singles), "_new_terminals": list(self._new_terminals)}
-        vars(twin).update(lists, _edges=self._edges.copy(), _unary=self._unary.copy(), _kept=None)
-        return twin
+        return copy.deepcopy(self, {id(self._edges): self._edges.copy()})
 
     def add_nodes(self, num_nodes: int) -> Array:
         """The numbers of that many new nodes."""
-        return self.add_grid_nodes(int(num_nodes))
+        count = int(num_nodes)
+        if count < 0:
+            raise ValueError(f"the number of nodes is {num_nodes}; expected at least 0")
+        nodes = np.arange(self._n, self._n + count)
+        self._n += count
+        return nodes
 
     def add_grid_nodes(self, shape: int | tuple[int, ...]) -> Array:
         """The numbers of new nodes, in an array of that shape."""
         sizes = [operator.index(size) for size in np.atleast_1d(shape)]
         if min(sizes, default=0) < 0:
             raise ValueError(f"the number of nodes is {shape}; expected at least 0")
-        nodes = np.arange(self._n, self._n + math.prod(sizes)).reshape(sizes)
-        self._n += nodes.size
-        return nodes
+        return self.add_nodes(math.prod(sizes)).reshape(sizes)
 
     def add_edge(self, i: int, j: int, capacity: float, rcapacity: float) -> None:
         """An edge with a capacity from i to j, and one back. As everywhere, node -1 means no edge."""
@@ -111,7 +119,7 @@ class _FlowGraph:
             )
         kernel = np.array(kernel, ndmin=nodes.ndim)
         capacities = {
-            tuple(step.tolist()): factors * kernel[tuple(place)]
+            tuple(step.tolist()): _product(factors, kernel[tuple(place)])
             for place in np.argwhere(kernel)
             if (step := place - np.array(kernel.shape) // 2).any()
         }
@@ -122,46 +130,40 @@ class _FlowGraph:
         if i >= self._n:
             raise self._no_node(i)
         if i >= 0:
-            self._new_singles.append((int(i), self._number(cap_sink), self._number(cap_source)))
+            entry = self._number(cap_sink), self._number(cap_source)
+            self._single_nodes += (int(i),)
+            self._single_capacities += entry
 
     def add_grid_tedges(self, nodeids: Array, sourcecaps: ArrayLike, sinkcaps: ArrayLike) -> None:
         """`add_tedge` for each node of an array."""
         nodes = self._nodes(nodeids)
-        sink, source = (
-            np.broadcast_to(self._capacities(each), nodes.shape) for each in (sinkcaps, sourcecaps)
-        )
-        is_node = nodes >= 0
-        self._new_terminals.append((nodes[is_node], sink[is_node], source[is_node]))
+        amounts = np.empty((*nodes.shape, 2), self._dtype)
+        amounts[..., 0] = np.broadcast_to(self._capacities(sinkcaps), nodes.shape)
+        amounts[..., 1] = np.broadcast_to(self._capacities(sourcecaps), nodes.shape)
+        self._terminals.reserve(self._n)
+        self._terminals.add(np.require(nodes.ravel(), requirements="W"), amounts.reshape(-1, 2))
 
     def maxflow(self, reuse_trees: bool = False) -> Any:
         """The value of a maximum flow.
 
-        With `reuse_trees`, the work is kept, and a later such call works only around changed terminal edges.
+        It goes on from the last flow unless nodes or edges were added, whatever `reuse_trees` says.
         """
-        is_same_network = len(self._unary) == self._n and self._solved.count == self._edges.count
-        unary, edited = self._all_terminals(self._unary)
-        kept, self._kept = self._kept if reuse_trees and is_same_network else None, None
-        self._unary, self._new_singles, self._new_terminals = unary, [], []
-        if not self._n:
-            return self._number(0)
-        if reuse_trees and self._n > _FEW_NODES:
-            if kept is None:
-                model = self._edges.model(unary)
-                kept = cc.Incremental(model, "expansion"), model.shape
-            else:
-                kept[0].set_unary(np.unravel_index(edited, kept[1]), unary[edited])
-            result = kept[0].solve()
-        else:
-            # A move takes no node that it need not, so ties stay on the source's side, as in PyMaxflow.
-            model = self._edges.model(unary)
-            result = cc.solve(model, "expansion", init=np.zeros(model.shape, np.int32))
-        self._sides, self._solved, self._kept = result.labels.ravel() == 1, self._edges.copy(), kept
-        flow = result.energy
-        if self._number is int and abs(flow) >= _EXACT:
-            raise OverflowError(
-                f"the flow is about {flow:.3g}, too large to be exact; scale the capacities down"
-            )
-        return self._number(flow)
+        excess = self._excess()
+        counts = self._n, self._edges.count
+        cut = self._cut if counts == self._cut_counts else None
+        self._cut = None  # so that an interrupted cut is never used again
+        if cut is None:
+            topology, capacity = self._edges.reversed_network(self._n)
+            if capacity.size and math.isnan(capacity[capacity.argmax()]):
+                raise ValueError("an edge has the capacity nan; expected a number")
+            cut = ExactCut(topology, capacity)
+        self._sides = cut.solve(excess)
+        self._cut_counts = counts
+        self._cut = cut
+        at_terminals, estimate = self._terminals.severed(self._sides)
+        if self._number is int and max(abs(estimate), cut.value, estimate + cut.value) >= 0.999 * _INT64_END:
+            raise OverflowError("the flow is too near 2**63 to be exact; scale the capacities down")
+        return at_terminals + cut.severed
 
     def mark_node(self, i: int) -> None:
         """Does nothing: the graph knows what has changed."""
@@ -180,7 +182,10 @@ class _FlowGraph:
         nodes = self._nodes(nodeids)
         if nodes.min(initial=0) < 0:
             raise self._no_node(nodes.min())
-        return np.asarray(np.pad(self._sides, (0, self._n - len(self._sides)))[nodes])
+        sides = self._sides
+        if len(sides) < self._n:
+            sides = np.pad(sides, (0, self._n - len(sides)))
+        return np.asarray(sides[nodes])
 
     def get_node_count(self) -> int:
         """Without the source and the sink."""
@@ -203,21 +208,23 @@ class _FlowGraph:
 
         The source is `"s"` and the sink `"t"`. Other nodes have their `segment`.
         """
-        arcs = arcs_of(self._edges, self._all_terminals(self._unary.copy())[0])
-        if len(self._sides):
-            arcs = after_max_flow(arcs, arcs_of(self._solved, self._unary))
-        return as_networkx(arcs, self.get_grid_segments(np.arange(self._n)), self._number)
+        return residual_graph(
+            self._edges, self._excess(), self._cut, self.get_grid_segments(np.arange(self._n))
+        )
 
-    def _all_terminals(self, unary: Array) -> tuple[Array, Array]:
-        """`unary` with the new nodes and terminal edges added, and the nodes of those edges."""
-        if len(unary) < self._n:
-            unary = np.concatenate([unary, np.zeros((self._n - len(unary), 2))])
-        singles = np.array(self._new_singles, float).reshape(-1, 3).T
-        batches = [*self._new_terminals, (singles[0].astype(np.int64), singles[1], singles[2])]
-        for nodes, *capacities in batches:
-            for label, each in enumerate(capacities):
-                np.add.at(unary.reshape(-1), 2 * nodes + label, each)
-        return unary, np.concatenate([batch[0] for batch in batches])
+    def _excess(self) -> Array:
+        """Each node's capacity to the sink, less that from the source, with all terminal edges so far."""
+        self._terminals.reserve(self._n)
+        if self._waiting:  # an interrupt left them
+            self._terminals.add(*self._waiting)
+        if self._single_nodes:
+            amounts = np.array(self._single_capacities, self._dtype).reshape(-1, 2)
+            self._waiting = np.array(self._single_nodes, np.int64), amounts
+            self._single_nodes = []
+            self._single_capacities = []
+            self._terminals.add(*self._waiting)
+        self._waiting = None
+        return self._terminals.excess(self._n)
 
     def _nodes(self, given: ArrayLike) -> Array:
         nodes = whole_array("nodeids", given).astype(np.int64, copy=False)
@@ -229,22 +236,33 @@ class _FlowGraph:
         return RuntimeError(f"node {node} is not in the graph, which has {self._n} nodes")
 
     def _capacities(self, given: ArrayLike) -> Array:
-        """A float64 copy. A graph of integers drops fractions."""
+        """A copy in the graph's type. A graph of integers drops fractions."""
         array = real_array("a capacity", given)
-        if self._number is float or array.dtype.kind != "f":
-            return array.astype(np.float64)
-        if not np.isfinite(array).all():
-            raise OverflowError("a graph of integers cannot hold inf or NaN; use Graph[float]")
-        return np.asarray(np.trunc(array, dtype=np.float64))
+        if self._number is int and array.size and not np.can_cast(array.dtype, np.int64):
+            for extreme in (array.min().item(), array.max().item()):
+                if not -_INT64_END <= extreme < _INT64_END:
+                    raise OverflowError(f"a graph of integers cannot hold {extreme}; use Graph[float]")
+        return array.astype(self._dtype)
+
+
+def _product(factors: Array, entry: Any) -> Array:
+    """The capacities for one entry of a structure."""
+    if entry == 1:
+        return factors
+    if factors.dtype.kind == "i" and np.abs(factors * float(entry)).max(initial=0) >= _INT64_END:
+        raise OverflowError(f"a weight times the structure's {entry} is past 2**63; use Graph[float]")
+    return np.asarray(factors * entry)
 
 
 class GraphInt(_FlowGraph):
     """`Graph[int]`: a network with whole capacities. The estimates of its size are not needed."""
 
     _number = int
+    _dtype = np.int64
 
 
 class GraphFloat(_FlowGraph):
     """`Graph[float]`: a network with real capacities, or `inf`. The estimates of its size are not needed."""
 
     _number = float
+    _dtype = np.float64
