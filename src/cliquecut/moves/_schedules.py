@@ -13,10 +13,11 @@ from cliquecut.moves._zones import start_in_zones
 Keyed = tuple[Hashable, Move]
 
 
-def cycle(engine: Engine, moves: Sequence[Keyed]) -> None:
-    """Repeat keyed moves in order until none changes anything."""
+def cycle(engine: Engine, moves: Sequence[Keyed], sweeps: int | None = None) -> None:
+    """Repeat keyed moves in order until none changes anything, or each was made `sweeps` times."""
     quiet = 0
-    for key, move in itertools.cycle(moves):
+    turns = None if sweeps is None else sweeps * len(moves)
+    for key, move in itertools.islice(itertools.cycle(moves), turns):
         quiet = 0 if not engine.flows.is_settled(key) and engine.move(move, key) else quiet + 1
         if quiet == len(moves):
             return

@@ -4,21 +4,23 @@ The kernel strings together the engine's own kernels, and makes the moves that t
 Whatever needs more care, such as a broken constraint or a clamped gain, is left to the engine.
 """
 
+import functools
 import math
 import threading
 from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, helper, kernel, u32
+from cliquecut._jit import Array, helper, kernel
 from cliquecut.flow._network import OUTSIDE, Network, new_network
 from cliquecut.flow._roof import new_repulsions
-from cliquecut.flow._search import WORK, Search, new_search
+from cliquecut.flow._search import N_NODES, WORK, Search, new_search
 from cliquecut.flow._topology import Graph, sort_arcs
 from cliquecut.flow._trees import grow, plant
-from cliquecut.model._rows import DenseRows, cost_of, length_of
+from cliquecut.model._rows import DenseRows, cost_of, dense_rows, length_of
 from cliquecut.model._sums import Energy, Running, Subtotal, accumulate
 from cliquecut.moves._kinds import Exchange, Expand
+from cliquecut.moves._spread import quanta_for_arrays
 from cliquecut.moves.network._change import is_gain, unary_change
 from cliquecut.moves.network._pairs import (
     Lanes,
@@ -44,13 +46,39 @@ from cliquecut.moves.network._variables import (
 from cliquecut.moves.network._writers import Target
 from cliquecut.problem._problem import Problem
 
-_SHIFT = 10
-_MOST_VARIABLES = 1 << _SHIFT  # they are one chunk; past this many, kept flows pay
-_MOST_PAIRS, _MOST_LABELS = 2**13, 64
+
+class _Size(NamedTuple):
+    n_variables: int
+    n_labels: int
+    n_pairs: int
+
+    def holds(self, n_variables: int, n_labels: int, n_pairs: int) -> bool:
+        return n_variables <= self.n_variables and 1 < n_labels <= self.n_labels and n_pairs <= self.n_pairs
+
+
+_SHIFT = 13  # all variables are one chunk
+# Up to this size the engine keeps no flows either, so both make the same moves.
+_LARGEST_PROBLEM = _Size(n_variables=2**10, n_labels=64, n_pairs=2**13)
+# Bare arrays need not end as the engine would. At about this size, its kept flows make up for its Python.
+_LARGEST_ARRAYS = _Size(n_variables=2**_SHIFT, n_labels=256, n_pairs=2**15)
+_MOST_LABELS = _LARGEST_PROBLEM.n_labels
+_MOST_PAIRS = _LARGEST_ARRAYS.n_pairs
 _WORK = 2**25  # steps after which the kernel gives up, so that Ctrl-C is heard
 _LARGEST_EXACT = 2.0**29
 _DONE, _NEEDS_QUANTA, _GAVE_UP = range(3)
 _ALL = np.empty(0, bool)
+_PRESENT = np.ones(_MOST_PAIRS, bool)
+UNTIL_CONVERGED = 2**40  # a number of sweeps that no run reaches
+
+
+class Schedule(NamedTuple):
+    """Moves to repeat in order, until none helps or the sweeps are used up."""
+
+    moves: Array  # (n_moves, 2) int64: a row (α, β) swaps two labels, and a row (α, α) expands one
+    sweeps: int = UNTIL_CONVERGED
+
+
+_ONE_CUT = Schedule(np.array([[0, 1]], np.int64), 1)
 
 
 class Moved(NamedTuple):
@@ -70,8 +98,6 @@ class _Bench(NamedTuple):
     room: Array
     other: Array
     role: Array
-    counts: Array  # by label
-    order: Array
     starts: Array
     chunks: Array
     changed: Array
@@ -81,7 +107,7 @@ class _Bench(NamedTuple):
 
 class _Benches(threading.local):
     def __init__(self) -> None:
-        n = _MOST_VARIABLES
+        n = _LARGEST_ARRAYS.n_variables
         graph = Graph(np.empty(n + 3, np.uint32), np.empty((2 * _MOST_PAIRS, 2), np.uint32))
         network = new_network(graph, n, _MOST_PAIRS)
         target = Target(network.capacity, network.excess, np.empty(0, np.int32), new_repulsions(0))
@@ -93,8 +119,6 @@ class _Benches(threading.local):
             new_room(),
             other=np.empty(n, np.int32),
             role=np.empty(n, np.uint8),
-            counts=np.empty(_MOST_LABELS, np.int64),
-            order=np.empty(_MOST_LABELS, np.int64),
             starts=np.zeros(2, np.int64),
             chunks=np.zeros(1, np.uint32),
             changed=np.zeros(1, bool),
@@ -107,35 +131,99 @@ class _Benches(threading.local):
 _BENCHES = _Benches()
 
 
-def move_at_once(problem: Problem, start: Array | None) -> Moved | None:
-    """From a labelling or the cheapest labels: one cut if there are two labels, else all expansions.
+def is_small(n_variables: int, n_labels: int, n_pairs: int = 0) -> bool:
+    """Return True if `move_arrays` takes a model of this size."""
+    return _LARGEST_ARRAYS.holds(n_variables, n_labels, n_pairs)
 
-    Returns None if the engine must do it.
+
+def move_at_once(
+    problem: Problem, start: Array | None, *, expansions: bool = True, swaps: bool = False
+) -> Moved | None:
+    """Make one cut if there are two labels, or else expansions and then swaps until none helps.
+
+    Args:
+        start: (n_variables,), not changed; by default the cheapest labels.
+
+    Returns:
+        None if the engine must do it.
     """
-    n, unary = problem.n_variables, problem.unary
-    if (
-        n > _MOST_VARIABLES
-        or not 1 < problem.n_labels <= _MOST_LABELS
-        or (pairs := _pairs_of(problem)) is None
-    ):
+    n = problem.n_variables
+    unary = problem.unary
+    if not _LARGEST_PROBLEM.holds(n, problem.n_labels, 0) or (pairs := _pairs_of(problem)) is None:
         return None
     if not isinstance(rows := unary.rows, DenseRows):
         return None
     labels = unary.cheapest() if start is None else start.copy()
     model = rows, _ALL if unary.inside is None else unary.inside, *pairs
+    schedules = _schedules(labels, problem.n_labels, expansions=expansions, swaps=swaps)
     quanta = _BENCHES.exact
-    outcome, first, last, rise = _make_moves(*model, quanta, labels, _BENCHES.bench)
-    if outcome == _NEEDS_QUANTA:
-        quanta = fine_quanta(
-            problem.scale, 1 + 8 * int(np.bincount(pairs[0].ravel()).max()), stores_flows=False
-        )
-        outcome, first, last, rise = _make_moves(*model, quanta, labels, _BENCHES.bench)
-    if outcome != _DONE:
-        return None
+    energies = []
+    for schedule in schedules:
+        outcome, before, after, rise = _make_moves(*model, quanta, labels, *schedule, _BENCHES.bench)
+        if outcome == _NEEDS_QUANTA:
+            load = 1 + 8 * int(np.bincount(pairs[0].ravel()).max())
+            quanta = fine_quanta(problem.scale, load, stores_flows=False)
+            outcome, before, after, rise = _make_moves(*model, quanta, labels, *schedule, _BENCHES.bench)
+        if outcome != _DONE:
+            return None
+        energies += [before, after]
+    first = energies[0]
+    last = energies[-1]
     slack = math.inf
     if problem.n_labels == 2 and rise < quanta.loss_limit / quanta.per_cost:
         slack = slack_of(quanta, n + 2, [(len(pairs[1]), 2)])
     return Moved(labels, Energy().plus([Subtotal(first, 0)]), Energy().plus([Subtotal(last, 0)]), slack)
+
+
+def move_arrays(
+    unary: Array, scopes: Array, weights: Array, table: Array, start: Array, schedule: Schedule
+) -> Array | None:
+    """Follow a schedule on bare arrays, which spares building a `Model` and measuring its scale.
+
+    The sizes must pass `is_small`, and the indices must be in range. No argument is changed.
+
+    Args:
+        unary: (n_variables, n_labels).
+        scopes: (2, n_pairs).
+        weights: (n_pairs,).
+        table: (n_labels, n_labels); the label of a pair's first member chooses the row.
+        start: (n_variables,).
+
+    Returns:
+        The int32 labels, or None if the costs need the checks or the care that a `Model` gets.
+    """
+    unary = unary.astype(np.float64, order="C")
+    scopes = scopes.astype(np.uint32, order="C")
+    weights = weights.astype(np.float64)
+    table = table.astype(np.float64, order="C")
+    quanta = quanta_for_arrays(unary, scopes, weights, table)
+    if quanta is None:
+        return None
+    labels = start.astype(np.int32)
+    pairs = scopes, _PRESENT[: len(weights)], weights, PairCost(table)
+    outcome = _make_moves(dense_rows(unary), _ALL, *pairs, quanta, labels, *schedule, _BENCHES.bench)[0]
+    return labels if outcome == _DONE else None
+
+
+@functools.lru_cache(maxsize=16)
+def all_expansions(n_labels: int) -> Array:
+    """List the expansion of each label, as `Schedule.moves`. The array is shared, so do not change it."""
+    return np.repeat(np.arange(n_labels, dtype=np.int64), 2).reshape(-1, 2)
+
+
+@functools.lru_cache(maxsize=16)
+def all_swaps(n_labels: int) -> Array:
+    """List the swaps (0, 1), (0, 2), ..., (1, 2), ..., as `all_expansions` does the expansions."""
+    return np.stack(np.triu_indices(n_labels, 1), axis=1).astype(np.int64, order="C")
+
+
+def _schedules(labels: Array, n_labels: int, *, expansions: bool, swaps: bool) -> list[Schedule]:
+    """Order the moves as the engine does: labels that many variables hold go first."""
+    if n_labels == 2:
+        return [_ONE_CUT]
+    order = (-np.bincount(labels, minlength=n_labels)).argsort(kind="stable")
+    kinds = [all_expansions] * expansions + [all_swaps] * swaps
+    return [Schedule(order.take(moves_of(n_labels))) for moves_of in kinds]
 
 
 def _pairs_of(problem: Problem) -> tuple[Array, Array, Array, PairCost] | None:
@@ -153,7 +241,7 @@ def _pairs_of(problem: Problem) -> tuple[Array, Array, Array, PairCost] | None:
     if (
         cost is None
         or problem.label_set_cost is not None
-        or sum([len(p.present) for p in parts]) > _MOST_PAIRS
+        or sum([len(p.present) for p in parts]) > _LARGEST_PROBLEM.n_pairs
     ):
         return None
     if len(parts) == 1 and not parts[0].is_stencil:
@@ -174,9 +262,15 @@ def _make_moves(
     cost: PairCost,
     quanta: Quanta,
     labels: Array,
+    moves: Array,
+    sweeps: int,
     bench: _Bench,
 ) -> tuple[int, Running, Running, float]:
-    """Improve `labels`. Returns how that went, the energy before and after, and a cost's largest rise."""
+    """Improve `labels` in place by the `moves` and `sweeps` of a `Schedule`.
+
+    Returns:
+        How that went, the energy before and after, and the largest rise of one cost.
+    """
     n = len(labels)
     variables = Variables(labels, bench.other[:n], bench.role[:n], movable, _SHIFT)
     bench.starts[1] = len(present)
@@ -187,26 +281,35 @@ def _make_moves(
     if quanta.are_exact and not _are_small_integers(variables, unary, pairs):
         return _NEEDS_QUANTA, first, first, 0.0
     _clear(bench, variables, scopes, quanta)
-    order = bench.order[: length_of(unary, 0)]
-    _by_popularity(labels, bench.counts, order)
-    quiet, turn, left, rise = 0, 0, _WORK, 0.0
-    opening, is_swap = Opening(unary, bench.held, quanta, bench.network.excess), len(order) == 2
-    while quiet < len(order):
+    opening = Opening(unary, bench.held, quanta, bench.network.excess)
+    quiet = 0  # moves in a row that are known to gain nothing
+    left = _WORK
+    rise = 0.0
+    for turn in range(sweeps * len(moves)):
+        if quiet == len(moves):
+            break
+        alpha = moves[turn % len(moves), 0]
+        beta = moves[turn % len(moves), 1]
+        is_swap = alpha != beta
         if is_swap:
-            open_chunks(variables, bench.chunks, Exchange(0, 1), opening, bench.room)
+            open_chunks(variables, bench.chunks, Exchange(alpha, beta), opening, bench.room)
         else:
-            open_chunks(variables, bench.chunks, Expand(order[turn % len(order)]), opening, bench.room)
-        write_pairs(pairs, bench.chunks, variables, quanta, bench.target, is_swap, bench.lanes)
+            open_chunks(variables, bench.chunks, Expand(alpha), opening, bench.room)
         join_chunks(variables, bench.chunks, bench.search)
+        n_free = bench.search.counters[N_NODES]
+        quiet += 1
+        if not n_free:
+            continue
+        write_pairs(pairs, bench.chunks, variables, quanta, bench.target, is_swap, bench.lanes)
         plant(bench.network, bench.search)
         if left < 0 or quanta.notes[PEAK_GAIN] or not grow(bench.network, bench.search, left):
             return _GAVE_UP, first, first, 0.0
-        left -= bench.search.counters[WORK] + n + len(present)
+        # Passing over a fixed variable or pair takes a small part of the time that writing one does.
+        left -= bench.search.counters[WORK] + (n + len(present)) * max(n_free, n // 8) // n
         gains, risen = _conclude(bench, variables, unary, pairs)
-        # An exact expansion leaves nothing for the same one to gain.
-        is_exact = quanta.are_exact and not quanta.notes[VIOLATION]
-        quiet = len(order) if is_swap else int(is_exact) if gains else quiet + 1
-        turn, rise = turn + 1, max(rise, risen)
+        rise = max(rise, risen)
+        if gains:  # an exact move leaves nothing for the same one to gain
+            quiet = int(quanta.are_exact and not quanta.notes[VIOLATION])
     return _DONE, first, _energy(variables, unary, pairs), rise
 
 
@@ -257,19 +360,6 @@ def _clear(bench: _Bench, variables: Variables, scopes: Array, quanta: Quanta) -
     start[:], quanta.notes[:], bench.search.counters[:] = 0, 0, 0
     bench.search.queued[:n], bench.network.side[:n], bench.network.capacity[: scopes.size] = False, OUTSIDE, 0
     sort_arcs(scopes, Graph(start, graph.links))
-
-
-@helper
-def _by_popularity(labels: Array, counts: Array, order: Array) -> None:
-    """The order of `by_popularity`, by an insertion sort."""
-    counts[: len(order)] = 0
-    for label in labels:
-        counts[u32(label)] += 1
-    for label in range(len(order)):
-        place = label
-        while place and counts[order[place - 1]] < counts[label]:
-            order[place], place = order[place - 1], place - 1
-        order[place] = label
 
 
 @helper

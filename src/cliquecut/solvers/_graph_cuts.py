@@ -28,7 +28,7 @@ class Expansion(Solver):
     _name = "expansion"
 
     def _minimize(self, run: Run) -> None:
-        if _expand_at_once(run):
+        if _move_at_once(run):
             return
         engine = run.engine()
         cut_two_labels(engine)
@@ -37,11 +37,11 @@ class Expansion(Solver):
             with_drops(engine, lambda: expand(engine, order))
 
 
-def _expand_at_once(run: Run) -> bool:
+def _move_at_once(run: Run, *, expansions: bool = True, swaps: bool = False) -> bool:
     """Make all moves in one step, if the model is small. Returns whether that leaves nothing to do."""
     if run.lasting is not None or run.is_watched or run.best.forbidden:
         return False
-    if (moved := move_at_once(run.problem, run.labels)) is None:
+    if (moved := move_at_once(run.problem, run.labels, expansions=expansions, swaps=swaps)) is None:
         return False
     run.offer(moved.labels, moved.energy)
     if moved.slack < math.inf:
@@ -62,6 +62,8 @@ class Swap(Solver):
     _name = "swap"
 
     def _minimize(self, run: Run) -> None:
+        if _move_at_once(run, expansions=run.is_cold, swaps=True):
+            return
         engine = run.engine()
         cut_two_labels(engine)
         if run.is_solved:

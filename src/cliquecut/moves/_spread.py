@@ -1,0 +1,84 @@
+"""One integer scale for all the costs of a small model, if their sizes lie close enough together."""
+
+import math
+
+import numpy as np
+
+from cliquecut._jit import Array, kernel
+from cliquecut.moves.network._quanta import Quanta, exact_quanta
+
+# The largest cost becomes at most 2 ** this many quanta, so no difference of two costs is clamped.
+_LARGEST_BITS = 40
+# The largest ratio of a cost to a difference of costs. It leaves each difference 2²³ quanta or more,
+# which is about as fine as the engine's steps are for a typical one.
+_WIDEST_SPREAD = 2.0**16
+# Outside this range the scale itself could overflow.
+_TINY = 1e-200
+_VAST = 1e200
+
+
+def quanta_for_arrays(unary: Array, scopes: Array, weights: Array, table: Array) -> Quanta | None:
+    """Choose steps in which every cost is exact, or every difference of costs is finely resolved.
+
+    The arguments are those of `move_arrays`, as float64 and uint32.
+
+    Returns:
+        None if no one step serves, or if the model is unusual in a way that `_measure` lists.
+    """
+    smallest, largest, is_whole = _measure(unary, scopes, weights, table)
+    is_exact = is_whole and largest < 2.0**_LARGEST_BITS
+    is_narrow = _TINY < largest < _VAST and largest <= _WIDEST_SPREAD * smallest
+    if not (is_exact or is_narrow):
+        return None
+    per_cost = math.ldexp(1.0, _LARGEST_BITS - math.frexp(largest)[1])
+    return exact_quanta()._replace(per_cost=per_cost, are_exact=False)
+
+
+@kernel
+def _measure(unary: Array, scopes: Array, weights: Array, table: Array) -> tuple[float, float, bool]:
+    """Read every cost of a model.
+
+    Returns:
+        The smallest difference from the least cost of a variable or a pair, other than zero; the
+        largest size of a cost; and whether all costs are integers. The largest is inf if there is a NaN,
+        an infinity that does not just forbid a label, or a pair of one variable with itself.
+    """
+    unusual = (0.0, math.inf, False)
+    is_whole = True
+
+    least_entry = math.inf
+    for entry in table.flat:
+        least_entry = min(least_entry, entry)
+    smallest_step = math.inf
+    largest_entry = 0.0
+    for entry in table.flat:
+        if not math.isfinite(entry):
+            return unusual
+        is_whole &= entry == np.floor(entry)
+        largest_entry = max(largest_entry, abs(entry))
+        if entry > least_entry:
+            smallest_step = min(smallest_step, entry - least_entry)
+
+    smallest = math.inf
+    largest = 0.0
+    for pair, weight in enumerate(weights):
+        if not math.isfinite(weight) or scopes[0, pair] == scopes[1, pair]:
+            return unusual
+        if weight:
+            is_whole &= weight == np.floor(weight)
+            smallest = min(smallest, abs(weight) * smallest_step)
+            largest = max(largest, abs(weight) * largest_entry)
+
+    for u in range(len(unary)):
+        least = math.inf
+        for cost in unary[u]:
+            if not cost > -math.inf:
+                return unusual
+            least = min(least, cost)
+        for cost in unary[u]:
+            if cost < math.inf:
+                is_whole &= cost == np.floor(cost)
+                largest = max(largest, abs(cost))
+                if cost > least:
+                    smallest = min(smallest, cost - least)
+    return smallest, largest, is_whole
