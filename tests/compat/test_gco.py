@@ -96,11 +96,17 @@ def test_pygco_against_brute_force(label_cost):
         unary, (down, right) = rng.integers(20, size=(3, 3, 2)), rng.integers(4, size=(2, 3, 3))
         weights = np.r_[down[:-1].ravel(), right[:, :-1].ravel()]
         for labels, shape, factors in (
-            (gco.cut_simple(unary, table, label_cost), (3, 3), 1),
-            (gco.cut_simple_vh(unary, table, down, right, label_cost), (3, 3), weights),
-            (gco.cut_from_graph(pairs, unary.reshape(9, 2), table, label_cost, algorithm="swap"), (9,), 1),
+            (gco.cut_simple(unary, table, label_cost=label_cost), (3, 3), 1),
+            (gco.cut_simple_vh(unary, table, down, right, label_cost=label_cost), (3, 3), weights),
             (
-                gco.cut_from_graph(np.c_[pairs, weights], unary.reshape(9, 2), table, label_cost),
+                gco.cut_from_graph(
+                    pairs, unary.reshape(9, 2), table, label_cost=label_cost, algorithm="swap"
+                ),
+                (9,),
+                1,
+            ),
+            (
+                gco.cut_from_graph(np.c_[pairs, weights], unary.reshape(9, 2), table, label_cost=label_cost),
                 (9,),
                 weights,
             ),
@@ -109,3 +115,66 @@ def test_pygco_against_brute_force(label_cost):
             energies += (factors * table[every[:, pairs[:, 0]], every[:, pairs[:, 1]]]).sum(1)
             assert (labels.shape, labels.dtype) == (shape, np.int32)
             assert energies[(every == labels.ravel()).all(1)] == energies.min()
+
+
+@pytest.mark.parametrize("algorithm", ["expansion", "swap"])
+@pytest.mark.parametrize(("shape", "number"), [((9, 9), np.int32), ((9, 9), float), ((92, 92), np.int32)])
+def test_n_iter_counts_the_same_sweeps_as_gco_wrapper(peer, algorithm, shape, number):
+    rng = np.random.default_rng(1)
+    unary = rng.integers(1_000_000, size=(*shape, 6), dtype=np.int32)
+    table = np.abs(np.subtract.outer(range(6), range(6))).astype(np.int32)
+    down, right = rng.integers(200_000, size=(2, *shape), dtype=np.int32)
+    weights = down[:-1], right[:, :-1]
+    scale = 1 if number is np.int32 else 1e-7
+    found = []
+    for n_iter in (1, 2):
+        theirs = peer.cut_grid_graph(unary, table, *weights, n_iter=n_iter, algorithm=algorithm).tolist()
+        ours = gco.cut_grid_graph(
+            scale * unary, table, *(scale * w for w in weights), n_iter=n_iter, algorithm=algorithm
+        )
+        assert ours.tolist() == theirs
+        assert gco.cut_simple_vh(unary, table, down, right, n_iter, algorithm).ravel().tolist() == theirs
+        found.append(theirs)
+    assert found[0] != found[1]
+
+
+@pytest.mark.parametrize("old", [(2.5,), (25.0,), ([1, 2, 3],), (np.arange(3),), (25, 5), (25, 5, "swap")])
+def test_a_label_cost_by_position_is_refused(old):
+    ones = np.ones((2, 3))
+    for call in (
+        lambda: gco.cut_simple(UNARY, LINEAR, *old),
+        lambda: gco.cut_simple_vh(UNARY, LINEAR, ones, ones, *old),
+        lambda: gco.cut_from_graph(EDGES, ones.T @ ones, LINEAR, *old),
+    ):
+        with pytest.raises(TypeError, match=r"label_cost=|positional"):
+            call()
+
+
+@pytest.mark.parametrize("algorithm", ["expansion", "swap"])
+@pytest.mark.parametrize(("scale", "seed_cost"), [(1, 2**39), (1e-9, 1e-6), (1e-3, 1e9), (1e12, np.inf)])
+def test_small_cuts_are_exact_at_any_scale(algorithm, scale, seed_cost):
+    every = np.array(list(itertools.product((0, 1), repeat=8)))
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        unary = scale * rng.integers(-20, 20, (8, 2)).astype(float)
+        unary[seed, seed % 2] = seed_cost
+        edges = rng.integers(8, size=(12, 2))
+        edges = edges if seed == 0 else edges[edges[:, 0] != edges[:, 1]]
+        labels = gco.cut_from_graph(edges, unary, 7 * scale * (1 - np.eye(2)), algorithm=algorithm)
+        energies = unary[range(8), every].sum(1) + 7 * scale * np.ptp(every[:, edges], axis=2).sum(1)
+        assert energies[(every == labels).all(1)] == pytest.approx(energies.min(), abs=1e-6 * scale)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_small_models_are_checked_too(bad):
+    for place in range(3):
+        unary, table, weights = given = np.ones((3, 3)), 1.0 * LINEAR, np.ones(2)
+        given[place].flat[0] = bad
+        with pytest.raises(ValueError, match=str(bad)):
+            gco.cut_general_graph(EDGES, weights, unary, table)
+
+
+def test_lists_of_grid_edges(peer):
+    for name, shape in itertools.product(("vh", "diag"), ((3, 4), (1, 3))):
+        ours, theirs = (getattr(module, f"get_images_edges_{name}")(*shape) for module in (gco, peer))
+        assert [each.tolist() for each in ours] == [each.tolist() for each in theirs]
