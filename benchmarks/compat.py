@@ -79,6 +79,25 @@ def _mesh(number):
     return program
 
 
+def _tiny_swaps():
+    """500 grids of 4×4 pixels with 3 labels, as a training loop solves them."""
+    rng = np.random.default_rng(0)
+    table = np.int32(np.subtract.outer(range(3), range(3)) ** 2)
+    unaries = rng.integers(2000, size=(500, 4, 4, 3), dtype=np.int32)
+    downs = rng.integers(100, size=(500, 3, 4), dtype=np.int32)
+    rights = rng.integers(100, size=(500, 4, 3), dtype=np.int32)
+
+    def program(module):
+        jobs = zip(unaries, downs, rights, strict=True)
+        found = [module.cut_grid_graph(unary, table, *weights, algorithm="swap") for unary, *weights in jobs]
+        labels = np.reshape(found, (500, 4, 4))
+        energy = np.take_along_axis(unaries, labels[..., None], -1).sum()
+        energy += (downs * table[labels[:, :-1], labels[:, 1:]]).sum()
+        return energy + (rights * table[labels[:, :, :-1], labels[:, :, 1:]]).sum()
+
+    return program
+
+
 def run(_problems):
     import gco as gco_wrapper
     import maxflow as pymaxflow
@@ -92,6 +111,7 @@ def run(_problems):
         "1,000 graphs of ten nodes": (_rings(), maxflow, pymaxflow),
         "mesh, integers": (_mesh(np.int32), gco, gco_wrapper),
         "mesh, floats": (_mesh(np.float64), gco, gco_wrapper),
+        "swaps on 500 grids of 4×4": (_tiny_swaps(), gco, gco_wrapper),
     }
     header("program", "peer, ms", "ours, ms", "speed", "our energy against its")
     for name, (program, *modules) in programs.items():
