@@ -30,8 +30,9 @@ def test_the_energy_reads_the_table_as_the_peer_does(peer, shape):
 @pytest.mark.parametrize("shape", [(20, 20), (92, 92)])
 def test_max_cycles_counts_the_same_sweeps(peer, name, shape):
     unary = np.random.default_rng(0).random((*shape, 4))
-    found = [getattr(fastmin, name)(unary, 0.3 * LINEAR, cycles).tolist() for cycles in range(3)]
-    assert found == [getattr(peer, name)(unary, 0.3 * LINEAR, cycles).tolist() for cycles in range(3)]
+    table = 0.3 * np.minimum(LINEAR, 1)
+    found = [getattr(fastmin, name)(unary, table, cycles).tolist() for cycles in range(3)]
+    assert found == [getattr(peer, name)(unary, table, cycles).tolist() for cycles in range(3)]
     assert found[1] != found[2]
 
 

@@ -138,6 +138,13 @@ def test_n_iter_counts_the_same_sweeps_as_gco_wrapper(peer, algorithm, shape, nu
     assert found[0] != found[1]
 
 
+def test_small_expansions_break_ties_as_gco_wrapper_does(peer):
+    for seed, n_iter in itertools.product(range(10), (1, 5)):
+        unary = np.random.default_rng(seed).integers(6, size=(5, 5, 3), dtype=np.int32)
+        theirs = peer.cut_grid_graph_simple(unary, np.int32(LINEAR), n_iter)
+        assert gco.cut_simple(unary, LINEAR, n_iter).ravel().tolist() == theirs.tolist()
+
+
 @pytest.mark.parametrize("old", [(2.5,), (25.0,), ([1, 2, 3],), (np.arange(3),), (25, 5), (25, 5, "swap")])
 def test_a_label_cost_by_position_is_refused(old):
     ones = np.ones((2, 3))
@@ -163,6 +170,13 @@ def test_small_cuts_are_exact_at_any_scale(algorithm, scale, seed_cost):
         labels = gco.cut_from_graph(edges, unary, 7 * scale * (1 - np.eye(2)), algorithm=algorithm)
         energies = unary[range(8), every].sum(1) + 7 * scale * np.ptp(every[:, edges], axis=2).sum(1)
         assert energies[(every == labels).all(1)] == pytest.approx(energies.min(), abs=1e-6 * scale)
+
+
+def test_the_weakest_edges_decide_between_seeds():
+    unary = np.zeros((5, 2))
+    unary[0, 1] = unary[4, 0] = 1
+    chain = np.c_[:4, 1:5]
+    assert gco.cut_general_graph(chain, [1e-3, 1e-9, 1e-11, 1e-10], unary).tolist() == [0, 0, 0, 1, 1]
 
 
 @pytest.mark.parametrize("bad", [np.nan, -np.inf])

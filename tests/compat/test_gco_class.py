@@ -14,7 +14,7 @@ def peer():
     return pytest.importorskip("gco")
 
 
-def build(module, n_sites, smooth, *, is_float=False):
+def build(module, n_sites, smooth, *, is_float=False, table=LINEAR):
     """The same graph in either module, with costs that seldom tie and that the peer does not round."""
     rng = np.random.default_rng(n_sites)
     unit = 2.0**-3 if is_float else 1
@@ -31,14 +31,14 @@ def build(module, n_sites, smooth, *, is_float=False):
         for edge, weight in zip(edges.tolist(), weights.tolist(), strict=True):
             graph.set_neighbor_pair(*edge, weight)
         for first, second in np.ndindex(4, 4):
-            graph.set_pair_smooth_cost(first, second, int(ONE_WAY[first, second]))
+            graph.set_pair_smooth_cost(first, second, int(table[first, second]))
     else:
         graph.set_data_cost(unary)
         graph.set_all_neighbors(*edges.T.copy(), weights)
     if smooth == "table":
         graph.set_smooth_cost(LINEAR)
     if smooth == "function":
-        graph.set_smooth_cost_function(lambda s1, s2, l1, l2: int(ONE_WAY[l1, l2]) * (1 + s1 % 2))
+        graph.set_smooth_cost_function(lambda s1, s2, l1, l2: int(table[l1, l2]) * (1 + (s1 + s2) % 2))
     for site in range(n_sites):
         graph.init_label_at_site(site, site % 4)
     return graph
@@ -58,7 +58,7 @@ def state(graph):
         (30, "potts", False),
         (30, "entries", False),
         (30, "function", False),
-        (8300, "table", False),
+        (8400, "table", False),
     ],
 )
 def test_each_step_is_that_of_gco_wrapper(peer, n_sites, smooth, is_float):
@@ -78,6 +78,23 @@ def test_each_step_is_that_of_gco_wrapper(peer, n_sites, smooth, is_float):
     assert ours.swap() == ours.expansion() == theirs.compute_energy()
     ours.destroy_graph()
     theirs.destroy_graph()
+
+
+@pytest.mark.parametrize("smooth", ["entries", "function"])
+def test_costs_that_are_not_symmetric_are_read_as_gco_wrapper_reads_them(peer, smooth):
+    ours, theirs = (build(module, 30, smooth, table=ONE_WAY) for module in (gco, peer))
+    assert state(ours) == state(theirs)
+    for graph in (ours, theirs):
+        graph.expansion_on_alpha(2)
+    assert ours.compute_energy() <= theirs.compute_energy()
+
+
+def test_a_function_is_swapped_as_its_table_is():
+    by_table, by_function = (build(gco, 20, "entries", table=ONE_WAY) for _ in range(2))
+    by_function.set_smooth_cost_function(lambda s1, s2, l1, l2: ONE_WAY[l1, l2])
+    for niters in (1, -1):
+        assert by_function.swap(niters) == by_table.swap(niters)
+        assert state(by_function) == state(by_table)
 
 
 def test_one_move_without_edges_is_one_move():

@@ -21,6 +21,7 @@ from cliquecut.solvers._sweeps import (
 )
 
 __all__ = [
+    "UNTIL_CONVERGED",
     "PairEnergy",
     "Schedule",
     "Step",
@@ -36,6 +37,8 @@ __all__ = [
 
 Array = NDArray[Any]
 Step = tuple[int, ...]  # the offset on a grid from an edge's first end to its second
+# Past this many variables, `Expansion` and its kept flows are quicker. Measured on grids of 8 labels.
+_MANY_VARIABLES = 2**11
 
 
 class PairEnergy(NamedTuple):
@@ -77,17 +80,19 @@ def minimise(energy: PairEnergy, start: Array, schedule: Schedule) -> Array:
     Returns:
         (n_variables,) int32 labels.
     """
-    labels = minimise_if_small(energy, start, schedule)
-    if labels is not None:
-        return labels
+    is_expansion = len(schedule.moves) > 0 and schedule.moves[0, 0] == schedule.moves[0, 1]
+    is_uncounted = schedule.sweeps == UNTIL_CONVERGED
+    if not (is_expansion and is_uncounted and len(start) > _MANY_VARIABLES):
+        labels = minimise_if_small(energy, start, schedule)
+        if labels is not None:
+            return labels
     model = energy.model()
     if not schedule.sweeps or model.n_labels == 1:
         return start.astype(np.int32)
     method: str | Sweeps = Sweeps(schedule)
-    if schedule.sweeps == UNTIL_CONVERGED or model.n_labels == 2:
+    if is_uncounted or model.n_labels == 2:
         # No count can run out (with two labels one sweep is enough), so the quickest order will do.
-        alpha, beta = schedule.moves[0]
-        method = "expansion" if alpha == beta else "swap"
+        method = "expansion" if is_expansion else "swap"
     return cc.solve(model, method, init=start.reshape(model.shape)).labels.astype(np.int32).ravel()
 
 

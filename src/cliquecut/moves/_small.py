@@ -34,6 +34,7 @@ from cliquecut.moves.network._pairs import (
 )
 from cliquecut.moves.network._quanta import PEAK_GAIN, VIOLATION, Quanta, exact_quanta, fine_quanta, slack_of
 from cliquecut.moves.network._variables import (
+    FLIPPED,
     Opening,
     Variables,
     commit,
@@ -76,6 +77,7 @@ class Schedule(NamedTuple):
 
     moves: Array  # (n_moves, 2) int64: a row (α, β) swaps two labels, and a row (α, α) expands one
     sweeps: int = UNTIL_CONVERGED
+    expands_ties: bool = False  # of equally good expansions take the largest, not the smallest
 
 
 _ONE_CUT = Schedule(np.array([[0, 1]], np.int64), 1)
@@ -264,9 +266,10 @@ def _make_moves(
     labels: Array,
     moves: Array,
     sweeps: int,
+    expands_ties: bool,
     bench: _Bench,
 ) -> tuple[int, Running, Running, float]:
-    """Improve `labels` in place by the `moves` and `sweeps` of a `Schedule`.
+    """Improve `labels` in place by a `Schedule`, whose fields are arguments here.
 
     Returns:
         How that went, the energy before and after, and the largest rise of one cost.
@@ -300,7 +303,11 @@ def _make_moves(
         quiet += 1
         if not n_free:
             continue
-        write_pairs(pairs, bench.chunks, variables, quanta, bench.target, is_swap, bench.lanes)
+        if expands_ties and not is_swap:
+            _flip_roles(variables, bench.search.nodes[:n_free], bench.network.excess)
+        write_pairs(
+            pairs, bench.chunks, variables, quanta, bench.target, is_swap or expands_ties, bench.lanes
+        )
         plant(bench.network, bench.search)
         if left < 0 or quanta.notes[PEAK_GAIN] or not grow(bench.network, bench.search, left):
             return _GAVE_UP, first, first, 0.0
@@ -360,6 +367,14 @@ def _clear(bench: _Bench, variables: Variables, scopes: Array, quanta: Quanta) -
     start[:], quanta.notes[:], bench.search.counters[:] = 0, 0, 0
     bench.search.queued[:n], bench.network.side[:n], bench.network.capacity[: scopes.size] = False, OUTSIDE, 0
     sort_arcs(scopes, Graph(start, graph.links))
+
+
+@helper
+def _flip_roles(variables: Variables, nodes: Array, excess: Array) -> None:
+    """Let these nodes take their other label on the sink side, which is where a cut leaves ties."""
+    for u in nodes:
+        variables.role[u] = FLIPPED
+        excess[u] = -excess[u]
 
 
 @helper

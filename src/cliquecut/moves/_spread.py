@@ -9,9 +9,10 @@ from cliquecut.moves.network._quanta import Quanta, exact_quanta
 
 # The largest cost becomes at most 2 ** this many quanta, so no difference of two costs is clamped.
 _LARGEST_BITS = 40
-# The largest ratio of a cost to a difference of costs. It leaves each difference 2²³ quanta or more,
-# which is about as fine as the engine's steps are for a typical one.
-_WIDEST_SPREAD = 2.0**16
+# The largest ratio of a cost to a difference of costs. One cut of two labels is to find the optimum, so
+# each difference gets 2²³ quanta or more. Moves among more labels get 2¹⁵, as the engine's kept flows do.
+_WIDEST_BINARY_SPREAD = 2.0**16
+_WIDEST_SPREAD = 2.0**24
 # Outside this range the scale itself could overflow.
 _TINY = 1e-200
 _VAST = 1e200
@@ -27,7 +28,8 @@ def quanta_for_arrays(unary: Array, scopes: Array, weights: Array, table: Array)
     """
     smallest, largest, is_whole = _measure(unary, scopes, weights, table)
     is_exact = is_whole and largest < 2.0**_LARGEST_BITS
-    is_narrow = _TINY < largest < _VAST and largest <= _WIDEST_SPREAD * smallest
+    widest = _WIDEST_BINARY_SPREAD if len(table) == 2 else _WIDEST_SPREAD
+    is_narrow = _TINY < largest < _VAST and largest <= widest * smallest
     if not (is_exact or is_narrow):
         return None
     per_cost = math.ldexp(1.0, _LARGEST_BITS - math.frexp(largest)[1])
@@ -39,9 +41,9 @@ def _measure(unary: Array, scopes: Array, weights: Array, table: Array) -> tuple
     """Read every cost of a model.
 
     Returns:
-        The smallest difference from the least cost of a variable or a pair, other than zero; the
-        largest size of a cost; and whether all costs are integers. The largest is inf if there is a NaN,
-        an infinity that does not just forbid a label, or a pair of one variable with itself.
+        The smallest difference of costs that must be resolved, the largest size of a cost, and whether
+        all costs are integers. The largest is inf if there is a NaN, an infinity that does not just
+        forbid a label, or a pair of one variable with itself.
     """
     unusual = (0.0, math.inf, False)
     is_whole = True
@@ -59,16 +61,18 @@ def _measure(unary: Array, scopes: Array, weights: Array, table: Array) -> tuple
         if entry > least_entry:
             smallest_step = min(smallest_step, entry - least_entry)
 
-    smallest = math.inf
+    weakest_pair = math.inf
     largest = 0.0
     for pair, weight in enumerate(weights):
         if not math.isfinite(weight) or scopes[0, pair] == scopes[1, pair]:
             return unusual
         if weight:
             is_whole &= weight == np.floor(weight)
-            smallest = min(smallest, abs(weight) * smallest_step)
+            weakest_pair = min(weakest_pair, abs(weight) * smallest_step)
             largest = max(largest, abs(weight) * largest_entry)
 
+    smallest = math.inf
+    n_cheapest = 0
     for u in range(len(unary)):
         least = math.inf
         for cost in unary[u]:
@@ -79,6 +83,10 @@ def _measure(unary: Array, scopes: Array, weights: Array, table: Array) -> tuple
             if cost < math.inf:
                 is_whole &= cost == np.floor(cost)
                 largest = max(largest, abs(cost))
+                n_cheapest += cost == least
                 if cost > least:
                     smallest = min(smallest, cost - least)
+    # However weak a pair is, it may decide for a variable that has two cheapest labels.
+    if n_cheapest > len(unary):
+        smallest = min(smallest, weakest_pair)
     return smallest, largest, is_whole

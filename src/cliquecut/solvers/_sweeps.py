@@ -17,7 +17,10 @@ __all__ = ["UNTIL_CONVERGED", "Schedule", "Sweeps", "all_expansions", "all_swaps
 
 @dataclass(frozen=True, eq=False)
 class Sweeps(Solver):
-    """Follow a schedule. Under a label-set cost, follow it again after each round of drops."""
+    """Follow a schedule. Under a label-set cost, follow it again after each round of drops.
+
+    The engine takes the smallest of equally good expansions, whatever the schedule prefers.
+    """
 
     _name = "sweeps"
     schedule: Schedule

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import real_array, whole_array
-from cliquecut.compat._moves import Array, Schedule, all_expansions, all_swaps, checked_sweeps
+from cliquecut.compat._moves import (
+    UNTIL_CONVERGED,
+    Array,
+    Schedule,
+    all_expansions,
+    all_swaps,
+    checked_sweeps,
+)
 
 
 class PyGcoError(ValueError):
@@ -70,7 +77,9 @@ def rising_edges(edges: Array, weights: Array, n_vertices: int) -> tuple[Array, 
 def schedule_of(algorithm: str, n_labels: int, n_iter: int) -> Schedule:
     """Return gco's sweeps of expansions, or for any other `algorithm`, of swaps."""
     moves = all_expansions(n_labels) if algorithm == "expansion" else _swaps(n_labels)
-    return Schedule(moves, checked_sweeps("n_iter", n_iter))
+    sweeps = checked_sweeps("n_iter", n_iter)
+    # Breaking ties as gco does is slower. Without a count gco takes the labels in another order anyway.
+    return Schedule(moves, sweeps, expands_ties=sweeps != UNTIL_CONVERGED or n_labels == 2)
 
 
 @functools.lru_cache(maxsize=16)

@@ -32,7 +32,7 @@ from cliquecut.compat.gco._arguments import (
 _HANDLES = itertools.count(1)
 
 
-class _Graph:
+class _Sites:
     """The costs and the labels of a `GCO`.
 
     An edge is stored as (higher site, lower site), which is the order in which gco prices it.
@@ -87,7 +87,7 @@ class _Graph:
         """Swap two labels, or expand α if it is β. Returns True if that lowered the energy."""
         labels = None
         if self.function is None:
-            schedule = Schedule(np.array([[alpha, beta]], np.int64), 1)
+            schedule = Schedule(np.array([[alpha, beta]], np.int64), 1, expands_ties=True)
             labels = minimise_if_small(self.energy(), self.labels, schedule)
         if labels is None:
             labels = self._cut(choices_of(self.labels, alpha, beta))
@@ -132,10 +132,10 @@ class GCO:
     """
 
     def __init__(self) -> None:
-        self._created: _Graph | None = None
+        self._created: _Sites | None = None
 
     @property
-    def _graph(self) -> _Graph:
+    def _graph(self) -> _Sites:
         if self._created is None:
             raise AttributeError("this GCO has no graph; call create_general_graph first")
         return self._created
@@ -146,7 +146,7 @@ class GCO:
         self.nb_labels = integer("num_labels", num_labels, minimum=1)
         self.energy_is_float = energy_is_float
         self.handle = next(_HANDLES)
-        self._created = _Graph(self.nb_sites, self.nb_labels)
+        self._created = _Sites(self.nb_sites, self.nb_labels)
 
     def destroy_graph(self) -> None:
         """Free the graph's memory."""

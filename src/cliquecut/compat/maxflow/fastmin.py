@@ -53,7 +53,7 @@ def abswap_grid(
     unary: ArrayLike, binary: ArrayLike, max_cycles: int | None = None, labels: NDArray[Any] | None = None
 ) -> NDArray[Any]:
     """As `aexpansion_grid`, by α-β swaps."""
-    return _minimised(unary, binary, max_cycles, labels, all_swaps)
+    return _minimised(unary, binary, max_cycles, labels, _swaps)
 
 
 def aexpansion_grid_step(
@@ -125,6 +125,11 @@ def _check_labels(labels: Array, costs: Array) -> None:
         raise RuntimeError(f"labels has the type {labels.dtype}; expected integers that hold {last}")
     if labels.shape != costs.shape[:-1]:
         raise RuntimeError(f"labels has shape {labels.shape}; expected {costs.shape[:-1]}")
+
+
+def _swaps(n_labels: int) -> Array:
+    """List the swaps with the higher label first, which then wins ties as in PyMaxflow."""
+    return all_swaps(n_labels)[:, ::-1].copy()
 
 
 @functools.cache
