@@ -47,7 +47,7 @@ class PairEnergy(NamedTuple):
     unary: Array  # (*shape, n_labels)
     table: Array | None  # (n_labels, n_labels), with a row for each label of an edge's first end; None: Potts
     edges: Array | tuple[Step, ...]  # (n_edges, 2), or the steps of a grid
-    weights: list[Array] | list[float]  # [(n_edges,)], or for each step a number or an array of its edges
+    weights: list[Any]  # [(n_edges,)], or for each step a number or an array of its edges
     label_cost: ArrayLike | None = None
 
     def model(self) -> cc.Model:
