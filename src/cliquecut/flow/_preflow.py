@@ -15,6 +15,7 @@ from cliquecut.flow._tables import Residuals, exchange, size_of
 from cliquecut.flow._topology import arc, degree
 
 _FAR = 2**31
+_ARCS_A_STEP = 32  # more than any node of a grid has
 
 
 @kernel
@@ -45,11 +46,14 @@ def wave(network: Network, tables: Residuals, search: Search, undecided: int, st
             enqueue(search, search.spare[position])
         # Heights drift from the true distances as nodes are lifted, so a wave gets a limited number of lifts.
         search.counters[LIFTS] = undecided + 8
-    while has_queue(search) and steps:
+    while has_queue(search) and steps > 0:
         u = dequeue(search)
         if network.excess[u] == 0:
             continue
-        steps -= 1
+        # A hub counts for many nodes, or supply could bounce off it once for each lift, at a full scan each.
+        extra = degree(network.topology, u) // _ARCS_A_STEP
+        steps -= 1 + extra
+        search.counters[LIFTS] -= extra
         undecided, lowest = _discharge(network, tables, search, u, undecided)
         if network.excess[u] > 0 and search.counters[LIFTS] > 0 and lowest < _FAR:
             search.counters[LIFTS] -= 1

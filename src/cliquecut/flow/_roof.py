@@ -13,12 +13,15 @@ import numpy as np
 from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut.flow._cut import Cut
 from cliquecut.flow._network import FREE, OUTSIDE, SOURCE, Network, new_network
-from cliquecut.flow._search import N_NODES, N_PLANTED, WORK, Search, has_queue, new_search
+from cliquecut.flow._search import N_NODES, N_PLANTED, TWO_SIDED, WORK, Search, enqueue, new_search
 from cliquecut.flow._topology import arc, degree, new_graph
 from cliquecut.flow._trees import grow, pin, plant
 
 _STEP = 2**22
 _PINNED = 2**62
+# Steps of max-flow that the improving may take for each arc. On a well-connected graph one pin can cost a
+# search of the whole, so past this pace several nodes are pinned before the flow is mended.
+_WORK_AN_ARC = 64
 
 
 class Repulsions(NamedTuple):
@@ -59,9 +62,15 @@ def solve_roof(cut: Cut, repulsions: Repulsions, order: Array, check: Callable[[
     # Whichever algorithm finished the flow, pinning needs search trees.
     search.counters[N_PLANTED] = 0
     plant(doubled, search)
+    search.counters[WORK] = 0
+    search.counters[TWO_SIDED] = True  # a node and its mirror meet sooner if both search
+    pace = _WORK_AN_ARC * (2 * edges // max(1, len(nodes)) + 1)
     position = 0
-    while not grow(doubled, search, search.counters[WORK] + _STEP) or position < len(order):
-        position = _improve(doubled, search, order, position, search.counters[WORK] + _STEP)
+    while True:
+        if grow(doubled, search, search.counters[WORK] + _STEP):
+            if position == len(order):
+                break
+            position = _improve(doubled, search, order, position, pace, search.counters[WORK] + _STEP)
         check()
     network.side[nodes] = np.where(doubled.side[2 * nodes] == SOURCE, SOURCE, FREE)
 
@@ -90,14 +99,21 @@ def _add_mirrored(ends: Array, capacity: Array, e: int, u: int, v: int, forward:
 
 
 @kernel
-def _improve(network: Network, search: Search, order: Array, position: int, work_limit: int) -> int:
-    """Pin the undecided nodes of `order` from `position` on, up to the work limit. Returns where to go on."""
-    while position < len(order) and not has_queue(search) and search.counters[WORK] < work_limit:
+def _improve(
+    network: Network, search: Search, order: Array, position: int, pace: int, work_limit: int
+) -> int:
+    """Pin the undecided nodes of `order` from `position` on, up to the work limit. Returns where to go on.
+
+    The flow is mended after a pin only while the work so far is at most `pace` for each node passed.
+    """
+    while position < len(order) and search.counters[WORK] < work_limit:
+        if search.counters[WORK] <= pace * position and not grow(network, search, work_limit):
+            break
         node, mirror = u32(2 * order[position]), u32(2 * order[position] + 1)
         position += 1
         side = network.side[node]
         if side != OUTSIDE and side != SOURCE and network.side[mirror] != SOURCE:
             for u in (node, mirror):
                 pin(network, search, u, _PINNED if u == mirror else -_PINNED)
-            grow(network, search, work_limit)
+            enqueue(search, node)
     return position

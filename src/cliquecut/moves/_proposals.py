@@ -60,6 +60,15 @@ def fuse_random_proposals(engine: Engine, until: float) -> None:
     _until_stalled(engine, _among_candidates(engine, labellings), 100, 0.0)
 
 
+def fuse_with_opposite(engine: Engine) -> None:
+    """With two labels, apply roof duality to the whole model until that gains next to nothing.
+
+    In a large model each random improve step finds a little more, so waiting for no gain would take long.
+    """
+    rounds = itertools.takewhile(lambda _: not engine.run.is_solved, itertools.count())
+    _until_stalled(engine, (1 - engine.labels for _ in rounds), 1, 2 * _NEGLIGIBLE)
+
+
 def _jumps(engine: Engine) -> Iterator[Array]:
     """Every variable's label plus one step: mostly a small one."""
     last, rng = engine.problem.n_labels - 1, engine.run.rng

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from cliquecut._checks import integer
 from cliquecut.moves._drops import with_drops
 from cliquecut.moves._engine import Writing
-from cliquecut.moves._kinds import Fuse
-from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of
+from cliquecut.moves._proposals import (
+    Proposals,
+    checked_proposals,
+    fuse_with_opposite,
+    is_best_height,
+    pool_of,
+)
 from cliquecut.moves._schedules import by_popularity, expand, swap
 from cliquecut.moves._small import move_at_once
 from cliquecut.moves._two_labels import cut_two_labels
@@ -101,8 +106,7 @@ class Fusion(Solver):
     def _minimize(self, run: Run) -> None:
         engine = engine_for(run, Writing(roof=True, all_tables=is_best_height(self.proposals)))
         cut_two_labels(engine)
-        # With two labels, fusing with the opposite labelling is roof duality on the whole model.
-        while run.problem.n_labels == 2 and not run.is_solved and engine.move(Fuse(1 - engine.labels)):
-            pass
+        if run.problem.n_labels == 2:
+            fuse_with_opposite(engine)
         if not run.is_solved:
             run_proposals(engine, self.proposals, self.patience, by_popularity(engine))
