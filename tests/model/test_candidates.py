@@ -189,7 +189,7 @@ def test_memory_does_not_follow_variables_times_labels(method):
 
 
 def test_a_dense_table_of_a_large_model_is_refused_by_name(tmp_path):
-    model = wide(600)
+    model = wide(600).add(cc.LabelCosts(1.0))  # which ties all labels together
     for method in ("trws", "bp", "lp", "exact", cc.SoSPD(proposals="best_height")):
         with pytest.raises(ValueError, match=r"Candidates.*'expansion'"):
             cc.solve(model, method)

@@ -37,7 +37,7 @@ def test_labels_of_one_colour_never_meet(reach):
     problem = prepare(model.add(cc.RobustPn(0.3), cc.Regions(regions)))
     colouring, allowed = colouring_of(problem, lambda: None), dense < np.inf
     for members in [*edges, *triples, *np.arange(256).reshape(-1, 8)]:
-        colours = colouring.colour_of[allowed[members].any(axis=0)]
+        colours = colouring.colour_of(np.flatnonzero(allowed[members].any(axis=0)))
         assert colours.min() >= 0 and len(set(colours)) == len(colours)
     offered = np.zeros(dense.shape, int)
     for colour in range(len(colouring.labels)):

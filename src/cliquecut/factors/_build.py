@@ -11,6 +11,7 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPORT, check_limit
 from cliquecut._memory import spare_bytes
 from cliquecut._pace import Check, no_check, paced
+from cliquecut.factors._candidates import listed_factors, listed_rows, places_of
 from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, DeferredTables
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
@@ -31,11 +32,21 @@ def _refuse_past(what: str, size: float, limit: float) -> None:
 
 def without_auxiliaries(problem: Problem, labels: Array) -> Array:
     """The problem's labelling within one of its factor graph, as a copy."""
+    if (rows := listed_rows(problem)) is not None:
+        return np.asarray(rows.labels[rows.start[:-1] + labels])
     return labels[: problem.n_variables].copy()
+
+
+def graph_labels(problem: Problem, labels: Array) -> Array:
+    """Return a copy of the problem's labelling, in its factor graph's numbers."""
+    rows = listed_rows(problem)
+    return labels.copy() if rows is None else places_of(rows, labels)
 
 
 def clique_factors(problem: Problem, check: Check = no_check) -> Builder:
     """Everything but the label-set cost. Limits are checked here; tables are filled by `build`."""
+    if (rows := listed_rows(problem)) is not None:
+        return listed_factors(problem, rows, check)
     problem.unary.require_dense("message passing and programs")
     seats = sum(len(part.present) * part.size for part in problem.parts())
     seats += sum(2 * len(groups.members) for groups in problem.groups())
@@ -78,9 +89,11 @@ def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Arra
     size = math.prod(shape.tolist())
     _refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
 
+    check = builder.check  # `fill` must not refer to the builder that holds it
+
     def fill(values: Array) -> None:
         for place, table, labels, costs in table_entries(
-            unweighted(part), ids[: len(rows)], shape.tolist(), builder.check
+            unweighted(part), ids[: len(rows)], shape.tolist(), check
         ):
             values[place] = costs
             if len(rows) > 1:  # tables are padded to one shape, with labels that their variables lack
@@ -126,10 +139,11 @@ def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Arra
     gamma = np.pad(groups.gamma, ((0, 0), (0, 1)), constant_values=1)
     auxiliaries = builder.add_variables(groups.weights[:, None] * gamma)
     shape = n_labels, n_labels + 1
+    check = builder.check
 
     def fill(values: Array) -> None:
         rows = values.reshape(-1, n_labels + 1)
-        for step in paced(len(rows), builder.check):
+        for step in paced(len(rows), check):
             table, label = np.divmod(np.arange(step.start, step.stop), n_labels)
             rows[step] = 1 - gamma[table]
             rows[step][np.arange(len(label)), label] = 0.0
@@ -177,7 +191,8 @@ def _add_label_set_table(builder: Builder, cost: LabelSetTerm, presence: Array) 
     labels = cost.support
     _refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
     if len(labels):
-        table = DeferredTables(2 ** len(labels), lambda out: np.copyto(out, cost.table(builder.check)))
+        check = builder.check
+        table = DeferredTables(2 ** len(labels), lambda out: np.copyto(out, cost.table(check)))
         builder.add_factors(presence[None, labels[::-1]], table, (2,) * len(labels))
     else:
         builder.constant += cost.table()[0]

@@ -151,10 +151,14 @@ class Builder:
         """A variable for each row of costs, or for its first `counts`. Returns their numbers."""
         self.check()
         counts = np.full(len(costs), costs.shape[1]) if counts is None else counts
+        return self.add_listed_variables(costs[np.arange(costs.shape[1]) < counts[:, None]], counts)
+
+    def add_listed_variables(self, costs: Array, counts: Array) -> Array:
+        """Add variables whose costs, `counts` for each, lie one after another. Returns their numbers."""
         self._counts.append(counts)
-        self._unary.append(costs[np.arange(costs.shape[1]) < counts[:, None]])
-        self.n += len(costs)
-        return np.arange(self.n - len(costs), self.n)
+        self._unary.append(costs)
+        self.n += len(counts)
+        return np.arange(self.n - len(counts), self.n)
 
     def add_factors(
         self,

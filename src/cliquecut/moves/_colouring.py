@@ -27,21 +27,45 @@ class _Lists(NamedTuple):
     items: Array
 
 
+def known_labels(problem: Problem) -> Array:
+    """Return all labels in order, or only the listed ones if the labels outnumber the candidates."""
+    rows = problem.unary.rows
+    if isinstance(rows, SparseRows) and problem.n_labels > len(rows.labels):
+        return np.unique(rows.labels)
+    return np.arange(problem.n_labels, dtype=np.int32)
+
+
+def ranks_among(known: Array, labels: Array) -> Array:
+    """Return the positions of labels in `known`, which has them all."""
+    has_gaps = known[-1] >= len(known)
+    return known.searchsorted(labels).astype(np.int32) if has_gaps else labels
+
+
 class Colouring:
     """A greedy colouring. It depends on which candidates are listed, and not on their costs."""
 
     def __init__(self, problem: Problem, rows: SparseRows, check: Check) -> None:
-        takers = _takers(rows, problem.n_labels)
+        # Arrays go by a label's rank among the known ones, so that gaps between label numbers cost nothing.
+        self.known = known_labels(problem)
+        takers = _takers(self._ranked(rows), len(self.known))
         sizes = np.diff(takers.start)
-        self.colour_of = _colours(takers, *_meeting_places(problem), check)  # negative if no one lists it
+        self._colours = _colours(takers, *_meeting_places(problem), check)
         # All candidates by colour and then by label, so that the offer of either is a slice.
-        labels = np.flatnonzero(sizes)
-        labels = labels[np.argsort(self.colour_of[labels], kind="stable")].astype(np.int32)
-        self._first, self._sizes = np.zeros(problem.n_labels, np.int64), sizes
-        self._first[labels] = sizes[labels].cumsum() - sizes[labels]
-        self._all = Offer(np.empty_like(takers.items), labels.repeat(sizes[labels]))
+        ranks = np.flatnonzero(sizes)
+        ranks = ranks[np.argsort(self._colours[ranks], kind="stable")]
+        labels = self.known[ranks]
+        self._first, self._sizes = np.zeros(len(self.known), np.int64), sizes
+        self._first[ranks] = sizes[ranks].cumsum() - sizes[ranks]
+        self._all = Offer(np.empty_like(takers.items), labels.repeat(sizes[ranks]))
         _place(takers, self._first, self._all.variables)
-        self.labels = np.split(labels, np.flatnonzero(np.diff(self.colour_of[labels])) + 1)  # by colour
+        self.labels = np.split(labels, np.flatnonzero(np.diff(self._colours[ranks])) + 1)  # by colour
+
+    def _ranked(self, rows: SparseRows) -> SparseRows:
+        return rows._replace(labels=ranks_among(self.known, rows.labels))
+
+    def colour_of(self, labels: Array) -> Array:
+        """Return the colours of known labels; negative for one that no variable lists."""
+        return np.asarray(self._colours[ranks_among(self.known, labels)])
 
     def of_label(self, label: int) -> Offer:
         """The label, to all that list it."""
@@ -53,12 +77,13 @@ class Colouring:
 
     def deal(self, rows: SparseRows) -> list[tuple[Array, Array, Array]]:
         """For each colour, the row, label and cost of its candidates, by rising row."""
-        firsts = np.array([self._first[labels[0]] for labels in self.labels])
+        firsts = self._first[ranks_among(self.known, np.array([labels[0] for labels in self.labels]))]
         dealt = np.empty(len(rows.labels), np.uint32), np.empty_like(rows.labels), np.empty_like(rows.costs)
-        _deal(rows, self.colour_of, firsts.copy(), *dealt)
+        _deal(rows, self.colour_of(rows.labels), firsts.copy(), *dealt)
         return list(zip(*(np.split(each, firsts[1:]) for each in dealt), strict=True))
 
     def _between(self, first: int, last: int) -> Offer:
+        first, last = ranks_among(self.known, np.array([first, last], np.int32))
         span = slice(self._first[first], self._first[last] + self._sizes[last])
         return Offer(self._all.variables[span], self._all.labels[span])
 
@@ -153,11 +178,11 @@ def _place(lists: _Lists, firsts: Array, out: Array) -> None:
 
 @kernel
 def _deal(
-    rows: SparseRows, colour_of: Array, places: Array, owners: Array, labels: Array, costs: Array
+    rows: SparseRows, colours: Array, places: Array, owners: Array, labels: Array, costs: Array
 ) -> None:
-    """Sort by colour into the last three arrays. `places` has the colours' starts, and is used up."""
+    """Sort the entries by `colours` into the last three arrays. `places`, the colours' starts, is used up."""
     for u in range(len(rows.start) - 1):
         for entry in range(rows.start[u], rows.start[u + 1]):
-            colour = colour_of[rows.labels[entry]]
+            colour = colours[entry]
             place, places[colour] = places[colour], places[colour] + 1
             owners[place], labels[place], costs[place] = u, rows.labels[entry], rows.costs[entry]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from cliquecut.moves._colouring import Colouring, colouring_of
+from cliquecut.moves._colouring import Colouring, colouring_of, known_labels, ranks_among
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Exchange, Expand, Move, Offer, Relabel
 from cliquecut.moves._zones import start_in_zones
@@ -25,17 +25,18 @@ def cycle(engine: Engine, moves: Sequence[Keyed], sweeps: int | None = None) -> 
 
 def by_popularity(engine: Engine) -> list[int]:
     """Labels that many variables hold go first: large regions settle early, and later cuts are easy."""
-    held = np.bincount(engine.labelling.variables.label, minlength=engine.problem.n_labels)
-    return [int(label) for label in np.argsort(-held, kind="stable")]
+    known = known_labels(engine.problem)
+    held = np.bincount(ranks_among(known, engine.labelling.variables.label), minlength=len(known))
+    return [int(label) for label in known[np.argsort(-held, kind="stable")]]
 
 
 def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     """Expand these labels, or all, until none helps."""
-    labels = range(engine.problem.n_labels) if order is None else order
+    labels = known_labels(engine.problem).tolist() if order is None else list(order)
     colouring = colouring_of(engine.problem, engine.run.check)
     if colouring is None:
         _converge(engine, [(alpha, Expand(alpha)) for alpha in labels])
-    elif len(labels := list(labels)) < engine.problem.n_labels:
+    elif len(labels) < len(colouring.known):
         cycle(engine, [(alpha, colouring.of_label(alpha)) for alpha in labels])
     else:
         _expand_colours(engine, colouring, _colours_in(colouring, labels))
@@ -48,7 +49,7 @@ def _converge(engine: Engine, moves: Sequence[Keyed]) -> None:
 
 def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
     """Each colour, in the order of its first label."""
-    return [colour for colour in dict.fromkeys(colouring.colour_of[labels].tolist()) if colour >= 0]
+    return [colour for colour in dict.fromkeys(colouring.colour_of(np.array(labels)).tolist()) if colour >= 0]
 
 
 def _expand_colours(engine: Engine, colouring: Colouring, colours: list[int]) -> None:
@@ -67,8 +68,10 @@ def _admit_singly(engine: Engine, colouring: Colouring) -> bool:
     coupled = [part.support for part in parts if part.singles is None or part.pairs is not None]
     if not coupled:
         return False
-    is_waiting = (colouring.colour_of >= 0) & ~engine.problem.unary.used(engine.labels)
-    labels = np.intersect1d(np.concatenate(coupled), np.flatnonzero(is_waiting))
+    waiting = np.setdiff1d(
+        np.concatenate(colouring.labels), np.flatnonzero(engine.problem.unary.used(engine.labels))
+    )
+    labels = np.intersect1d(np.concatenate(coupled), waiting)
     return sum(engine.move(Expand(int(alpha))) for alpha in labels) > 0
 
 
@@ -95,7 +98,7 @@ def _relabel_to_colour(engine: Engine, colouring: Colouring, colour: int) -> int
     Each such move is one direction of the swaps of many pairs of labels, of which no two pairs meet.
     """
     variables, labels = colouring.of_colour(colour)
-    held = colouring.colour_of[engine.labels[variables]]
+    held = colouring.colour_of(engine.labels[variables])
     order = np.flatnonzero(held != colour)
     order = order[np.argsort(held[order], kind="stable")]
     holders = np.split(order, np.flatnonzero(np.diff(held[order])) + 1)

@@ -13,6 +13,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import by_work
+from cliquecut.factors._build import graph_labels
 from cliquecut.factors._graph import DENSE, FactorGraph, seats_by_variable, starts
 from cliquecut.factors._restrict import restrict
 from cliquecut.solvers._run import Run
@@ -179,9 +180,10 @@ class Messages:
 
 def completed(graph: FactorGraph, labels: Array, run: Run) -> Array:
     """A labelling of the model, with the best labels for the graph's auxiliary variables."""
+    labels = graph_labels(run.problem, labels)
     n = len(labels)
     if graph.n == n:
-        return labels.copy()
+        return labels
     unary = graph.unary.copy()
     unary[: graph.offset[n]] = math.inf
     unary[graph.offset[:n] + labels] = 0.0
