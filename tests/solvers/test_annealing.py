@@ -12,7 +12,7 @@ import cliquecut as cc
 from cliquecut.factors._build import clique_factors
 from cliquecut.factors._graph import seats_by_variable
 from cliquecut.problem._problem import prepare
-from cliquecut.solvers._annealing import _gibbs, anneal
+from cliquecut.solvers._annealing import _gibbs, _partners, anneal
 from cliquecut.solvers._run import Run, Stop
 
 
@@ -77,7 +77,17 @@ def test_sweeps_draw_from_the_boltzmann_distribution():
     seen, expected = np.zeros((2, 2, 2, 3))
     for uniform in rng.random((draws, 1, 3)):
         _gibbs(
-            graph, seats, np.array([temperature]), uniform, 0, 3, labels, entries, np.empty(3), np.empty(3)
+            graph,
+            seats,
+            _partners(graph, seats),
+            np.array([temperature]),
+            uniform,
+            0,
+            3,
+            labels,
+            entries,
+            np.empty(3),
+            np.empty(3),
         )
         seen[tuple(labels)] += 1
     for x in np.ndindex(expected.shape):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from cliquecut._jit import Array, kernel
 from cliquecut._limits import check_limit
 from cliquecut._pace import by_work
 from cliquecut.factors._build import relaxed_factors
-from cliquecut.factors._graph import POTTS, FactorGraph, Seats, count_of, other_seat, seats_by_variable
+from cliquecut.factors._graph import POTTS, FactorGraph, Seats, count_of, seats_by_variable
 from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
-from cliquecut.solvers._temperatures import cooling
+from cliquecut.solvers._temperatures import Cooling, cooling
 from cliquecut.solvers.messages._messages import completed
 from cliquecut.solvers.structured._quadratic import is_quadratic, quadratic_form
 from cliquecut.solvers.structured._spins import anneal_spins
@@ -54,12 +55,28 @@ class Annealing(Solver):
                 run.delegate(Expansion())
 
 
+class _Partners(NamedTuple):
+    """The Potts factors, listed as in `Seats`, so that a sweep reads them in the order of memory."""
+
+    variable: Array  # at the factor's other seat; -1 if the factor is of another kind
+    weight: Array
+
+
+def _partners(graph: FactorGraph, seats: Seats) -> _Partners:
+    is_potts = graph.kind[seats.factor] == POTTS
+    others = 2 * graph.first[seats.factor[is_potts]] + 1 - seats.seat[is_potts]
+    variable = np.full(len(seats.seat), -1, np.int32)
+    variable[is_potts] = graph.variable[others]
+    return _Partners(variable, graph.weight[seats.factor])
+
+
 class _Sampler:
     """Gibbs sampling of a factor graph, from a labelling."""
 
     def __init__(self, run: Run, graph: FactorGraph, labels: Array) -> None:
         self._run, self._graph, self.labels = run, graph, labels.copy()
         self._seats, self._scratch = seats_by_variable(graph), np.empty(graph.counts().max())
+        self._partners = _partners(graph, self._seats)
         self._work = graph.counts() * (np.diff(self._seats.start) + 8)
         self.batch = max(1, _STEP // int(self._work.sum()))
         places = np.bincount(graph.factor_of_seats(), graph.stride * labels[graph.variable], graph.n_factors)
@@ -73,7 +90,7 @@ class _Sampler:
             some = temperatures[first : first + self.batch]
             draws = self._run.rng.random((len(some), self._graph.n))
             for step in by_work(self._work, _STEP, self._run.check):
-                _gibbs(self._graph, self._seats, some, draws, step.start, step.stop, *state)
+                _gibbs(self._graph, self._seats, self._partners, some, draws, step.start, step.stop, *state)
 
     def quench(self) -> None:
         self.sweep(np.zeros(3))
@@ -84,9 +101,10 @@ def cool_once(run: Run, graph: FactorGraph, labels: Array, sweeps: int, heat: fl
     """Offer and return the labelling after one cooling. With less `heat`, it starts part way down."""
     sampler = _Sampler(run, graph, labels)
     sampler.quench()
-    temperatures = cooling(sampler.rises, math.ceil(sweeps / heat), run.scale.typical)
+    schedule = cooling(sampler.rises, math.ceil(sweeps / heat), run.scale.typical)
     try:
-        sampler.sweep(temperatures[-sweeps:])
+        for temperatures in schedule.batches(sampler.batch, schedule.sweeps - sweeps):
+            sampler.sweep(temperatures)
     finally:
         offer_graph_labels(run, sampler.labels)
     sampler.quench()
@@ -98,10 +116,11 @@ def anneal(run: Run, graph: FactorGraph, labels: Array, until: float) -> None:
     """Heat the labelling and cool it, again and again: to varied temperatures, and ever more slowly."""
     sampler, spread, sweeps = _Sampler(run, graph, labels), _typical_spread(graph, labels, run), _FIRST_SWEEPS
     while run.elapsed() < until and not run.is_solved:
-        temperatures = spread * 4 ** run.rng.uniform(-1, 1) * np.geomspace(1, 0.03, int(sweeps))
-        for start in range(0, len(temperatures), sampler.batch):
-            if run.elapsed() < until:
-                sampler.sweep(temperatures[start : start + sampler.batch])
+        hot = spread * 4 ** run.rng.uniform(-1, 1)
+        for temperatures in Cooling(hot, 0.03 * hot, int(sweeps)).batches(sampler.batch):
+            if run.elapsed() >= until:
+                break
+            sampler.sweep(temperatures)
         sampler.quench()
         run.step()
         sweeps *= 1 + min(1.0, 10 / sampler.batch)
@@ -124,6 +143,7 @@ def _typical_spread(graph: FactorGraph, labels: Array, run: Run) -> float:
 def _gibbs(
     graph: FactorGraph,
     seats: Seats,
+    partners: _Partners,
     temperatures: Array,
     draws: Array,
     start: int,
@@ -135,8 +155,8 @@ def _gibbs(
 ) -> None:
     """Redraw the `labels` from `start` to `stop`, once at each temperature, by the uniform `draws`.
 
-    Keeps `entries` up to date: where each factor's current cost stands in its table. Notes in `rises`
-    what each variable's second best label costs more than its best.
+    Keeps `entries` up to date: where each factor but a Potts one has its current cost in its table. Notes
+    in `rises` what each variable's second best label costs more than its best.
     """
     for t, temperature in enumerate(temperatures):
         for i in range(start, stop):
@@ -144,13 +164,14 @@ def _gibbs(
             for a in range(len(costs)):
                 costs[a] = graph.unary[graph.offset[i] + a]
             for k in range(seats.start[i], seats.start[i + 1]):
-                f, stride = seats.factor[k], graph.stride[seats.seat[k]]
-                if graph.kind[f] == POTTS:
-                    agreeing = labels[graph.variable[other_seat(graph, f, seats.seat[k])]]
+                weight = partners.weight[k]
+                if partners.variable[k] >= 0:
+                    agreeing = labels[partners.variable[k]]
                     if agreeing < len(costs):
-                        costs[agreeing] -= graph.weight[f]
+                        costs[agreeing] -= weight
                 else:
-                    row, weight = graph.values[entries[f] - stride * current :], graph.weight[f]
+                    stride = graph.stride[seats.seat[k]]
+                    row = graph.values[entries[seats.factor[k]] - stride * current :]
                     for a in range(len(costs)):
                         costs[a] += weight * row[stride * a]
             chosen, second = current, math.inf
@@ -173,4 +194,5 @@ def _gibbs(
             if chosen != current:
                 labels[i] = chosen
                 for k in range(seats.start[i], seats.start[i + 1]):
-                    entries[seats.factor[k]] += graph.stride[seats.seat[k]] * (chosen - current)
+                    if partners.variable[k] < 0:
+                        entries[seats.factor[k]] += graph.stride[seats.seat[k]] * (chosen - current)

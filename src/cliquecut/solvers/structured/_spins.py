@@ -10,6 +10,7 @@ from cliquecut.solvers._temperatures import cooling
 from cliquecut.solvers.structured._quadratic import Quadratic
 
 _STEP = 2**23  # visits and couplings between checks of the clock
+_SWEEP_OVERHEAD = 32  # visits that a sweep counts for by itself, which keeps a batch's temperatures few
 _DRAWS = 2**16  # exponential variates; each sweep reads them from another place
 _HARD = 2.0**20  # typical costs: as good as inf, and small enough to cancel exactly
 
@@ -31,11 +32,11 @@ def anneal_spins(run: Run, form: Quadratic, labels: Array, free: Array, sweeps: 
         _metropolis(spins, free, temperatures, draws, run.rng.integers(_DRAWS, size=len(temperatures)))
 
     sweep(np.zeros(5))
-    temperatures = cooling((spins.fields * spins.signs)[free], sweeps, run.scale.typical)
-    batch = max(1, _STEP // (len(free) + len(spins.couplings) // 8 + 1))
+    schedule = cooling((spins.fields * spins.signs)[free], sweeps, run.scale.typical)
+    batch = max(1, _STEP // (len(free) + len(spins.couplings) // 8 + _SWEEP_OVERHEAD))
     try:
-        for start in range(0, sweeps, batch):
-            sweep(temperatures[start : start + batch])
+        for temperatures in schedule.batches(batch):
+            sweep(temperatures)
             run.check()
     finally:
         sweep(np.zeros(5))
