@@ -1,16 +1,15 @@
-"""Signed Potts costs as a clustering: greedy additive edge contraction (Keuper et al., 2015)."""
+"""Signed Potts costs as a clustering: from pairs to clusters, and from clusters to labels."""
 
-import heapq
+from typing import Any
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import Check
+from cliquecut.factors._graph import POTTS, Builder, FactorGraph
 from cliquecut.problem._problem import Problem
-
-_STEP = 2**12  # rounds of a Python loop between checks of the clock
-
-Links = list[dict[int, float]]  # for each cluster, what it costs to part it from each neighbour
+from cliquecut.problem._tables import folded_unary
+from cliquecut.solvers.structured._contraction import contract
 
 
 def pulls_of(problem: Problem) -> tuple[Array, Array]:
@@ -25,11 +24,24 @@ def pulls_of(problem: Problem) -> tuple[Array, Array]:
     return np.hstack(ends), np.concatenate(pulls)
 
 
+def potts_graph(problem: Problem, ends: Array, pulls: Array, check: Check) -> FactorGraph:
+    """Return the problem, but for a constant, as a graph to sample from. Messages cannot take its signs."""
+    n_labels = problem.n_labels
+    builder = Builder(check)
+    builder.add_variables(folded_unary(problem.unary, problem.parts(), check))
+    # The strides (-1, 1) read the costs by b - a, so that no table of labels squared is needed.
+    by_difference = 1.0 * (np.arange(1 - n_labels, n_labels) != 0)
+    builder.add_factors(ends.T, by_difference, (n_labels, n_labels), n_labels - 1, pulls, POTTS)
+    return builder.build()._replace(stride=np.tile(np.array([-1, 1], np.int64), len(pulls)))
+
+
 def clustered(problem: Problem, ends: Array, pulls: Array, start: Array, check: Check) -> Array:
     """Join the clusters of `start` while any two attract, and give each a label."""
-    links = _links(start[ends], pulls, int(start.max()) + 1, check)
-    cluster_of = _contract(links, check)[start]
-    return _coloured(problem, links, cluster_of, check)[cluster_of]
+    count = int(start.max()) + 1
+    links = _links(start[ends], pulls, count).tocoo()
+    cluster_of = contract(np.stack([links.row, links.col]), links.data, count, check)[start]
+    links = _links(cluster_of[ends], pulls, count)
+    return _coloured(problem, links + links.T, cluster_of, check)[cluster_of]
 
 
 def components(ends: Array, labels: Array) -> Array:
@@ -41,62 +53,26 @@ def components(ends: Array, labels: Array) -> Array:
     return np.asarray(csgraph.connected_components(graph, directed=False)[1])
 
 
-def _links(ends: Array, pulls: Array, count: int, check: Check) -> Links:
+def _links(ends: Array, pulls: Array, count: int) -> Any:
+    """Return the total pull between each two clusters, as the upper triangle of a CSR array."""
     from scipy.sparse import coo_array
 
     apart = ends[0] != ends[1]
-    matrix = coo_array((pulls[apart], tuple(ends[:, apart])), shape=(count, count)).tocsr()
-    matrix = matrix + matrix.T
-    links: Links = []
-    for u, (first, end) in enumerate(
-        zip(matrix.indptr[:-1].tolist(), matrix.indptr[1:].tolist(), strict=True)
-    ):
-        links.append(
-            dict(zip(matrix.indices[first:end].tolist(), matrix.data[first:end].tolist(), strict=True))
-        )
-        if not u % _STEP:
-            check()
-    return links
+    pairs = np.minimum(*ends)[apart], np.maximum(*ends)[apart]
+    return coo_array((pulls[apart], pairs), shape=(count, count)).tocsr()
 
 
-def _contract(links: Links, check: Check) -> Array:
-    """Merge, in `links`, the two clusters that attract most, while any do. Returns where each one went."""
-    queue = [(-pull, u, v) for u, near in enumerate(links) for v, pull in near.items() if pull > 0 and u < v]
-    heapq.heapify(queue)
-    merges = []
-    while queue:
-        key, u, v = heapq.heappop(queue)
-        if links[u].get(v) != -key:  # it has changed since
-            continue
-        kept, gone = (u, v) if len(links[u]) >= len(links[v]) else (v, u)
-        del links[kept][gone], links[gone][kept]
-        for other, pull in links[gone].items():
-            del links[other][gone]
-            total = links[kept][other] = links[other][kept] = links[kept].get(other, 0.0) + pull
-            if total > 0:
-                heapq.heappush(queue, (-total, kept, other))
-        links[gone] = {}
-        merges.append((gone, kept))
-        if not len(merges) % (_STEP // 16):
-            check()
-    home = np.arange(len(links))
-    for gone, kept in reversed(merges):
-        home[gone] = home[kept]
-    return home
-
-
-def _coloured(problem: Problem, links: Links, cluster_of: Array, check: Check) -> Array:
+def _coloured(problem: Problem, links: Any, cluster_of: Array, check: Check) -> Array:
     """Each cluster takes its cheapest label, given the neighbours that chose before it: the larger ones."""
-    labels, order = np.zeros(len(links), np.int32), np.argsort(cluster_of, kind="stable")
-    sizes, done = np.bincount(cluster_of, minlength=len(links)), set()
+    n_labels = problem.n_labels
+    labels = np.full(links.shape[0], n_labels, np.int32)  # one past the last label, until it has chosen
+    order = np.argsort(cluster_of, kind="stable")
+    sizes = np.bincount(cluster_of, minlength=len(labels))
     firsts = sizes.cumsum() - sizes
     for cluster in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
         members = order[firsts[cluster] : firsts[cluster] + sizes[cluster]]
-        costs = problem.unary.dense(members).sum(axis=0)
-        for other, pull in links[cluster].items():
-            if other in done:
-                costs[labels[other]] -= pull
-        labels[cluster] = costs.argmin()
-        done.add(cluster)
+        row = slice(links.indptr[cluster], links.indptr[cluster + 1])
+        saved = np.bincount(labels[links.indices[row]], links.data[row], n_labels + 1)[:-1]
+        labels[cluster] = (problem.unary.dense(members).sum(axis=0) - saved).argmin()
         check()
     return labels
