@@ -124,14 +124,14 @@ class EditedModel:
         before, held = values[entries], entries[~is_free]
         undo = self._unfixed[held], self._fixed[variables]
         self.edited.append(variables[np.bincount(places, costs != before, len(variables)) > 0])
+        # What is cached of the costs goes first, since Ctrl-C may prevent anything that follows the writing.
         self.problem.note_edit(own)
+        self._unary.note_edit()
         try:
             self._unfixed[held], self._fixed[variables], values[entries] = own[~is_free], fixed, costs
         except BaseException:  # Ctrl-C
             self._unfixed[held], self._fixed[variables], values[entries] = *undo, before
             raise
-        finally:
-            self._unary.note_edit()
 
 
 def _plain_index(index: Any) -> Any:

@@ -1,8 +1,8 @@
 """Solving again after an edit."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ class Incremental:
         self._edited, self._lasting = EditedModel(model), Lasting()
         self._solver._check(self._edited.problem)
         self._labels: Array | None = None  # the last solve's, unless the engine holds them
+        self._is_unsound = False  # the last solve was ended by an exception, such as Ctrl-C
         self._lock = threading.Lock()
 
     @property
@@ -93,17 +94,29 @@ class Incremental:
         """Solve the model as it now stands. The options and Ctrl-C act as in `solve`."""
         options = checked_time_limit(time_limit), self._seed, self._threads, checked_callback(callback)
         with self._alone():
+            if self._is_unsound:
+                self._drop_engine()
+            self._is_unsound = True
             start = self._catch_up()
             run = Run(self._edited.problem, self._solver._name, self._labels, *options)
             run.lasting, run.is_cold = self._lasting, self._labels is None and not start
             try:
-                return drive(self._solver, run, *start, progress=progress)
+                result = drive(self._solver, run, *start, progress=progress)
             finally:
+                run.lasting = None  # the engine refers to the run, which would make a cycle
                 engine = self._lasting.engine
                 if engine is not None and run.best is engine.energy and not engine.is_busy:
                     self._labels = None
                 elif run.has_begun:
                     self._labels = run.labels.copy()
+            self._is_unsound = False
+            return result
+
+    def _drop_engine(self) -> None:
+        """Keep only the labels of an engine that may have been stopped half way through any change."""
+        if self._labels is None and self._lasting.engine is not None:
+            self._labels = self._lasting.engine.labels.copy()
+        self._lasting.engine = None
 
     def _catch_up(self) -> tuple[Any, ...]:
         """Tell the engine of the edits. Returns its labels and their energy, if the run can begin there."""
@@ -118,11 +131,8 @@ class Incremental:
         self._labels = engine.labels.copy()
         return ()
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        if not self._lock.acquire(blocking=False):
+    def _alone(self) -> AbstractContextManager[bool]:
+        """Return the bare lock, which Ctrl-C cannot leave held as it can a wrapper written in Python."""
+        if self._lock.locked():
             raise RuntimeError("this Incremental is busy solving; edit or solve it when that has returned")
-        try:
-            yield
-        finally:
-            self._lock.release()
+        return self._lock
