@@ -6,6 +6,10 @@ from cliquecut._limits import TooLarge
 _TRIFLE = 2**28
 
 
+class ShortOfMemory(TooLarge):
+    """A request is within the limits, but would not fit in the memory that is free now."""
+
+
 def available_bytes() -> int:
     """What the machine has free, within the limits of the container or job, and of the process."""
     import psutil
@@ -25,7 +29,7 @@ def spare_bytes(needed: float, wanted: float, what: str, remedy: str) -> float:
         return wanted
     free = available_bytes()
     if needed > free:
-        raise TooLarge(
+        raise ShortOfMemory(
             f"{what} needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB is free; {remedy}"
         )
     return min(wanted, (free - needed) / 2)

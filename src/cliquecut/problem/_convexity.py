@@ -4,27 +4,51 @@ import math
 
 import numpy as np
 
-from cliquecut._jit import Array, kernel
+from cliquecut._jit import Array, helper, kernel
 from cliquecut._pace import Check, paced
 from cliquecut.model._rows import DenseRows, dense_rows, read_row
 
-_NOISE = 5e-7  # of a cost: what float32 may have done to a second difference
+_FLOAT32_NOISE = 5e-7  # of the costs' size: what float32 may have done to a difference of differences
+_FLOAT64_NOISE = 1e-15
+_MOST_NOISE = 1e-3  # of the differences between the costs, so that a large constant hides no shape
+
+
+@helper
+def noise(size: float, difference: float) -> float:
+    """Return the error that may be put down to rounding, among costs of this size that differ this much."""
+    return min(_FLOAT32_NOISE * size, _MOST_NOISE * difference) + _FLOAT64_NOISE * size
 
 
 def table_dents(tables: Array) -> Array:
     """For each (labels, labels) table, its distance from a convex function of a - b."""
-    n_labels = tables.shape[1]
     profiles = np.ascontiguousarray(np.hstack([tables[:, 0, :0:-1], tables[:, :, 0]]))
-    shifted = profiles[:, n_labels - 1 + np.subtract.outer(np.arange(n_labels), np.arange(n_labels))]
-    with np.errstate(invalid="ignore"):
-        apart = np.where(tables == shifted, 0.0, np.abs(tables - shifted))
-    if (
-        apart > _NOISE * np.abs(tables).max(axis=(1, 2), where=tables < math.inf, initial=0)[:, None, None]
-    ).any():
-        return np.full(len(tables), math.inf)
-    return np.asarray(
-        apart.max(axis=(1, 2)) + _dents(dense_rows(profiles), 0, len(profiles), profiles.shape[1])
-    )
+    apart = np.empty(len(tables))
+    _measure_from_profiles(np.ascontiguousarray(tables), profiles, apart)
+    return np.asarray(apart + _dents(dense_rows(profiles), 0, len(profiles), profiles.shape[1]))
+
+
+@kernel
+def _measure_from_profiles(tables: Array, profiles: Array, out: Array) -> None:
+    """Set `out` to each table's distance from its profile, or to inf if rounding cannot explain it.
+
+    Args:
+        tables: (n, labels, labels).
+        profiles: (n, 2 · labels - 1), the cost of each a - b, from the lowest.
+    """
+    n_labels = tables.shape[1]
+    for t in range(len(tables)):
+        lowest = math.inf
+        largest = 0.0
+        for cost in profiles[t]:
+            lowest = min(lowest, cost)
+            largest = max(largest, abs(cost) if cost < math.inf else 0.0)
+        out[t] = 0.0
+        for a in range(n_labels):
+            for b in range(n_labels):
+                expected = profiles[t, n_labels - 1 + a - b]
+                if tables[t, a, b] != expected:
+                    apart = abs(tables[t, a, b] - expected)
+                    out[t] = max(out[t], apart if apart <= noise(largest, expected - lowest) else math.inf)
 
 
 def unary_dent(rows: DenseRows, inside: Array | None, check: Check) -> float:
@@ -58,7 +82,7 @@ def _measure(rows: DenseRows, start: int, row: Array, out: Array) -> None:
         is_wrong, is_dented, total = first == end, False, 0.0
         for a in range(len(above)):
             bend = below[a] + above[a] - 2 * middle[a]
-            is_wrong |= not bend >= -_NOISE * (abs(below[a]) + abs(above[a]))
+            is_wrong |= not bend >= -noise(abs(below[a]) + abs(above[a]), abs(above[a] - below[a]))
             is_dented |= bend < 0
         for a in range(len(above) if is_dented else 0):
             total -= min(0.0, below[a] + above[a] - 2 * middle[a])

@@ -50,7 +50,9 @@ def _layering(tables: Array, is_outside: Array) -> Layering | None:
     inside = np.where(is_outside, np.nan, tables)
     corners = inside[:, 1:, :-1], inside[:, :-1, 1:], -inside[:, :-1, :-1], -inside[:, 1:, 1:]
     bend, noise = sum(corners), _NOISE * sum(map(np.abs, corners))
-    if np.any(bend < -noise):
+    # A large constant in the table must not pass every bend off as rounding.
+    span = (np.nanmax(inside, axis=(1, 2)) - np.nanmin(inside, axis=(1, 2)))[:, None, None]
+    if np.any(bend < -np.minimum(noise, 1e-3 * span + 1e-8 * noise)):
         return None
     bend = np.where(bend > 1e-8 * noise, bend, 0.0)
     # An arc points the way in which it is not cut where the labels agree.

@@ -54,7 +54,8 @@ def drive(solver: Solver, run: Run, *start: Any, progress: bool = False) -> Resu
         run.begin(*start)
         if not run.is_solved:
             run.check()
-            solver._minimize(run)
+            if not run.attempt(run.method, lambda: solver._minimize(run), is_optional=False):
+                raise Stop("stopped")
 
     solver._check(run.problem)
     return supervise(run, work, progress=progress)

@@ -26,9 +26,9 @@ class Result:
         energy: `model.energy(labels)`.
         lower_bound: no labelling has less energy; `-inf` if nothing is known.
         status: `"optimal"` and `"infeasible"` are proved. `"converged"`: the method can do no more.
-            `"time_limit"` and `"stopped"` (by the callback or Ctrl-C) ended it early. Only a callback
-            sees `"running"`.
-        method: what ran.
+            `"time_limit"` and `"stopped"` (by the callback, Ctrl-C or a refused step) ended it early. Only a
+            callback sees `"running"`.
+        method: what ran, and any step that was "too large" to finish.
         history: `(time, energy, lower_bound)` at the start, at each improvement and at the end.
         ratio: ρ of SoSPD's guarantee `energy ≤ ρ · optimum`, where it was asked for and exists.
     """

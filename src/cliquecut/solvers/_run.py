@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,6 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut._limits import TooLarge
+from cliquecut._memory import ShortOfMemory
 from cliquecut.model._sums import Energy
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.problem._problem import Problem
@@ -59,6 +61,59 @@ class Run(Control):
         self._pool: ThreadPoolExecutor | None = None
         self.closed = threading.Event()
         self.cancelled: threading.Event | None = None
+        self._listed: list[str] = []  # the steps that `method` names, if the solver names any
+        self._running = method  # the step that a refusal would end
+        self._was_short_of_memory = False
+
+    def note_step(self, name: str) -> bool:
+        """Name a step in the result, unless the run is solved. Returns whether the step should run."""
+        if self.is_solved:
+            return False
+        self._running = name
+        self.list_step(name)
+        return True
+
+    def list_step(self, name: str) -> None:
+        """Name a step in the result, once."""
+        if name not in self._listed:
+            self._listed.append(name)
+        self.method = "+".join(self._listed) + (" (short of memory)" if self._was_short_of_memory else "")
+
+    def attempt(self, name: str, step: Callable[[], object], *, is_optional: bool = True) -> bool:
+        """Run a step, and return False if a limit or a lack of memory ended it. The best labelling stays.
+
+        The result names the step as "too large" if it had been named already, or if memory was short. A step
+        that a fixed limit rules out beforehand is simply no part of the method for this model.
+
+        Raises:
+            TooLarge, MemoryError: if the step is not optional and the run has nothing to show.
+        """
+        outer = self._running
+        self._running = name
+        try:
+            step()
+        except (TooLarge, MemoryError) as refusal:
+            if not is_optional and not self.steps and not self.best < self._first:
+                raise
+            was_cut_short = isinstance(refusal, MemoryError)
+            is_short_of_memory = was_cut_short or isinstance(refusal, ShortOfMemory)
+        else:
+            return True
+        finally:
+            refused = self._running
+            self._running = outer
+        # Only here, past the handler, are the step's arrays freed.
+        if was_cut_short:
+            self.reprice()
+            if self.lasting is not None:
+                self.lasting.engine = None  # it may be half way through a change
+        self._was_short_of_memory |= is_short_of_memory
+        if refused in self._listed:
+            self._listed.remove(refused)
+        elif is_optional and not is_short_of_memory:
+            return False
+        self.list_step(f"{refused} too large")
+        return False
 
     def delegate(self, solver: Minimizer, init: Array | None = None) -> None:
         """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
@@ -71,7 +126,10 @@ class Run(Control):
             child.begin(self._labels, self.best)
         else:
             child.begin()
-        solver._minimize(child)
+        try:
+            solver._minimize(child)
+        finally:
+            child.lasting = None  # the lasting engine refers to the child, which would make a cycle
         self._exhausted |= child._exhausted
 
     @property
@@ -204,18 +262,28 @@ class Run(Control):
                 results[index] = function(*each)
 
         count = min(self.threads, len(listed)) - 1
-        if count and self._pool is None:
-            self._pool = ThreadPoolExecutor(self.threads - 1, "cliquecut")
-        helpers = [self._pool.submit(work) for _ in range(count)] if self._pool else []
+        helpers: list[Future[None]] = []
         try:
+            helpers += [self._on_helper_thread(work) for _ in range(count)]
             work()
-            for future in helpers:
-                if not future.cancel():
-                    future.result()
+            while helpers:
+                if not helpers[-1].cancel():
+                    helpers[-1].result()
+                helpers.pop()
         except BaseException:
             self.close()  # no thread may go on writing behind the caller's back
+            helpers.clear()  # a future's exception refers to this frame, which would make a cycle
             raise
         return [results[index] for index in range(len(results))]
+
+    def _on_helper_thread(self, work: Callable[[], None]) -> Future[None]:
+        self._pool = self._pool or ThreadPoolExecutor(self.threads - 1, "cliquecut")
+        try:
+            return self._pool.submit(work)
+        except RuntimeError as error:
+            if self.closed.is_set():
+                raise Stop("stopped") from None
+            raise MemoryError("no room for another thread; pass threads=1") from error
 
     def close(self) -> None:
         """End the threads, so that none outlives the solve or is lost in a fork."""

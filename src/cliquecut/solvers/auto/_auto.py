@@ -1,14 +1,13 @@
 """Choosing methods by a model's structure."""
 
-import contextlib
 import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from cliquecut._limits import TooLarge
 from cliquecut.factors._build import clique_factors, relaxed_factors
+from cliquecut.factors._candidates import listed_entries, listed_rows
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.problem._problem import Problem
@@ -44,7 +43,7 @@ class Auto(Solver):
     """Recognise the structure of the costs and use the method that fits it; see `result.method`.
 
     Where no guarantee covers the moves that ran, it takes a second opinion, and it proves small models
-    optimal. With a `time_limit` it does the same, and then goes on improving the energy and the bound.
+    optimal. What is left of a `time_limit` then goes into improving the energy and the bound.
     """
 
     _name = "auto"
@@ -55,6 +54,10 @@ class Auto(Solver):
 
 def _sweep_work(problem: Problem) -> float:
     """About how many table entries one sweep of messages reads."""
+    if (rows := listed_rows(problem)) is not None:
+        seats = sum(len(part.present) * part.size for part in problem.parts())
+        widest = max((part.size for part in problem.parts()), default=1)
+        return widest * listed_entries(problem, rows) + 32 * seats
     work = sum(2.0 * len(groups.members) * problem.n_labels**2 for groups in problem.groups())
     for term in problem.terms:
         lookup = term.lookup
@@ -79,7 +82,7 @@ def _could_be_forest(problem: Problem) -> bool:
 class _Plan:
     def __init__(self, run: Run) -> None:
         self._run, self._problem = run, run.problem
-        self._ran: list[str] = []
+        self._note = run.note_step
         n = run.problem.n_variables
         self._small = n <= _FEW_VARIABLES or n * math.log2(run.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
         self._search: ExactSearch | None = None
@@ -87,13 +90,6 @@ class _Plan:
     @cached_property
     def _work(self) -> float:
         return _sweep_work(self._problem)
-
-    def _note(self, name: str) -> bool:
-        """Record that a step runs, unless the run is solved."""
-        if not self._run.is_solved and name not in self._ran:
-            self._ran.append(name)
-            self._run.method = "+".join(self._ran)
-        return not self._run.is_solved
 
     def _after(self, share: float) -> float:
         """The time when a share of what is left has gone."""
@@ -107,13 +103,12 @@ class _Plan:
         return self._search
 
     def follow(self) -> None:
-        """Nothing before `_use_the_time` looks at the clock, so a time limit only adds to the work."""
+        """Take the steps in order. Before `_use_the_time`, only the layered cut looks at the clock."""
         run, plain = self._run, self._problem.label_set_cost is None
         resumes = run.lasting is not None and run.lasting.engine is not None
-        remedies = Remedies(run, self._note)
-        with contextlib.suppress(TooLarge):
-            if plain:
-                self._directly()
+        remedies = Remedies(run)
+        if plain:
+            run.attempt("dynamic programming", self._directly)
         if resumes and not solve_ordered(run, remedies.structure, self._note):
             remedies.moves()
         if resumes and run.energy < math.inf and not self._small:  # an edit's answer must come soon
@@ -122,18 +117,18 @@ class _Plan:
             remedies.apply()
         if not run.is_solved and not remedies.is_settled:
             self._second_opinion()
-        with contextlib.suppress(TooLarge):
-            if not run.is_solved and self._is_proof_worth_a_try(remedies):
-                (self._try_to_prove if plain else self._search_label_sets)(self._untimed_effort())
+        if not run.is_solved and self._is_proof_worth_a_try(remedies):
+            prove = self._try_to_prove if plain else self._search_label_sets
+            run.attempt("exact", lambda: prove(self._untimed_effort()))
         if math.isfinite(run.time_limit):
             self._use_the_time()
         if run.lasting is not None:  # the next edit goes on from where the moves end
-            remedies.moves()
+            run.attempt("moves", remedies.moves)
 
     def _directly(self) -> None:
         """Narrow models need no search. Each limit is work of a second or two at most."""
         if self._small and self._work <= _MEDIUM and self.search.eliminate(2**22):
-            self._ran, self._run.method = [], "elimination"
+            self._run.list_step("elimination")
         elif _could_be_forest(self._problem) and self._work <= 2 * _LARGE:
             forest = self.search.messages.is_forest
             if forest and self._note("dynamic programming"):
@@ -142,18 +137,23 @@ class _Plan:
     def _second_opinion(self) -> None:
         """Messages if they fit, since they owe nothing to the moves. Otherwise, moves of other kinds."""
         run = self._run
-        if self._problem.label_set_cost is None and self._work <= _LARGE:
-            with contextlib.suppress(TooLarge):
-                search = self.search
-                self._note("trws")
-                search.pass_messages(_OPINION, _STALL)
-                # A sweep of annealing reads a row of each table, where one of messages reads it all.
-                sweeps = min(_GIBBS_SWEEPS, _GIBBS_WORK // (8 * len(search.messages.state.shifts.costs) + 1))
-                if sweeps >= _GIBBS_SWEEPS / 10 and self._is_frustrated() and self._note("annealing"):
-                    search.fuse(cool_once(run, search.graph, search.completed(run.labels), sweeps))
-                return
+        messages_suit = self._problem.label_set_cost is None and self._work <= _LARGE
+        if messages_suit and run.attempt("trws", self._messages_and_annealing):
+            return
         if self._note("fusion"):
-            run.delegate(Fusion(proposals="jump"))
+            run.attempt("fusion", lambda: run.delegate(Fusion(proposals="jump")))
+
+    def _messages_and_annealing(self) -> None:
+        run, search = self._run, self.search
+        self._note("trws")
+        search.pass_messages(_OPINION, _STALL)
+        # A sweep of annealing reads a row of each table, where one of messages reads it all.
+        sweeps = min(_GIBBS_SWEEPS, _GIBBS_WORK // (8 * len(search.messages.state.shifts.costs) + 1))
+        if sweeps >= _GIBBS_SWEEPS / 10 and self._is_frustrated() and self._note("annealing"):
+            before = search.completed(run.labels)
+            energy_before = run.energy
+            cooled = cool_once(run, search.graph, before, sweeps)
+            search.fuse(before if run.energy < energy_before else cooled)  # the one that is not the best
 
     def _is_proof_worth_a_try(self, remedies: Remedies) -> bool:
         if self._small or self._run.energy == math.inf:
@@ -183,8 +183,7 @@ class _Plan:
         if self._note("trws"):
             search.pass_messages(iterations, _STALL, until)
         if not run.is_solved and search.eliminate(effort.elimination):
-            self._ran.append("elimination")
-            run.method = "+".join(self._ran)
+            run.list_step("elimination")
 
     def _try_to_prove(self, effort: Effort) -> None:
         self._bound(100, math.inf, effort)  # the bound of a model this size stalls by then
@@ -198,11 +197,13 @@ class _Plan:
     def _use_the_time(self) -> None:
         run = self._run
         is_affordable = self._work <= _WORK_PER_SECOND * (run.time_limit - run.elapsed())
-        with contextlib.suppress(TooLarge):
-            if not run.is_solved and is_affordable:
-                (self._close_gap if self._problem.label_set_cost is None else self._close_gap_of_label_sets)()
+        if not run.is_solved and is_affordable:
+            is_plain = self._problem.label_set_cost is None
+            run.attempt("trws", self._close_gap if is_plain else self._close_gap_of_label_sets)
         if self._note("fusion"):
-            fuse_random_proposals(Engine(run, Writing(roof=True)), run.time_limit)
+            run.attempt(
+                "fusion", lambda: fuse_random_proposals(Engine(run, Writing(roof=True)), run.time_limit)
+            )
 
     def _close_gap(self) -> None:
         """No step can tell whether it will be the one that helps, so each gets a share of what is left."""
@@ -223,8 +224,8 @@ class _Plan:
 
     def _close_gap_of_label_sets(self) -> None:
         run = self._run
-        with contextlib.suppress(TooLarge):
-            self._search_label_sets(self._timed_effort(0.9))  # the rest is for a bound, if it finds none
+        # The last tenth of the time is for a bound, if the search finds none.
+        run.attempt("exact", lambda: self._search_label_sets(self._timed_effort(0.9)))
         if run.bound == -math.inf and self._note("trws"):
             graph = fit_for_bounds(relaxed_factors(self._problem, run.check).build(), run)
             raise_by_messages(run, Messages(graph, run), _ENDLESS, 0.01, run.offer)

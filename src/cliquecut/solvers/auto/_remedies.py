@@ -13,72 +13,77 @@
 """
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from cliquecut._limits import TooLarge
-from cliquecut.factors._build import clique_factors
-from cliquecut.model.potentials._smoothness import Potts
+from cliquecut._jit import Array
 from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Fuse
-from cliquecut.problem._problem import Problem
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._annealing import cool_once
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.sospd._sospd import SoSPD
-from cliquecut.solvers.structured._clusters import clustered, components, pulls_of
+from cliquecut.solvers.structured._clusters import clustered, components, potts_graph, pulls_of
 from cliquecut.solvers.structured._ordered import solve_ordered
 from cliquecut.solvers.structured._quadratic import UNDECIDED, is_quadratic, quadratic_form, roof_dual
 from cliquecut.solvers.structured._spins import anneal_spins
 
 _SPIN_SWEEPS = 2500  # twice as many gain under 0.1% on spin glasses
 _CLUSTER_SWEEPS = 40  # only borders need to move, so the cooling is short and starts half way down
-_GREY_LEVELS = 100  # labels past which one round of expansions takes longer than all gradient steps
-
-
-def has_many_ordered_labels(problem: Problem) -> bool:
-    """Grey levels under a higher-order prior: expansions are many, and each is of little use."""
-    smooth = (term for term in problem.terms if term.lookup is None and not isinstance(term.potential, Potts))
-    return problem.unary.width > _GREY_LEVELS and any(part.size > 2 for term in smooth for part in term.parts)
 
 
 class Remedies:
-    """`note(name)` records that a method is about to run, and tells whether the run still needs one."""
+    """The methods that the structure of the costs suggests. Only a checked structure settles the run."""
 
-    def __init__(self, run: Run, note: Callable[[str], bool]) -> None:
-        self._run, self._problem, self._note = run, run.problem, note
+    def __init__(self, run: Run) -> None:
+        self._run, self._problem, self._note = run, run.problem, run.note_step
         self.is_settled = False  # by a method that suits the costs, so that a second opinion is of no use
         self.is_hard = False  # the pairs repel so much that relaxations say little
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self._problem)
+        return Structure(self._problem, self._run.check)
 
     def apply(self) -> None:
         run = self._run
-        self.is_settled = solve_ordered(run, self.structure, self._note)
-        if self.is_settled or run.is_solved:
-            return
-        if self._problem.n_labels > 2 and self.structure.is_signed_potts:
-            self._cluster()
+        if self._problem.n_labels > 2:
+            self._ordered()
+            if self.is_settled or run.is_solved:
+                return
+            if self.structure.is_signed_potts:
+                run.attempt("contraction", self._cluster)
         self.moves()
         if is_quadratic(self._problem) and not run.is_solved:
-            self._repel()
-        self.is_settled |= not run.is_solved and self.structure.is_metric and not run.has_bounded_moves
+            run.attempt("roof duality", self._repel)
+        if not self.is_settled and not run.is_solved and not run.has_bounded_moves:
+            self.is_settled = self.structure.is_metric
 
-    def moves(self) -> None:
+    def _ordered(self) -> None:
+        run = self._run
+        start, steps = run.labels, run.steps
+        if run.lasting is not None:  # the lasting engine changes its labels in place
+            start = start.copy()
+        self.is_settled = solve_ordered(run, self.structure, self._note)
+        if not self.is_settled and run.steps > steps:
+            self.moves(start)  # a wrong guess may have led where moves get stuck
+
+    def moves(self, start: Array | None = None) -> None:
+        """Make the moves that suit the cliques, from `start` or else from the best labelling."""
         problem = self._problem
-        solver: Solver = Expansion()
         name = "expansion"
+        solvers: list[Solver] = [Expansion()]
         if any(part.size > 2 for part in problem.parts()) and problem.label_set_cost is None:
-            proposals = "gradient" if has_many_ordered_labels(problem) else "expansion"
-            name, solver = "sospd", SoSPD(proposals=proposals)
-        if self._note("cut" if problem.n_labels == 2 else name):
-            self._run.delegate(solver)
+            name = "sospd"
+            solvers = [SoSPD()]
+            if self.structure.seems_grey_levels:
+                gradient = SoSPD(proposals="gradient")
+                solvers = [gradient] if self.structure.is_sloped else [SoSPD(), gradient]
+        for solver in solvers:
+            if self._note("cut" if problem.n_labels == 2 else name):
+                self._run.delegate(solver, start)
 
     def _repel(self) -> None:
         run = self._run
@@ -100,17 +105,16 @@ class Remedies:
         """Contraction knows nothing of the unaries, so it serves where the pairs outweigh them."""
         run, problem = self._run, self._problem
         ends, pulls = pulls_of(problem)
-        rows = problem.unary.dense(np.linspace(0, problem.n_variables - 1, 256).astype(int))
-        spread = np.median(rows.max(axis=1, where=rows < math.inf, initial=0) - rows.min(axis=1))
-        if spread * problem.n_variables > np.abs(pulls).sum() or not self._note("contraction"):
+        if _usual_spread(run) * problem.n_variables > np.abs(pulls).sum() or not self._note("contraction"):
             return
         labels = clustered(problem, ends, pulls, np.arange(problem.n_variables), run.check)
         run.offer(labels)
         run.step()
-        try:
-            graph = clique_factors(problem, run.check).build()
-        except TooLarge:
-            return
+        run.attempt("annealing", lambda: self._move_borders(ends, pulls))
+
+    def _move_borders(self, ends: Array, pulls: Array) -> None:
+        run, problem = self._run, self._problem
+        graph = potts_graph(problem, ends, pulls, run.check)
         self._note("annealing")
         for _ in range(2):
             cooled = cool_once(run, graph, run.labels, _CLUSTER_SWEEPS, heat=0.5)
@@ -119,3 +123,16 @@ class Remedies:
             run.offer(clustered(problem, ends, pulls, components(ends, cooled), run.check))
             run.offer(clustered(problem, ends, pulls, pieces, run.check))
         self.is_settled, self.is_hard = run.energy < math.inf, True
+
+
+def _usual_spread(run: Run) -> float:
+    """Return the median, over the variables that have a choice, of the range of their unary costs."""
+    unary = run.problem.unary
+    spreads = []
+    for slab in unary.slabs():
+        run.check()
+        rows = unary.dense(slab)
+        rows = rows[np.count_nonzero(rows < math.inf, axis=1) > 1]
+        spreads.append(rows.max(axis=1, where=rows < math.inf, initial=-math.inf) - rows.min(axis=1))
+    spread = np.concatenate(spreads)
+    return float(np.median(spread)) if len(spread) else math.inf

@@ -67,11 +67,14 @@ class Exact(_Programmed):
 
     def _minimize(self, run: Run) -> None:
         effort = Effort()
+        run.note_step(self._name)
         if self.formulation == "full":
             solve_whole(run, effort, full=True)
         elif run.problem.label_set_cost is not None:
             search_label_sets(run, effort)
-        elif not solve_ordered(run, Structure(run.problem), lambda _: not run.is_solved, must_prove=True):
+        elif not solve_ordered(
+            run, Structure(run.problem, run.check), lambda _: not run.is_solved, must_prove=True
+        ):
             search = ExactSearch(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())

@@ -5,14 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cliquecut._limits import TooLarge
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.structured._convex import dent_of_unaries, descend
+from cliquecut.solvers.structured._convex import descend
 from cliquecut.solvers.structured._layers import cut_layers
 
-# Costs that a proof of convexity may look at, if each pair has its own: a few tenths of a second.
-_PROOF_ENTRIES = 2**23
 # Edges of a layered network: some ten seconds' worth. Past that it is built only if expansions have no
 # guarantee, and then only if it has few edges a node, as bands and linear costs do.
 _QUICK_EDGES, _EDGES_A_NODE = 2**24, 16
@@ -30,25 +27,25 @@ def solve_ordered(
     """Tells whether a method ran that reaches the optimum. `note` hears each one's name beforehand."""
     if run.problem.n_labels <= 2:
         return False
-    if structure.is_convex and (dent := dent_of_unaries(run)) < math.inf:
-        _start_allowed(run)
-        if note("bisection" if structure.is_linear else "jumps"):
-            descend(
-                run,
-                dent,
-                is_linear=structure.is_linear,
-                most_entries=math.inf if must_prove else _PROOF_ENTRIES,
-            )
-        if run.is_solved or (run.energy < math.inf and not must_prove):
-            return True
+    if structure.seems_convex and structure.dent_of_unaries < math.inf:
+        dent = structure.dent_of_pairs(must_know=must_prove)
+        if dent != math.inf:
+            _start_allowed(run)
+            if note("bisection" if structure.seems_linear else "jumps"):
+                total = None if dent is None else dent + structure.dent_of_unaries
+                descend(run, total, is_linear=structure.seems_linear)
+            if run.is_solved or (dent is not None and run.energy < math.inf and not must_prove):
+                return True
     # Of metric costs only linear ones are truly ordered. Others would pass for it under a large weight.
-    if (structure.is_metric and not structure.is_linear) or not structure.is_ordered:
+    if not structure.seems_ordered or (structure.seems_metric and not structure.seems_linear):
         return False
     nodes = run.problem.n_variables * run.problem.n_labels
     most = (
-        _QUICK_EDGES if structure.is_metric and not must_prove else max(_QUICK_EDGES, _EDGES_A_NODE * nodes)
+        _QUICK_EDGES
+        if structure.seems_metric and not must_prove
+        else max(_QUICK_EDGES, _EDGES_A_NODE * nodes)
     )
-    until = run.time_limit - _SPARED * (run.time_limit - run.elapsed())
+    until = (1 - _SPARED) * run.time_limit + _SPARED * run.elapsed()
 
     def check() -> None:
         run.check()
@@ -57,9 +54,8 @@ def solve_ordered(
 
     _start_allowed(run)
     try:
-        cut_layers(run, most, check, lambda: note("layered cut"))
-    except TooLarge:
-        note("layered cut too large")
+        if not run.attempt("layered cut", lambda: cut_layers(run, most, check, lambda: note("layered cut"))):
+            note("layered cut too large")
     except _OutOfTime:
         note("layered cut too slow")
     return run.is_solved
@@ -70,7 +66,10 @@ def _start_allowed(run: Run) -> None:
     if run.energy == math.inf:
         unary = run.problem.unary
         rows = unary.dense(np.linspace(0, unary.n - 1, 256).astype(int))
-        labels = np.full(unary.n, np.where(rows < math.inf, rows, 0).sum(axis=0).argmin(), np.int32)
+        is_allowed = rows < math.inf
+        # The label that is forbidden least often, and among those the cheapest.
+        label = np.lexsort((rows.sum(axis=0, where=is_allowed), -is_allowed.sum(axis=0)))[0]
+        labels = np.full(unary.n, label, np.int32)
         run.offer(
             np.where(unary.chosen(labels) < math.inf, labels, run.labels)
             * (True if unary.inside is None else unary.inside)
