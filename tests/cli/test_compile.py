@@ -23,7 +23,7 @@ from benchmarks import jobs
 from cliquecut import vision
 from cliquecut._jit._cache import KernelCache
 from cliquecut.cli._exercises import EXERCISES
-from cliquecut.compat import maxflow
+from cliquecut.compat import gco, maxflow
 from differential.judge import trial
 from differential.planted import Planted
 from differential.small import Small
@@ -53,6 +53,7 @@ vision.segment(scores, image, kind="logits", superpixels=9)
 vision.stereo(image[:40, :60], np.roll(image[:40, :60], -2, axis=1), 5)
 vision.denoise(image[:40, :40], 20)
 vision.scribble(image, np.where(image[..., 0] < 3, image[..., 0], np.int8(-1)))
+gco.cut_grid_graph_simple(scores[:5, :5], 1 - np.eye(14), algorithm="swap")
 for number, weights in ((int, 9), (float, image[..., 1] / 7)):
     graph = maxflow.Graph[number]()
     nodes = graph.add_grid_nodes(image.shape[:2])

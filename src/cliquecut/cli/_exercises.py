@@ -21,6 +21,7 @@ import numpy as np
 
 import cliquecut as cc
 from cliquecut._jit import Array
+from cliquecut.compat import gco
 from cliquecut.flow._cut import Cut
 from cliquecut.model.potentials._base import compile_potentials
 
@@ -111,6 +112,10 @@ def _dtypes() -> None:
         cc.solve(cc.Model(np.zeros((2**19 + 1, 2), dtype)))
 
 
+def _bare_arrays() -> None:
+    gco.cut_simple(_unary(4, 3, is_whole=True, is_sparse=False), 1 - np.eye(3))
+
+
 def _files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in ("model.uai", "model.h5"):
@@ -127,5 +132,6 @@ EXERCISES: list[Callable[[], None]] = [
     *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
     *(partial(_pushes, *each) for each in itertools.product((False, True), repeat=2)),
     partial(_proposals, True),
+    _bare_arrays,
     _files,
 ]
