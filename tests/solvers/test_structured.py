@@ -169,6 +169,14 @@ def test_every_optimum_has_the_persistent_labels(hard):
     assert missed <= (10 if hard is None else 25)  # single flips cannot pass some constraints
 
 
+def test_costs_too_small_to_round_still_count_in_persistent_labels():
+    # The hub prefers label 0 by 3e-8. Each of its 90 leaves must agree with it, and prefers 1 by 1e-9.
+    unary = np.array([[0, 3e-8], *[[1e-9, 0]] * 90, *[[0, 1]] * 900])
+    edges = np.column_stack([np.zeros(90, int), np.arange(1, 91)])
+    labels = cc.persistent_labels(cc.Model(unary).add(cc.Potts(), edges))
+    assert (labels[:91] != 0).all() and (labels[91:] == 0).all()
+
+
 def test_persistent_labels_of_a_frustrated_cycle_a_mask_and_other_models():
     model = cc.Model([[0, 0], [0, 0], [0, 0], [0, 5], [5, 0]], mask=[1, 1, 1, 1, 0])
     assert cc.persistent_labels(model.add(cc.Potts(), [(0, 1), (1, 2), (2, 0)], -1)).tolist() == [

@@ -7,8 +7,10 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._pace import Check, no_check
+from cliquecut.flow._exact import ExactCut
 from cliquecut.flow._listed import LARGEST, Edges, minimum_cut
 from cliquecut.flow._network import SOURCE
+from cliquecut.flow._topology import new_graph
 from cliquecut.model._model import Model, check_model
 from cliquecut.problem._problem import Problem, prepare
 from cliquecut.problem._scale import Scale
@@ -65,15 +67,28 @@ def _take_least(costs: Array) -> Array:
     return np.asarray(least)
 
 
+def _implications(form: Quadratic) -> tuple[Array, Array, Array]:
+    """Return each pair's edge without its mirror image: tails, heads, and (2, pairs) capacities both ways."""
+    # In normal form a pair has costs on one diagonal only. Each says: this label of u implies that of v.
+    repels = (form.tables[0, 0] > 0) | (form.tables[1, 1] > 0)
+    costs = np.where(repels, form.tables[[0, 1], [0, 1]], form.tables[[0, 1], [1, 0]])
+    return 2 * form.ends[0], 2 * form.ends[1] + repels, costs
+
+
+def _exactly_forced(form: Quadratic) -> Array:
+    """Return (variables, 2) flags of the labels that roof duality forces when no cost is rounded."""
+    tails, heads, costs = _implications(form)
+    ends = np.hstack([[tails, heads], [heads ^ 1, tails ^ 1]])
+    cut = ExactCut(new_graph(ends, form.unary.size), np.tile(costs.T.ravel(), 2))
+    return cut.solve((form.unary[:, ::-1] - form.unary).ravel()).reshape(-1, 2)
+
+
 def roof_dual(form: Quadratic, scale: Scale, check: Check) -> Roof:
     """Hammer, Hansen and Simeone (1984). Node `2u + a` is on the source side if u must have the label a."""
     undecided = np.full(len(form.unary), UNDECIDED, np.int32)
     if form.constant == math.inf:
         return Roof(undecided, math.inf)
-    # In normal form a pair has costs on one diagonal only. Each says: this label of u implies that of v.
-    repels = (form.tables[0, 0] > 0) | (form.tables[1, 1] > 0)
-    tails, heads = 2 * form.ends[0], 2 * form.ends[1] + repels
-    costs = np.where(repels, form.tables[[0, 1], [0, 1]], form.tables[[0, 1], [1, 0]])
+    tails, heads, costs = _implications(form)
     per_cost, bound = 1 / scale.quantum(_QUANTUM * scale.typical), -math.inf
     most = min(
         LARGEST / 4, 2.0**61 // (1 + np.count_nonzero(form.unary * per_cost > 2.0**61 / form.unary.size))
@@ -99,8 +114,7 @@ def roof_dual(form: Quadratic, scale: Scale, check: Check) -> Roof:
 def persistent_labels(model: Model) -> Array:
     """The labels that roof duality (QPBO) decides: every optimum has them. The others are -1.
 
-    The model must have two labels, and cliques of at most two members. Costs are rounded to about 1e-8 of a
-    typical one, so a tie that close may be decided too.
+    The model must have two labels, and cliques of at most two members.
     """
     check_model(model)
     problem = prepare(model)
@@ -109,5 +123,11 @@ def persistent_labels(model: Model) -> Array:
             f"model is {model!r}; roof duality takes two labels, cliques of at most two members, "
             "and no label-set cost"
         )
-    roof = roof_dual(quadratic_form(problem, no_check), problem.scale, no_check)
-    return problem.unary.shaped_labels(roof.labels)
+    form = quadratic_form(problem, no_check)
+    labels = roof_dual(form, problem.scale, no_check).labels
+    # Rounding keeps ties such as 0.1 + 0.2 and 0.3 open, but loses tiny costs. So both cuts must agree.
+    decided = np.flatnonzero(labels != UNDECIDED)
+    if len(decided):
+        is_confirmed = _exactly_forced(form)[decided, labels[decided]]
+        labels[decided[~is_confirmed]] = UNDECIDED
+    return problem.unary.shaped_labels(labels)
