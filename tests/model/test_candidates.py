@@ -162,7 +162,7 @@ def test_the_arrays_are_copied_whatever_their_dtype():
 
 def test_a_small_model_is_written_whole(tmp_path):
     dense, model, twin = twins("potts", (3, 3), 6, 3)
-    cc.write(model, tmp_path / "model.uai")
+    cc.write(wide(600), tmp_path / "model.uai")
     labels = dense.argmin(axis=-1).ravel()
     assert cc.read(tmp_path / "model.uai").energy(labels) == pytest.approx(twin.energy(labels))
 
@@ -194,7 +194,7 @@ def test_a_dense_table_of_a_large_model_is_refused_by_name(tmp_path):
         with pytest.raises(ValueError, match=r"Candidates.*'expansion'"):
             cc.solve(model, method)
     with pytest.raises(ValueError, match="Candidates"):
-        cc.write(model, tmp_path / "model.uai")
+        cc.write(wide(600), tmp_path / "model.uai")
     assert not list(tmp_path.iterdir())
 
 

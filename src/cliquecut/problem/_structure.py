@@ -46,7 +46,7 @@ class _Distance:
         return 0.0 if self.seems_convex else math.inf
 
 
-class _Tabulated:
+class _PairTables:
     """Pairs that are known by their tables. The sample has some spread evenly, and the extreme weights."""
 
     def __init__(self, term: CliqueTerm, part: Cliques, problem: Problem, check: Check) -> None:
@@ -172,20 +172,20 @@ class Structure:
         self._has_singles = any(part.size == 1 for _, part in parts)
 
     @cached_property
-    def _pairs(self) -> list[_Distance | _Tabulated | None]:
+    def _pairs(self) -> list[_Distance | _PairTables | None]:
         return [self._described(term, part) for term, part in self._parts if part.size == 2]
 
-    def _described(self, term: CliqueTerm, part: Cliques) -> _Distance | _Tabulated | None:
+    def _described(self, term: CliqueTerm, part: Cliques) -> _Distance | _PairTables | None:
         if term.distance is not None:
             return _Distance(*term.distance, part.weights, self._problem.n_labels)
         if self._problem.n_labels > MOST_LABELS:
             return None
         try:
-            return _Tabulated(term, part, self._problem, self._check)
+            return _PairTables(term, part, self._problem, self._check)
         except _USERS_ERRORS:
             return None
 
-    def _all_pairs(self, holds: Callable[[_Distance | _Tabulated], bool]) -> bool:
+    def _all_pairs(self, holds: Callable[[_Distance | _PairTables], bool]) -> bool:
         return all(pairs is not None and holds(pairs) for pairs in self._pairs)
 
     @cached_property
