@@ -216,6 +216,39 @@ def test_an_interrupted_graph_is_still_usable(monkeypatch, step):
         assert outcome(graph)[1:] == outcome(untouched)[1:]
 
 
+@pytest.mark.parametrize(
+    ("number", "sizes"),
+    [
+        (int, [0, 1, 2, 3, 2**40 + 1]),
+        (float, [0, 0.1, 0.2, 0.3, 1 / 3, 7]),
+        (float, [0, 1e-300, 3e-300, 0.7, 1e9, np.inf]),
+    ],
+)
+def test_edges_added_alone_are_cut_as_arrays_of_them_are(number, sizes):
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        ends = rng.integers(9, size=(2, 14))
+        capacity, terminal = rng.choice(sizes, (2, 2, 14))
+        terminal[0, np.isinf(terminal[0])] = 1
+        alone, together = (maxflow.Graph[number]() for _ in range(2))
+        together.add_nodes(9)
+        together.add_edges(*ends, *capacity)
+        together.add_grid_tedges(ends[0], *terminal)
+        alone.add_nodes(9)
+        for e in range(14):
+            alone.add_edge(*ends[:, e], *capacity[:, e])
+            alone.add_tedge(ends[0, e], *terminal[:, e])
+        assert alone.maxflow() == pytest.approx(together.maxflow(), rel=1e-14, abs=0), seed
+        if 1e-300 not in sizes:  # beside 0.7, it breaks ties that float64 cannot see
+            assert outcome(alone)[1:] == outcome(together)[1:], seed
+
+
+def test_the_residual_of_a_small_graph():
+    graph = chain(maxflow, float, [4.5, 2], [(0, 5, 0), (2, 0, 3)])
+    assert graph.maxflow() == 2
+    assert weights(graph) == {("s", 0): 3, (0, 1): 2.5, (1, 0): 6.5, (2, 1): 4, (2, "t"): 1}
+
+
 def test_the_residual_graph_has_no_path_left():
     networkx = pytest.importorskip("networkx")
     for seed in range(30):

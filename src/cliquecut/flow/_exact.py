@@ -15,15 +15,21 @@ from cliquecut._pace import Check, no_check
 from cliquecut.flow._cut import Cut
 from cliquecut.flow._edits import change_excess
 from cliquecut.flow._network import FREE, SOURCE, new_network
-from cliquecut.flow._quanta import Real, Rest, decide, largest_finite, measure, quantise, write_rest
+from cliquecut.flow._quanta import (
+    Real,
+    Rest,
+    decide,
+    largest_finite,
+    measure,
+    quantise,
+    quantum_for,
+    write_rest,
+)
 from cliquecut.flow._search import N_NODES, WORK, new_search
 from cliquecut.flow._topology import Graph, Grid, new_graph
 
-# The clamp is 2 ** this many times the scale, so that a seed outweighs all the edges of its node.
-_HEADROOM_BITS = 5
 # A cut this many times below the scale has lost too many digits for its flow to be worth keeping.
 _TOO_COARSE = 2.0**24
-_FINEST_EXPONENT = -1074  # every float64 is a multiple of 2 to this power
 
 
 class ExactCut:
@@ -44,10 +50,9 @@ class ExactCut:
     def __init__(self, topology: Grid | Graph, capacity: Array, check: Check = no_check) -> None:
         self.topology = topology
         self.capacity = capacity
-        self.severed: Any = (
-            0  # the capacity of the arcs that leave the last S; an integer one may have wrapped
-        )
-        self.value = 0.0  # the same as a float, with the supply outside S and the demand inside
+        self.severed: Any = 0  # the capacity of the arcs that leave the last S, in its own type
+        self.magnitude = 0.0  # the sum of their absolute values; past 2**63, an integer sum has wrapped round
+        self.value = 0.0  # of the cut: those arcs, the supply outside S and the demand inside
         self._check = check
         self._is_whole = capacity.dtype.kind == "i"
         self._has_flow = False
@@ -56,7 +61,7 @@ class ExactCut:
             self._degree = len(topology.steps)
         else:
             self._size = len(topology.start) - 3
-            self._degree = _largest_degree(topology)
+            self._degree = int(np.diff(topology.start[:-1]).max())
         # An excess grows by at most the capacities of its node's arcs, and must stay within int64.
         self._clamp_bits = 62 - (self._degree + 1).bit_length()
 
@@ -91,8 +96,7 @@ class ExactCut:
 
     def _start(self, excess: Array, scale: float) -> None:
         """Cut from no flow, with a quantum that suits capacities up to `scale`."""
-        exponent = math.frexp(scale)[1] + _HEADROOM_BITS - self._clamp_bits
-        quantum = 1 if self._is_whole else math.ldexp(1.0, max(exponent, _FINEST_EXPONENT))
+        quantum = 1 if self._is_whole else quantum_for(scale, self._clamp_bits)
         self._scale = scale
         self._real = Real(self.capacity, excess.copy(), quantum, 1 << self._clamp_bits)
         network = new_network(self.topology, self._size, len(self.capacity) // 2)
@@ -115,7 +119,7 @@ class ExactCut:
 
     def _measure(self, side: Array) -> tuple[float, float]:
         """Record the value of a cut. Returns the sum of its remainders, and the largest."""
-        self.severed, self.value, gap, largest = measure(self._real, self._cut.network, side)
+        self.severed, self.magnitude, self.value, gap, largest = measure(self._real, self._cut.network, side)
         return gap, largest
 
     def _settle_scale(self) -> float:
@@ -164,13 +168,6 @@ class ExactCut:
             side[nodes[rest.excess > 0]] = SOURCE
         self._measure(side)
         return side
-
-
-def _largest_degree(graph: Graph) -> int:
-    """A bound will do where it is small, and spares a small graph the search."""
-    if len(graph.links) < 2**7:
-        return len(graph.links)
-    return int(np.diff(graph.start[:-1]).max())
 
 
 def _heads(topology: Grid | Graph, arcs: int) -> Array:

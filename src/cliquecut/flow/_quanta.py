@@ -4,6 +4,7 @@ A capacity is a whole number of quanta, rounded towards zero and clamped, plus a
 network never has more capacity than the real one, so its flow is a flow of the real one too.
 """
 
+import math
 import sys
 from typing import Any, NamedTuple
 
@@ -14,6 +15,9 @@ from cliquecut.flow._network import FREE, SINK, SOURCE, Network
 from cliquecut.flow._topology import arc, degree
 
 _TRACE = sys.float_info.min  # what a negative capacity counts as while the cut is sought
+# The clamp is 2 ** this many times the scale, so that a seed outweighs all the edges of its node.
+_HEADROOM_BITS = 5
+_FINEST_EXPONENT = -1074  # every float64 is a multiple of 2 to this power
 
 
 class Real(NamedTuple):
@@ -23,6 +27,13 @@ class Real(NamedTuple):
     excess: Array  # (nodes,) of the same type
     quantum: Any  # of the same type: a power of two, and 1 for integers
     clamp: int  # the most quanta that a capacity or an excess is given
+
+
+@kernel
+def quantum_for(scale: float, clamp_bits: int) -> float:
+    """The quantum that suits capacities up to `scale`, under a clamp of `2 ** clamp_bits`."""
+    exponent = math.frexp(scale)[1] + _HEADROOM_BITS - clamp_bits
+    return math.ldexp(1.0, max(exponent, _FINEST_EXPONENT))
 
 
 @helper
@@ -65,15 +76,15 @@ def quantise(real: Real, capacity: Array, excess: Array) -> None:
 
 
 @kernel
-def measure(real: Real, network: Network, side: Array) -> tuple[Any, float, float, float]:
+def measure(real: Real, network: Network, side: Array) -> tuple[Any, float, float, float, float]:
     """Sum up the cut around the nodes whose `side` is SOURCE.
 
     Returns:
-        The capacity of the arcs that it severs, in their own type; its value with the excesses that it
-        forgoes; the sum of the remainders in that value; and the largest of them.
+        The capacity of the arcs that it severs, in their own type; the sum of their absolute values; its
+        value with the excesses that it forgoes; the sum of the remainders in that; and the largest of them.
     """
     severed = real.quantum - real.quantum
-    value = gap = largest = 0.0
+    magnitude = value = gap = largest = 0.0
     for u in range(len(real.excess)):
         is_inside = side[u] == SOURCE
         if real.excess[u] < 0 if is_inside else real.excess[u] > 0:
@@ -86,10 +97,11 @@ def measure(real: Real, network: Network, side: Array) -> tuple[Any, float, floa
             if side[v] != SOURCE:
                 remainder = _arc_remainder(real, a)
                 severed += real.capacity[a]
+                magnitude += abs(f64(real.capacity[a]))
                 value += max(0.0, f64(real.capacity[a]))
                 gap += remainder
                 largest = max(largest, remainder)
-    return severed, value, gap, largest
+    return severed, magnitude, value, gap, largest
 
 
 @kernel

@@ -43,7 +43,7 @@ class Terminals:
             ValueError: a capacity is NaN.
         """
         excess = np.empty(size, self._sums.dtype)
-        node = _subtract(self._sums, excess)
+        node = write_excess(self._sums, excess)
         if node >= 0 and excess.dtype.kind == "i":
             raise OverflowError(
                 f"a terminal capacity of node {node} is past 2**63; scale the capacities down"
@@ -53,28 +53,36 @@ class Terminals:
         return excess
 
     def severed(self, source_side: Array) -> tuple[Any, float]:
-        """The terminal capacity that a cut, (nodes,) bool, severs: in its own type, and as a float."""
-        return _severed(self._sums, source_side)
+        """The terminal capacity that a cut, (nodes,) bool, severs: in its own type, which may wrap round.
+
+        Also returns the sum of its terms' absolute values, as a float.
+        """
+        return sum_severed(self._sums, source_side)
 
 
 @kernel
 def _add(sums: Array, nodes: Array, amounts: Array) -> None:
     for i, u in enumerate(nodes):
         for end in range(2 if u >= 0 else 0):
-            old = sums[_ROUNDED, u, end]
-            amount = amounts[i, end]
+            add_terminal(sums, u, end, amounts[i, end])
             amounts[i, end] = 0
-            if np.isinf(amount):
-                sums[_OVERFLOWS, u, end] += np.sign(amount)
-                continue
-            total = sums[_ROUNDED, u, end] = old + amount
-            if isinstance(amount, float):
-                taken = total - old
-                error = (old - (total - taken)) + (amount - taken)  # Knuth's two-sum
-                if error != 0 and not np.isinf(total):
-                    sums[_ERROR, u, end] += error
-            elif (old ^ total) & (amount ^ total) < 0:
-                sums[_OVERFLOWS, u, end] += np.sign(amount)
+
+
+@helper
+def add_terminal(sums: Array, u: int, end: int, amount: Any) -> None:
+    """Add to node u's capacity from the source (`end` 0) or to the sink (1)."""
+    if np.isinf(amount):
+        sums[_OVERFLOWS, u, end] += np.sign(amount)
+        return
+    old = sums[_ROUNDED, u, end]
+    total = sums[_ROUNDED, u, end] = old + amount
+    if isinstance(amount, float):
+        taken = total - old
+        error = (old - (total - taken)) + (amount - taken)  # Knuth's two-sum
+        if error != 0 and not np.isinf(total):
+            sums[_ERROR, u, end] += error
+    elif (old ^ total) & (amount ^ total) < 0:
+        sums[_OVERFLOWS, u, end] += np.sign(amount)
 
 
 @helper
@@ -86,7 +94,7 @@ def _total(sums: Array, u: int, end: int) -> Any:
 
 
 @kernel
-def _subtract(sums: Array, excess: Array) -> int:
+def write_excess(sums: Array, excess: Array) -> int:
     """Fill `excess`. Returns a node whose capacity is NaN or has wrapped round, or -1."""
     for u in range(len(excess)):
         source = _total(sums, u, 0)
@@ -108,11 +116,11 @@ def _subtract(sums: Array, excess: Array) -> int:
 
 
 @kernel
-def _severed(sums: Array, source_side: Array) -> tuple[Any, float]:
+def sum_severed(sums: Array, source_side: Array) -> tuple[Any, float]:
     total = sums.dtype.type(0)
-    estimate = 0.0
+    magnitude = 0.0
     for u in range(len(source_side)):
         amount = _total(sums, u, 1 if source_side[u] else 0)
         total += amount
-        estimate += f64(amount)
-    return total, estimate
+        magnitude += abs(f64(amount))
+    return total, magnitude

@@ -26,29 +26,30 @@ class EdgeStore:
 
     def __init__(self, dtype: type[np.generic]) -> None:
         self.dtype = dtype
-        self.count = 0
+        self._array_count = 0
         self.grid: tuple[int, ...] | None = None
         self._by_step: dict[Step, tuple[Array, Array]] = {}
         self._batches: list[Listed] = []
-        self._single_ends: list[int] = []  # a tail and a head for each edge that was added alone
-        self._single_capacities: list[float] = []  # forward and backward
+        # The edges that were added alone, flat: a tail, a head and the capacities backward and forward.
+        self.reversed_singles: list[float] = []
 
     def copy(self) -> "EdgeStore":
         twin = EdgeStore(self.dtype)
         vars(twin).update({name: copy.copy(value) for name, value in vars(self).items()})
         return twin
 
-    def add_one(self, tail: int, head: int, forward: float, backward: float) -> None:
-        """Here and below, loops and edges at a negative node are passed over."""
-        if tail != head and tail >= 0 and head >= 0:
-            self._single_ends += tail, head
-            self._single_capacities += forward, backward
-            self.count += 1
+    @property
+    def count(self) -> int:
+        return self._array_count + len(self.reversed_singles) // 4
+
+    def has_arrays(self) -> bool:
+        return bool(self._by_step or self._batches)
 
     def add(self, edges: Listed) -> None:
+        """Here and below, loops and edges at a negative node are passed over."""
         is_edge = (edges.tails != edges.heads) & (np.minimum(edges.tails, edges.heads) >= 0)
         self._batches.append(Listed(*(np.broadcast_to(each, is_edge.shape)[is_edge] for each in edges)))
-        self.count += len(self._batches[-1].tails)
+        self._array_count += len(self._batches[-1].tails)
 
     def add_steps(
         self, nodes: Array, capacities: dict[Step, Array], periodic: Array, *, symmetric: bool
@@ -66,7 +67,8 @@ class EdgeStore:
                 rolled = np.roll(nodes, -np.where(wraps, step, 0), tuple(range(nodes.ndim)))
                 self.add(Listed(nodes[tails], rolled[heads], forward, backward))
             elif forward.size:
-                self.grid, self.count = nodes.shape, self.count + forward.size
+                self.grid = nodes.shape
+                self._array_count += forward.size
                 self._add_on_grid(step, forward, backward)
 
     def _add_on_grid(self, step: Step, forward: Array, backward: Array) -> None:
@@ -80,10 +82,9 @@ class EdgeStore:
     def all(self) -> Iterator[Listed]:
         """The edges in batches. Parallel ones along a step of the grid are merged."""
         yield from self._batches
-        if self._single_ends:
-            ends = np.array(self._single_ends, np.int64)
-            capacity = np.array(self._single_capacities, self.dtype)
-            yield Listed(ends[::2], ends[1::2], capacity[::2], capacity[1::2])
+        if self.reversed_singles:
+            tails, heads, backward, forward = np.array(self.reversed_singles, self.dtype).reshape(-1, 4).T
+            yield Listed(tails.astype(np.int64), heads.astype(np.int64), forward, backward)
         for step, (forward, backward) in self._by_step.items():
             assert self.grid is not None
             nodes = np.arange(math.prod(self.grid)).reshape(self.grid)
@@ -92,7 +93,7 @@ class EdgeStore:
 
     def reversed_network(self, size: int) -> tuple[Grid | Graph, Array]:
         """The topology on that many nodes, and for each arc, (arcs,), the capacity of its opposite."""
-        if self._by_step and not self._batches and not self._single_ends:
+        if self._by_step and not self._batches and not self.reversed_singles:
             return self._reversed_grid(size)
         ends = np.empty((2, self.count), np.uint32)
         capacity = np.empty(2 * self.count, self.dtype)

@@ -17,9 +17,11 @@ from cliquecut.compat.maxflow._edges import Array, EdgeStore, Listed
 from cliquecut.compat.maxflow._residuals import residual_graph
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
 from cliquecut.flow._exact import ExactCut
+from cliquecut.flow._small import SmallCut, small_cut
 from cliquecut.flow._terminals import Terminals
 
 _INT64_END = 2**63  # int64 holds the numbers from minus this up to one below it
+_LARGEST_FLOW = 0.999 * _INT64_END  # with room for the rounding of the float that is compared with it
 _NO_SIDES = np.zeros(0, bool)
 
 
@@ -36,13 +38,12 @@ class _FlowGraph:
         """Forget all nodes and edges."""
         self._n = 0
         self._edges = EdgeStore(self._dtype)
-        self._terminals = Terminals(self._dtype)
-        # Terminal edges that were added alone wait here, first as lists and then as arrays.
-        self._single_nodes: list[int] = []
-        self._single_capacities: list[float] = []
+        self._terminals: Terminals | None = None
+        # Terminal edges that were added alone wait here, first as a list and then as arrays.
+        self._singles: list[float] = []  # flat: a node, its capacity to the sink and that from the source
         self._waiting: tuple[Array, Array] | None = None
         self._sides = _NO_SIDES  # as of the last `maxflow`
-        self._cut: ExactCut | None = None
+        self._cut: ExactCut | SmallCut | None = None
         self._cut_counts = (0, 0)  # the nodes and edges that the cut knows
 
     def copy(self) -> Self:
@@ -69,7 +70,9 @@ class _FlowGraph:
         """An edge with a capacity from i to j, and one back. As everywhere, node -1 means no edge."""
         if i >= self._n or j >= self._n:
             raise self._no_node(max(i, j))
-        self._edges.add_one(int(i), int(j), self._number(capacity), self._number(rcapacity))
+        if i != j and i >= 0 and j >= 0:
+            number = self._number
+            self._edges.reversed_singles.extend((int(i), int(j), number(rcapacity), number(capacity)))
 
     def add_edges(self, i: ArrayLike, j: ArrayLike, capacity: ArrayLike, rev_capacity: ArrayLike) -> None:
         """`add_edge` for each place in four arrays."""
@@ -130,9 +133,8 @@ class _FlowGraph:
         if i >= self._n:
             raise self._no_node(i)
         if i >= 0:
-            entry = self._number(cap_sink), self._number(cap_source)
-            self._single_nodes += (int(i),)
-            self._single_capacities += entry
+            number = self._number
+            self._singles.extend((int(i), number(cap_sink), number(cap_source)))
 
     def add_grid_tedges(self, nodeids: Array, sourcecaps: ArrayLike, sinkcaps: ArrayLike) -> None:
         """`add_tedge` for each node of an array."""
@@ -140,19 +142,25 @@ class _FlowGraph:
         amounts = np.empty((*nodes.shape, 2), self._dtype)
         amounts[..., 0] = np.broadcast_to(self._capacities(sinkcaps), nodes.shape)
         amounts[..., 1] = np.broadcast_to(self._capacities(sourcecaps), nodes.shape)
-        self._terminals.reserve(self._n)
-        self._terminals.add(np.require(nodes.ravel(), requirements="W"), amounts.reshape(-1, 2))
+        self._all_terminals().add(np.require(nodes.ravel(), requirements="W"), amounts.reshape(-1, 2))
 
     def maxflow(self, reuse_trees: bool = False) -> Any:
         """The value of a maximum flow.
 
         It goes on from the last flow unless nodes or edges were added, whatever `reuse_trees` says.
         """
-        excess = self._excess()
+        if self._terminals is None and not self._edges.has_arrays():
+            small = small_cut(self._n, self._edges.reversed_singles, self._singles, self._dtype)
+            if small is not None:
+                self._sides = small.source_side
+                self._cut = small
+                return small.value
+        terminals = self._all_terminals()
+        excess = terminals.excess(self._n)
         counts = self._n, self._edges.count
         cut = self._cut if counts == self._cut_counts else None
         self._cut = None  # so that an interrupted cut is never used again
-        if cut is None:
+        if not isinstance(cut, ExactCut):
             topology, capacity = self._edges.reversed_network(self._n)
             if capacity.size and math.isnan(capacity[capacity.argmax()]):
                 raise ValueError("an edge has the capacity nan; expected a number")
@@ -160,8 +168,8 @@ class _FlowGraph:
         self._sides = cut.solve(excess)
         self._cut_counts = counts
         self._cut = cut
-        at_terminals, estimate = self._terminals.severed(self._sides)
-        if self._number is int and max(abs(estimate), cut.value, estimate + cut.value) >= 0.999 * _INT64_END:
+        at_terminals, magnitude = terminals.severed(self._sides)
+        if self._number is int and magnitude + cut.magnitude >= _LARGEST_FLOW:
             raise OverflowError("the flow is too near 2**63 to be exact; scale the capacities down")
         return at_terminals + cut.severed
 
@@ -209,22 +217,25 @@ class _FlowGraph:
         The source is `"s"` and the sink `"t"`. Other nodes have their `segment`.
         """
         return residual_graph(
-            self._edges, self._excess(), self._cut, self.get_grid_segments(np.arange(self._n))
+            self._edges,
+            self._all_terminals().excess(self._n),
+            self._cut,
+            self.get_grid_segments(np.arange(self._n)),
         )
 
-    def _excess(self) -> Array:
-        """Each node's capacity to the sink, less that from the source, with all terminal edges so far."""
-        self._terminals.reserve(self._n)
+    def _all_terminals(self) -> Terminals:
+        """The terminal capacities of all nodes so far, in reverse."""
+        terminals = self._terminals = self._terminals or Terminals(self._dtype)
+        terminals.reserve(self._n)
         if self._waiting:  # an interrupt left them
-            self._terminals.add(*self._waiting)
-        if self._single_nodes:
-            amounts = np.array(self._single_capacities, self._dtype).reshape(-1, 2)
-            self._waiting = np.array(self._single_nodes, np.int64), amounts
-            self._single_nodes = []
-            self._single_capacities = []
-            self._terminals.add(*self._waiting)
+            terminals.add(*self._waiting)
+        if self._singles:
+            rows = np.array(self._singles, self._dtype).reshape(-1, 3)
+            self._waiting = rows[:, 0].astype(np.int64), rows[:, 1:].copy()
+            self._singles = []
+            terminals.add(*self._waiting)
         self._waiting = None
-        return self._terminals.excess(self._n)
+        return terminals
 
     def _nodes(self, given: ArrayLike) -> Array:
         nodes = whole_array("nodeids", given).astype(np.int64, copy=False)

@@ -7,9 +7,10 @@ import numpy as np
 
 from cliquecut.compat.maxflow._edges import Array, EdgeStore
 from cliquecut.flow._exact import ExactCut
+from cliquecut.flow._small import SmallCut
 
 
-def residual_graph(edges: EdgeStore, excess: Array, cut: ExactCut | None, sides: Array) -> Any:
+def residual_graph(edges: EdgeStore, excess: Array, cut: ExactCut | SmallCut | None, sides: Array) -> Any:
     """What the flow of `cut` leaves of a graph, which may have grown since. Parallel arcs are merged.
 
     Args:
