@@ -21,7 +21,7 @@ import numpy as np
 
 import cliquecut as cc
 from cliquecut._jit import Array
-from cliquecut.compat import gco
+from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
 from cliquecut.model.potentials._base import compile_potentials
 
@@ -116,6 +116,19 @@ def _bare_arrays() -> None:
     gco.cut_simple(_unary(4, 3, is_whole=True, is_sparse=False), 1 - np.eye(3))
 
 
+def _graphs(number: type) -> None:
+    """PyMaxflow's graphs: small, on a grid and listed, with faint edges that take a second round."""
+    for layout in ("small", "grid", "listed"):
+        graph = maxflow.Graph[number]()
+        nodes = graph.add_grid_nodes((4, 4))
+        if layout != "small":
+            graph.add_grid_edges(nodes, 1e-30 if number is float else -1)
+            graph.add_grid_edges(nodes[:, :2] if layout == "listed" else nodes, np.eye(4)[:, :1])
+        for node in (0, 15):
+            graph.add_tedge(node, 15 - node, node)
+            graph.maxflow()
+
+
 def _files() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in ("model.uai", "model.h5"):
@@ -134,4 +147,6 @@ EXERCISES: list[Callable[[], None]] = [
     partial(_proposals, True),
     _bare_arrays,
     _files,
+    partial(_graphs, int),
+    partial(_graphs, float),
 ]
