@@ -162,7 +162,7 @@ def test_the_arrays_are_copied_whatever_their_dtype():
 
 def test_a_small_model_is_written_whole(tmp_path):
     dense, model, twin = twins("potts", (3, 3), 6, 3)
-    cc.write(wide(600), tmp_path / "model.uai")
+    cc.write(model, tmp_path / "model.uai")
     labels = dense.argmin(axis=-1).ravel()
     assert cc.read(tmp_path / "model.uai").energy(labels) == pytest.approx(twin.energy(labels))
 

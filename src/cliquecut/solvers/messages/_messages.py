@@ -106,10 +106,11 @@ class Messages:
 
     def _sweep(self, ahead: int, rule: int) -> float:
         def visit(steps: list[Array]) -> float:
-            shifts = self.state.shifts._replace(
-                counter=self.state.shifts.counter.copy(), hull=self.state.shifts.hull.copy()
-            )
-            state, total = self.state._replace(shifts=shifts, rows=np.empty_like(self.state.rows)), 0.0
+            # Each thread shares the costs, and has scratch space of its own.
+            unary, (costs, at, counter, hull), flags, previous, rows = self.state
+            shifts = Shifts(costs, at, counter.copy(), hull.copy())
+            state = SweepState(unary, shifts, flags, previous, np.empty_like(rows))
+            total = 0.0
             for step in steps if ahead == LATER else _backwards(steps):
                 self._check()
                 total += sweep(self.graph, self.seats, state, step, ahead, rule, self._damping)
