@@ -185,6 +185,19 @@ def test_odd_capacities_as_the_peer_treats_them(peer, number, sizes, terminals):
     assert outcome(ours)[1:] == outcome(theirs)[1:]
 
 
+@pytest.mark.parametrize("number", [int, float])
+def test_a_negative_edge_draws_the_cut_to_itself(peer, number):
+    """Two rows: severing 5 and 5 is cheaper than 12 and 0, but dearer than 12 and -3."""
+    for module in (maxflow, peer):
+        graph = module.Graph[number]()
+        nodes = graph.add_grid_nodes((2, 3))
+        graph.add_grid_edges(nodes, np.array([[5, 12, 0], [5, -3, 0]]), np.array([[0, 0, 1]]), symmetric=True)
+        graph.add_grid_edges(nodes, 99, np.array([[0], [0], [1]]), symmetric=True)
+        graph.add_grid_tedges(nodes, np.array([99, 0, 0]), np.array([0, 0, 99]))
+        assert graph.maxflow() == 9
+        assert graph.get_grid_segments(nodes).tolist() == [[False, False, True]] * 2
+
+
 @pytest.mark.parametrize(("number", "seed"), [(int, 10**18), (float, 1e18), (float, 1e300), (float, np.inf)])
 def test_seeds_that_are_taken_back_leave_no_trace(number, seed):
     for trial in range(20):

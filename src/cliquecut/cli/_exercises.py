@@ -122,7 +122,8 @@ def _graphs(number: type) -> None:
         graph = maxflow.Graph[number]()
         nodes = graph.add_grid_nodes((4, 4))
         if layout != "small":
-            graph.add_grid_edges(nodes, 1e-30 if number is float else -1)
+            graph.add_grid_edges(nodes, 1e-30 if number is float else 1)
+            graph.add_grid_edges(nodes, -np.eye(4), np.eye(3))
             graph.add_grid_edges(nodes[:, :2] if layout == "listed" else nodes, np.eye(4)[:, :1])
         for node in (0, 15):
             graph.add_tedge(node, 15 - node, node)

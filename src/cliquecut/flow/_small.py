@@ -1,6 +1,6 @@
 """All the rounds of a small `ExactCut` in one kernel, since Python would take longer than the cut.
 
-Whatever needs more care, such as a clamped capacity in the cut or a NaN, is left to `ExactCut`.
+Whatever needs more care, such as a clamped capacity in the cut or a negative one, is left to `ExactCut`.
 """
 
 import threading
@@ -112,7 +112,7 @@ def _cut(
 
 @helper
 def _load(work: _Workspace, edges: Array, terminals: Array, size: int) -> bool:
-    """Set up the first round. Returns False if a capacity is NaN or has wrapped round."""
+    """Set up the first round. Returns False for a NaN, a negative edge or a sum that has wrapped round."""
     work.sums[:, :size] = 0
     for row in range(0, len(terminals), 3):
         for end in range(2):
@@ -123,7 +123,7 @@ def _load(work: _Workspace, edges: Array, terminals: Array, size: int) -> bool:
         for end in range(2):
             work.ends[end, e] = edges[4 * e + end]
             work.reals[0, 2 * e + end] = edges[4 * e + 2 + end]
-            if np.isnan(edges[4 * e + 2 + end]):
+            if not edges[4 * e + 2 + end] >= 0:
                 return False
     return write_excess(work.sums, work.reals[1, :size]) < 0
 
@@ -143,9 +143,9 @@ def _rounds(work: _Workspace, edges: Array, source_side: Array, flows: Array) ->
         if not _max_flow(work, real):
             return False
         for e in range(count if round_ == 0 else 0):
-            flows[e] = (max(0, in_quanta(real, capacity[2 * e])) - network.capacity[2 * e]) * quantum
+            flows[e] = (in_quanta(real, capacity[2 * e]) - network.capacity[2 * e]) * quantum
         _, _, _, gap, largest = measure(real, network, network.side)
-        if largest >= quantum or (gap > 0 and not _is_float(quantum)):
+        if largest >= quantum:
             return False
         side = network.side[: size + 1]
         if gap > 0:

@@ -83,8 +83,9 @@ class EdgeStore:
         """The edges in batches. Parallel ones along a step of the grid are merged."""
         yield from self._batches
         if self.reversed_singles:
-            tails, heads, backward, forward = np.array(self.reversed_singles, self.dtype).reshape(-1, 4).T
-            yield Listed(tails.astype(np.int64), heads.astype(np.int64), forward, backward)
+            rows = np.array(self.reversed_singles, self.dtype).reshape(-1, 4)
+            ends = rows[:, :2].astype(np.int64)
+            yield Listed(ends[:, 0], ends[:, 1], forward=rows[:, 3], backward=rows[:, 2])
         for step, (forward, backward) in self._by_step.items():
             assert self.grid is not None
             nodes = np.arange(math.prod(self.grid)).reshape(self.grid)
@@ -117,8 +118,8 @@ class EdgeStore:
         by_tail = capacity[first : first + math.prod(shape) * len(offsets)].reshape(*shape, len(offsets), 2)
         for slot, (step, (forward, backward)) in enumerate(self._by_step.items()):
             tails, _ = _ends(np.array(step), shape)
-            by_tail[(*tails, slot, 0)] = backward
-            by_tail[(*tails, slot, 1)] = forward
+            by_tail[tails][..., slot, 0] = backward
+            by_tail[tails][..., slot, 1] = forward
         return grid, capacity.ravel()
 
 

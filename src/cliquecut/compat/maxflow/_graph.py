@@ -17,6 +17,7 @@ from cliquecut.compat.maxflow._edges import Array, EdgeStore, Listed
 from cliquecut.compat.maxflow._residuals import residual_graph
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
 from cliquecut.flow._exact import ExactCut
+from cliquecut.flow._rewards import with_rewards
 from cliquecut.flow._small import SmallCut, small_cut
 from cliquecut.flow._terminals import Terminals
 
@@ -44,6 +45,7 @@ class _FlowGraph:
         self._waiting: tuple[Array, Array] | None = None
         self._sides = _NO_SIDES  # as of the last `maxflow`
         self._cut: ExactCut | SmallCut | None = None
+        self._has_negative_edge = False
         self._cut_counts = (0, 0)  # the nodes and edges that the cut knows
 
     def copy(self) -> Self:
@@ -162,10 +164,15 @@ class _FlowGraph:
         self._cut = None  # so that an interrupted cut is never used again
         if not isinstance(cut, ExactCut):
             topology, capacity = self._edges.reversed_network(self._n)
-            if capacity.size and math.isnan(capacity[capacity.argmax()]):
-                raise ValueError("an edge has the capacity nan; expected a number")
+            least = capacity.min(initial=0)
+            if not least > -math.inf:
+                raise ValueError(f"an edge has the capacity {least}; expected a number, or inf")
+            self._has_negative_edge = least < 0
             cut = ExactCut(topology, capacity)
-        self._sides = cut.solve(excess)
+        sides = cut.solve(excess)
+        if self._has_negative_edge:
+            sides = cut.solve(with_rewards(cut.topology, cut.capacity, excess, sides))
+        self._sides = sides
         self._cut_counts = counts
         self._cut = cut
         at_terminals, magnitude = terminals.severed(self._sides)
