@@ -12,12 +12,14 @@ import numpy as np
 from cliquecut._checks import integer
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE
+from cliquecut._tiles import Tile
+from cliquecut.blocks._changes import Changes
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.blocks._coarse import coarse_labels, coarse_nodes, relabelled
-from cliquecut.blocks._rounds import differences, first_labels, improved
+from cliquecut.blocks._rounds import first_labels, improved, opening
 from cliquecut.blocks._scheduler import Flag, Scheduler
 from cliquecut.blocks._store import InMemory, InZarr, StoredLabels
-from cliquecut.blocks._tiling import Tally, Tiling
+from cliquecut.blocks._tiling import Tally, Tiling, tiles_of
 from cliquecut.model._model import Model
 from cliquecut.problem._deferred import DeferredProblem, prepare_deferred
 from cliquecut.problem._label_sets import LabelSetTerm
@@ -99,6 +101,7 @@ class BlockRun(Control):
         self._tiling = Tiling(
             grid.unary, grid.mask, problem.terms, _block_shape(blocks.block, len(grid.shape))
         )
+        self._changes = Changes(self._tiling)
         self._label_set_cost, self._seed = problem.label_set_cost, options.seed
         self._given = None if options.init is None else grid.checked_labels("init", options.init)
         self._rounds, self._was_hurried = 0, False
@@ -115,6 +118,8 @@ class BlockRun(Control):
     def minimize(self) -> None:
         self._begin()
         self.check()
+        if self._rounds == 0 and self._given is None and self._has_seams():
+            self._try(self._open)
         self._settle()
         while self._label_set_cost is not None and self._change_label_set(self._label_set_cost):
             self._settle()
@@ -180,22 +185,44 @@ class BlockRun(Control):
         before = self._best
         with self._stoppable() as stop:
             held = move(before.held, stop)
-            differs = differences(self._tiling, held.labels, before.held.labels)
-            if any(self._scheduler.compute(differs)[0]):  # spares reading the unaries
+            differs = self._changes.between(self._scheduler, held.labels, before.held.labels)
+            if differs.any():  # spares reading the unaries
                 after = self._priced(held)
                 if after.energy < before.energy or before.energy == math.inf:
                     self._accept(after)
+                    self._changes.mark(differs)
         self._store.sweep()
         self.step()
         return before.energy - self.energy if self.energy < before.energy else 0.0
 
-    def _move_blocks(self, allowed: Array, rounds: int, held: StoredLabels, stop: Flag) -> StoredLabels:
-        for _ in range(rounds):
-            labels = improved(
-                self._tiling, held.labels, self._rounds, allowed, self._solver, stop, self._seed
-            )
-            held = self._store.hold(labels)
+    def _open(self, held: StoredLabels, stop: Flag) -> StoredLabels:
+        self._rounds += 1
+        return self._store.hold(
+            opening(self._tiling, held.labels, self._allowed(), self._solver, stop, self._seed)
+        )
+
+    def _round(self) -> float:
+        """Solve the blocks of the next shift that have changed since its last round, and return the gain."""
+        shift = self._rounds
+        stale = self._changes.stale_tiles(shift)
+        if not stale:
             self._rounds += 1
+            return 0.0
+        gain = self._try(partial(self._move_blocks, self._allowed(), stale))
+        self._changes.mark_solved(shift)
+        return gain
+
+    def _move_blocks(self, allowed: Array, tiles: set[Tile], held: StoredLabels, stop: Flag) -> StoredLabels:
+        labels = improved(
+            self._tiling, held.labels, self._rounds, tiles, allowed, self._solver, stop, self._seed
+        )
+        self._rounds += 1
+        return self._store.hold(labels)
+
+    def _move_to_labels(self, allowed: Array, held: StoredLabels, stop: Flag) -> StoredLabels:
+        """Make two rounds of all blocks with another set of labels."""
+        for _ in range(2):
+            held = self._move_blocks(allowed, set(tiles_of(self._tiling.chunks(self._rounds))), held, stop)
         return held
 
     def _move_regions(self, allowed: Array, held: StoredLabels, stop: Flag) -> StoredLabels:
@@ -213,17 +240,19 @@ class BlockRun(Control):
         """Move blocks and regions in turn, until neither gains."""
         n_shifts = self._tiling.n_shifts
         gains: list[float] = []
+        self._changes.mark(True)  # the allowed labels may be new
 
         def is_negligible(gain: float) -> bool:
-            total = sum(each for each in gains if each < math.inf)
-            return gain <= _NEGLIGIBLE * min(total, abs(self.energy))
+            first = next((record.energy for record in self.history if record.energy < math.inf), math.inf)
+            scale = min(first - self.energy, abs(self.energy)) if self.energy < math.inf else 0.0
+            return gain <= _NEGLIGIBLE * scale
 
         def is_settled() -> bool:
             return len(gains) >= n_shifts and is_negligible(sum(gains[-n_shifts:]))
 
         while True:
             for _ in range(_MOST_CYCLES * n_shifts):
-                gains.append(self._try(partial(self._move_blocks, self._allowed(), 1)))
+                gains.append(self._round())
                 if is_settled():
                     break
             gain = self._try(partial(self._move_regions, self._allowed())) if self._has_regions() else 0.0
@@ -232,10 +261,14 @@ class BlockRun(Control):
             if not is_negligible(gain):
                 gains.append(gain)
 
+    def _has_seams(self) -> bool:
+        return self._tiling.block != self._tiling.shape and any(self._tiling.reach)
+
     def _has_regions(self) -> bool:
-        """Return whether there are cliques to cross blocks, and expansion can take them."""
-        sizes = [len(offsets) for _, offsets in self._tiling.stencils]
-        return self._tiling.block != self._tiling.shape and 1 < max(sizes, default=0) <= MAX_CLIQUE_SIZE
+        """Return whether cliques cross blocks, and expansion can take them."""
+        return self._has_seams() and all(
+            len(offsets) <= MAX_CLIQUE_SIZE for _, offsets in self._tiling.stencils
+        )
 
     def _change_label_set(self, cost: LabelSetTerm) -> bool:
         """Try to drop each label that costs something, rarest first, and to bring in the unused ones."""
@@ -244,9 +277,9 @@ class BlockRun(Control):
             used = self._counts > 0
             others = used & (np.arange(len(used)) != label)
             if used[label] and others.any() and not cost.cost(others)[::-1] >= cost.cost(used)[::-1]:
-                gained += self._try(partial(self._move_blocks, others, 2))
+                gained += self._try(partial(self._move_to_labels, others))
         if not gained and not self._counts.all():
-            gained = self._try(partial(self._move_blocks, np.ones(len(self._counts), bool), 2))
+            gained = self._try(partial(self._move_to_labels, np.ones(len(self._counts), bool)))
         return gained > 0
 
     def result(self, status: Status) -> Result:

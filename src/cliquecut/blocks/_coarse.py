@@ -25,8 +25,8 @@ from cliquecut.solvers._graph_cuts import Expansion
 
 # A region with its edges takes the memory of about this many variables of a grid.
 _REGION_SIZE = 4
-# However small the blocks, the coarse model may have this many unary costs: some tens of megabytes in all.
-_LEAST_COSTS = 2**18
+# However small the blocks, regions times labels squared may reach this: tens of megabytes, and a second.
+_LEAST_COSTS = 2**19
 # However many the blocks, each may have this many regions.
 _LEAST_REGIONS = 64
 
@@ -45,10 +45,10 @@ def coarse_nodes(tiling: Tiling, labels: Any, stop: Flag) -> Any:
     chunks = tiling.chunks()
     tiles = list(tiles_of(chunks))
     n_labels = tiling.unary.shape[-1]
-    in_all = max(math.prod(tiling.block) // _REGION_SIZE, _LEAST_COSTS // n_labels)
+    in_all = max(math.prod(tiling.block) // _REGION_SIZE, _LEAST_COSTS // n_labels**2)
     most = max(in_all // len(tiles), _LEAST_REGIONS)
     calls = (
-        tiling.call(partial(_nodes, tile, n_labels + index * most, most, stop), tile, before=True, after=True)
+        tiling.call(partial(_nodes, tile, n_labels + index * most, most, stop), tile, before=1, after=1)
         for index, tile in enumerate(tiles)
     )
     return array_of("regions", calls, tiling.arrays(labels), chunks)

@@ -23,6 +23,7 @@ class Call(NamedTuple):
 
     function: Callable[..., Any]
     window: Window
+    reads: slice = slice(None)  # which of the arrays
 
 
 def array_of(name: str, calls: Iterable[Call], arrays: Sequence[Any], chunks: Chunks) -> Any:
@@ -52,7 +53,7 @@ def _graph(name: str, calls: dict[Any, Call], arrays: Sequence[Any], tasks: dict
     for key, call in calls.items():
         arguments = (
             array if source is None else source.task(call.window, tasks)
-            for array, source in zip(arrays, sources, strict=True)
+            for array, source in zip(arrays[call.reads], sources[call.reads], strict=True)
         )
         tasks[key] = (call.function, *arguments)
     return HighLevelGraph.from_collections(name, tasks, [array for array in arrays if np.ndim(array)])

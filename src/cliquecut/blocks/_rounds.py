@@ -9,8 +9,9 @@ import numpy as np
 
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
+from cliquecut._tiles import Tile
 from cliquecut.blocks._block import Block
-from cliquecut.blocks._graphs import Call, array_of, list_of
+from cliquecut.blocks._graphs import Call, array_of
 from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
 from cliquecut.blocks._tiling import Tiling, tiles_of
 from cliquecut.model._model import Model
@@ -18,6 +19,9 @@ from cliquecut.problem._problem import prepare
 from cliquecut.solvers._drive import drive, name_of
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+
+# The opening round's margin, in reaches of a clique. On noisy volumes a wider one costs more than it saves.
+_MARGIN = 3
 
 
 def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> Any:
@@ -30,10 +34,27 @@ def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> 
     return array_of("first", calls, [tiling.unary, tiling.mask, given], chunks)
 
 
+def opening(tiling: Tiling, labels: Any, allowed: Array, method: Solver, stop: Flag, seed: int) -> Any:
+    """Solve each block with a margin and no wall. Walls of the cheapest labels would only mislead it."""
+    chunks = tiling.chunks()
+    calls = (
+        tiling.call(partial(_open, tile, allowed, method, stop, seed), tile, before=_MARGIN, after=_MARGIN)
+        for tile in tiles_of(chunks)
+    )
+    return array_of("open", calls, tiling.arrays(labels), chunks)
+
+
 def improved(
-    tiling: Tiling, labels: Any, shift: int, allowed: Array, method: Solver, stop: Flag, seed: int
+    tiling: Tiling,
+    labels: Any,
+    shift: int,
+    stale: set[Tile],
+    allowed: Array,
+    method: Solver,
+    stop: Flag,
+    seed: int,
 ) -> Any:
-    """Each block keeps a wall as thick as a clique reaches, so no clique has two moving parts."""
+    """Solve the stale blocks. Each keeps a wall as thick as a clique reaches, so no clique moves in two."""
     chunks = tiling.chunks(shift)
     calls = []
     for tile in tiles_of(chunks):
@@ -41,18 +62,17 @@ def improved(
             slice(reach * (start > 0), size - reach * (start + size < n))
             for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True)
         )
-        calls.append(tiling.call(partial(_improve, moving, allowed, method, stop, seed), tile))
+        if tile in stale:
+            calls.append(tiling.call(partial(_improve, moving, allowed, method, stop, seed), tile))
+        else:
+            calls.append(Call(np.asarray, tile.window(), reads=slice(-1, None)))
     return array_of("improve", calls, tiling.arrays(labels), chunks)
 
 
-def differences(tiling: Tiling, labels: Any, others: Any) -> Any:
-    """Return a delayed list of whether the two labellings differ, for each block."""
-    calls = (Call(_differ, tile.window()) for tile in tiles_of(tiling.chunks()))
-    return list_of("differ", calls, [labels, others])
-
-
-def _differ(labels: Array, others: Array) -> bool:
-    return not np.array_equal(labels, others)
+def _open(
+    tile: Tile, allowed: Array, method: Solver, stop: Flag, seed: int, block: Block, labels: Array
+) -> Array:
+    return _improve((slice(None),), allowed, method, stop, seed, block, labels)[block.window_of(tile)]
 
 
 def _first(

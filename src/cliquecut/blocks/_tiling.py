@@ -68,12 +68,10 @@ class Tiling:
         """List what the tasks of `call` read: the model's arrays, and these Dask arrays of its shape."""
         return [self.unary, self.mask, *self._weights, *labellings]
 
-    def call(
-        self, function: Callable[..., Any], tile: Tile, *, before: bool = False, after: bool = False
-    ) -> Call:
+    def call(self, function: Callable[..., Any], tile: Tile, *, before: int = 0, after: int = 0) -> Call:
         """Return the task of `function(block, *labellings)` for a tile.
 
-        The block may extend past the tile by a clique's reach, `before` and `after` it on each axis.
+        On each axis the block extends `before` and `after` the tile by so many reaches of a clique.
         """
         window = tuple(
             slice(max(0, start - reach * before), start + size + reach * after)
@@ -87,7 +85,7 @@ class Tiling:
 
         A block holds every clique whose first corner lies in its tile.
         """
-        calls = (self.call(partial(function, tile), tile, after=True) for tile in tiles_of(self.chunks()))
+        calls = (self.call(partial(function, tile), tile, after=1) for tile in tiles_of(self.chunks()))
         return list_of(name, calls, self.arrays(*labellings))
 
     def tally(self, labels: Any, compute: Callable[..., Any] | None = None) -> Tally:
