@@ -208,19 +208,44 @@ def test_every_table_order(tmp_path, order, digits):
     model = cc.read(saved(tmp_path / "m.uai", text), table_order=order)
     assert [model.energy(x) for x in np.ndindex(joint.shape)] == pytest.approx(-np.log(joint).ravel())
     wrong = "last-fastest" if order == "first-fastest" else "first-fastest"
-    with pytest.warns(UserWarning, match=f"sum to 1.*table_order='(?!{wrong})"):
+    with pytest.raises(ValueError, match=f"sum to 1.*table_order='(?!{wrong})"):
         cc.read(tmp_path / "m.uai", table_order=wrong)
     cc.read(saved(tmp_path / "m.uai", text.replace("BAYES", "MARKOV")), table_order=wrong)
 
 
-def test_the_note_on_table_order_gives_a_flag_that_works(tmp_path, capsys):
+@pytest.mark.parametrize("digits", [2, 16])
+@pytest.mark.parametrize(
+    ("order", "scopes"),
+    [
+        ("last-fastest", "1 0 2 0 1 3 0 1 2"),
+        ("last-fastest", "\n1 0 # a\n2 0 1 # b\n3 0 1 2 # c"),
+        ("last-fastest", "1 0 2 1 0 3 2 1 0"),  # the child first, and fastest
+        ("first-fastest", "1 0 2 0 1 3 0 1 2"),
+        ("first-fastest", "1 0 2 1 0 3 2 1 0"),  # the child first, and slowest
+        ("parents-reversed", "\n1 0   # a\n2 0 1   # b\n3 0 1 2   # c"),
+    ],
+)
+def test_a_network_is_read_in_the_order_that_it_shows(tmp_path, order, scopes, digits):
+    text, joint = network_text(order, digits)
+    model = cc.read(saved(tmp_path / "m.uai", text.replace("1 0 2 0 1 3 0 1 2", scopes)))
+    assert [model.energy(x) for x in np.ndindex(joint.shape)] == pytest.approx(-np.log(joint).ravel())
+
+
+def test_an_order_that_the_tables_leave_open_is_asked_for(tmp_path):
+    path = saved(tmp_path / "m.uai", "BAYES 2 2 2 2 1 0 2 0 1 2 0.5 0.5 4 0.3 0 0.7 0")
+    with pytest.raises(ValueError, match=r"m\.uai.*table_order"):
+        cc.read(path)
+    assert cc.read(path, table_order="last-fastest").energy([1, 0]) == pytest.approx(-np.log(0.35))
+    assert cc.read(path, table_order="first-fastest").energy([0, 1]) == pytest.approx(-np.log(0.35))
+
+
+def test_the_command_line_finds_the_table_order_or_takes_it(tmp_path, capsys):
     text, joint = network_text("first-fastest", 16)
     command = ["solve", str(saved(tmp_path / "m.uai", text)), "--json"]
-    assert main(command) == 0
-    (note,) = capsys.readouterr().err.splitlines()
-    assert main([*command, *note.split()[-2:]]) == 0
-    out, err = capsys.readouterr()
-    assert (json.loads(out)["energy"], err) == (pytest.approx(-np.log(joint.max())), "")
+    for flag in ([], ["--table-order", "first-fastest"]):
+        assert main([*command, *flag]) == 0
+        out, err = capsys.readouterr()
+        assert (json.loads(out)["energy"], err) == (pytest.approx(-np.log(joint.max())), "")
     assert main([*command, "--table-order", "F"]) == 1
 
 

@@ -19,7 +19,7 @@ from cliquecut.cli._output import (
     warnings_as_notes,
     write_figure,
 )
-from cliquecut.io._table_order import STANDARD
+from cliquecut.io._table_order import AUTO
 from cliquecut.io._uai import write_result
 from cliquecut.vision._images import write_image
 from cliquecut.vision._plots import history_figure
@@ -53,9 +53,9 @@ def solve(
         str,
         typer.Option(
             metavar="ORDER",
-            help="last-fastest; for BAYES files, first-fastest (pgmpy) or parents-reversed (pyAgrum).",
+            help="auto, last-fastest, first-fastest (pgmpy) or parents-reversed (pyAgrum).",
         ),
-    ] = STANDARD,
+    ] = AUTO,
 ) -> None:
     """Find the lowest-energy labelling of a model file."""
     if output is not None:

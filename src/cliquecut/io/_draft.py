@@ -28,14 +28,12 @@ class Draft:
         self.unary = np.where(np.arange(most) < self.counts[:, None], 0.0, np.inf)
         self._terms: list[tuple[Potential, Array, Array | int]] = []
         self._tables: list[tuple[Array, Array, Array]] = []
-        self.order_note: str | None = None
         self._infeasible: str | None = None  # the first cause found
 
     def notes(self) -> list[str]:
         """What the reader should know of a file that is legal, but hardly what was meant."""
         self._note_empty_variables("its factors together forbid every label")
-        infeasible = self._infeasible and f"the model is infeasible: {self._infeasible}"
-        return [f"{self.path}: {note}" for note in (self.order_note, infeasible) if note]
+        return [f"{self.path}: the model is infeasible: {self._infeasible}"] if self._infeasible else []
 
     def note_empty_factors(self, numbers: Array, scopes: Array, empty: Array) -> None:
         for f in np.flatnonzero(empty)[:1]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cliquecut._files import replacing
 from cliquecut.io._evidence import observe
 from cliquecut.io._opengm import read_opengm, write_opengm
-from cliquecut.io._table_order import STANDARD, TABLE_ORDERS
+from cliquecut.io._table_order import AUTO, STANDARD, TABLE_ORDERS
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai
 from cliquecut.model._model import Model, check_model
@@ -24,7 +24,7 @@ def _suffix(path: Path) -> str:
 
 
 def read(
-    path: PathLike, evidence: PathLike | Mapping[int, int] | None = None, *, table_order: str = STANDARD
+    path: PathLike, evidence: PathLike | Mapping[int, int] | None = None, *, table_order: str = AUTO
 ) -> Model:
     """Read a model, as a flat list of variables.
 
@@ -34,16 +34,16 @@ def read(
             added and minimised.
         evidence: a UAI evidence file, or a mapping from variables to their observed labels.
         table_order: of a UAI or LG file. `"last-fastest"` is the format's own. For Bayesian networks,
-            pgmpy writes `"first-fastest"` and pyAgrum `"parents-reversed"`.
+            pgmpy writes `"first-fastest"` and pyAgrum `"parents-reversed"`. `"auto"` takes the format's
+            own, unless a `BAYES` file shows one of the others.
 
     Warns:
-        UserWarning: if the rows of a `BAYES` file sum to 1 only in another order, or if a table or a
-            variable allows nothing.
+        UserWarning: if a table or a variable allows nothing.
     """
     path = Path(path)
     if table_order not in TABLE_ORDERS:
         raise ValueError(f"table_order is {table_order!r}; expected one of {', '.join(TABLE_ORDERS)}")
-    if table_order != STANDARD and _suffix(path) in _HDF5:
+    if table_order not in (AUTO, STANDARD) and _suffix(path) in _HDF5:
         raise ValueError(f"table_order is {table_order!r}, but {path} is OpenGM's, which has only one order")
     if _suffix(path) not in (".uai", ".lg", *_HDF5):
         path.stat()

@@ -13,6 +13,7 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FILE_BYTES, TooLarge
+from cliquecut.io._table_order import count_pyagrum_scopes
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _FIRST_READ = 2**27
@@ -54,7 +55,10 @@ class Numbers:
     """
 
     def __init__(self, path: Path, words: tuple[str, ...] = ()) -> None:
-        self._path, self._text = path, _without_comments(_contents(path).removeprefix(codecs.BOM_UTF8))
+        self._path = path
+        self._text = _contents(path).removeprefix(codecs.BOM_UTF8)
+        self.n_pyagrum_scopes = count_pyagrum_scopes(self._text)
+        self._text = _without_comments(self._text)
         self._start, self.word = 0, ""
         if words:
             first = re.match(rb"\s*(\S{0,40})", self._text)

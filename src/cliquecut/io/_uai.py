@@ -8,8 +8,8 @@ from cliquecut._files import replacing
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.factors._graph import ranges
-from cliquecut.io._draft import Draft, by_length, records
-from cliquecut.io._table_order import order_note, slowest_first
+from cliquecut.io._draft import Draft, about, by_length, records
+from cliquecut.io._table_order import network_order, slowest_first
 from cliquecut.io._tabulate import FactorBatch, counts_of, refuse_label_sets, term_batches, unary_batches
 from cliquecut.io._text import Numbers, open_binary
 from cliquecut.problem._problem import Problem
@@ -56,12 +56,15 @@ def read_uai(path: Path, *, logarithmic: bool, order: str) -> Draft:
     costs[tables] = np.inf  # the lengths between the tables are no costs
     empty = np.minimum.reduceat(costs, tables) == np.inf
     draft = Draft(path, counts)
+    if numbers.word == "BAYES":
+        factors = [(members, tables[which] + 1) for which, members in groups]
+        try:
+            order = network_order(costs, factors, counts, order, is_pyagrum=numbers.n_pyagrum_scopes == m)
+        except ValueError as error:
+            raise about(path, error) from None
     for which, members in groups:
         draft.note_empty_factors(which, members, empty[which])
         draft.add_tables(slowest_first(members, order), costs, tables[which] + 1)
-    if numbers.word == "BAYES":
-        factors = [(members, tables[which] + 1) for which, members in groups]
-        draft.order_note = order_note(costs, factors, counts, order)
     return draft
 
 
