@@ -37,11 +37,14 @@ from cliquecut._jit._intrinsics import (
     trailing_zeros,
 )
 from cliquecut._jit._notice import silence_notice
+from cliquecut._jit._python_integers import RealPowerCompiler, WholePowerCompiler
 
 __all__ = [
     "Array",
     "JitDisabled",
     "JitSettings",
+    "RealPowerCompiler",
+    "WholePowerCompiler",
     "address_of",
     "as_bytes",
     "bits_float",

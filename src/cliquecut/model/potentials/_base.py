@@ -1,5 +1,6 @@
 """What a potential is: one compiled function that prices a batch of cliques."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable
@@ -50,12 +51,25 @@ class Potential:
         """Itself, or a copy that reads several leading axes of its data as the `count` cliques."""
         return self
 
+    def _subset(self, cliques: Array, count: int) -> "Potential":
+        """Return the potential for some of the `count` cliques that it was made for."""
+        if self._data is None:
+            return self
+        self._check_count(len(self._data), count)
+        other = copy.copy(self)
+        other._data = self._data[cliques]
+        return other
+
+    def _check_count(self, own: int, count: int) -> None:
+        if own != count:
+            raise ValueError(f"{self!r} is made for {own} cliques, but there are {count}")
+
     def _check(self, size: int, count: int) -> None:
         """Raise unless this potential can price `count` cliques of `size` members."""
         if self._size not in (None, size):
             raise ValueError(f"{self!r} takes cliques of {self._size} members, but these have {size}")
-        if self._data is not None and len(self._data) != count:
-            raise ValueError(f"{self!r} is made for {len(self._data)} cliques, but there are {count}")
+        if self._data is not None:
+            self._check_count(len(self._data), count)
 
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
         """Its tolerance and γ as `Groups`, if `_is_agreement`."""

@@ -36,7 +36,7 @@ def frozen(function: Any) -> FrozenFunction:
 
 
 def _frozen(function: Any) -> FrozenFunction:
-    copy = _Copier(compiling=False).function(function, None)
+    copy = _Copier(None).function(function, None)
     return FrozenFunction(copy, fingerprint(copy))
 
 
@@ -82,14 +82,18 @@ def _function_summary(value: Any, callers: frozenset[Any]) -> Any:
     )
 
 
-def jitted(function: Any) -> Any:
-    """A frozen function, and those that it calls, handed to Numba with bounds checks on."""
-    return _Copier(compiling=True).function(function, None)
+def jitted(function: Any, compiler: type) -> Any:
+    """A frozen function, and those that it calls, handed to Numba with bounds checks on.
+
+    `compiler` is for the plain ones. Those that the user decorated keep Numba's own arithmetic.
+    """
+    return _Copier(compiler).function(function, None)
 
 
 class _Copier:
-    def __init__(self, *, compiling: bool) -> None:
-        self._compiling = compiling
+    def __init__(self, compiler: type | None) -> None:
+        self._compiler = compiler
+        self._compiling = compiler is not None
         self._done: dict[Any, Any] = {}  # functions and modules may refer to each other in a circle
 
     def value(self, value: Any, names: frozenset[str]) -> Any:
@@ -129,6 +133,8 @@ class _Copier:
         copy: Any = types.FunctionType(code, scope, None, self.value(defaults, names) or None, cells)
         copy.jit_settings = settings
         options, signatures = settings or _PLAIN
+        if settings is None:
+            options = {**options, "pipeline_class": self._compiler}
         result = numba.jit(**{**options, "boundscheck": True})(copy) if self._compiling else copy
         self._done[key] = result
         for name in names & function.__globals__.keys():

@@ -12,7 +12,16 @@ from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import real_array
-from cliquecut._jit import Array, address_of, fingerprint, read_only, require_jit, return_type
+from cliquecut._jit import (
+    Array,
+    RealPowerCompiler,
+    WholePowerCompiler,
+    address_of,
+    fingerprint,
+    read_only,
+    require_jit,
+    return_type,
+)
 from cliquecut.model.potentials._base import COST_ARGUMENTS, Potential
 from cliquecut.model.potentials._freezing import FrozenFunction, frozen, jitted
 
@@ -29,6 +38,8 @@ class Function(Potential):
 
     `x` is an integer array of the clique's labels. `f` returns a number, or `inf` to forbid. Numba
     compiles it, so it may use arithmetic, loops, `math`, most of NumPy and other such functions.
+    Single integers behave as Python's do, whatever array they come from; one past 64 bits raises
+    `ValueError`. Arithmetic on whole arrays follows NumPy.
 
     What it reads from outside keeps the value that it has now: numbers, arrays, tuples, defaults and
     attributes of your modules, also within the plain or `@njit` functions that it calls. Other compiled
@@ -66,6 +77,12 @@ class Function(Potential):
             return self
         return Function(self._source.function, self._data.reshape(count, *shape[axes:]))
 
+    def _subset(self, cliques: Array, count: int) -> Potential:
+        if self._data is None:
+            return self
+        self._check_count(len(self._data), count)
+        return Function(self._source.function, self._data[cliques].reshape(-1, *(self._data_shape or ())))
+
     def _check(self, size: int, count: int) -> None:
         super()._check(size, count)
         self._address(size)
@@ -94,20 +111,26 @@ def _reason(error: Exception) -> str:
 
 
 @functools.lru_cache(256)
-def _shared_function(source: FrozenFunction) -> Any:
-    return jitted(source.function)
+def _shared_function(source: FrozenFunction, arguments: tuple[Any, ...]) -> Any:
+    """Compile with powers as floats, or as integers if one is used where only an integer will do."""
+    try:
+        function = jitted(source.function, RealPowerCompiler)
+        return_type(function, arguments)
+    except numba.NumbaError:
+        function = jitted(source.function, WholePowerCompiler)
+    return function
 
 
 @functools.lru_cache(256)
 def _shared_batch(
     name: str, source: FrozenFunction, size: int, data_shape: tuple[int, ...] | None
 ) -> _Compiled:
-    _check_compiles(name, source, data_shape)
-    costs = _batch(_shared_function(source), size, data_shape)
+    costs = _batch(_compiled(name, source, data_shape), size, data_shape)
     return _Compiled(costs, address_of(costs, COST_ARGUMENTS))
 
 
-def _check_compiles(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | None) -> None:
+def _compiled(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | None) -> Any:
+    """Compile the user's function, or say why it cannot price a clique."""
     arguments = [numba.int64[::1]]
     if data_shape is not None:
         rank = len(data_shape)
@@ -118,11 +141,13 @@ def _check_compiles(name: str, source: FrozenFunction, data_shape: tuple[int, ..
         call = "f(x)" if data_shape is None else "f(x, data[c])"
         raise TypeError(f"{name} is called as {call}, where x holds the labels: {error}") from None
     try:
-        returned = return_type(_shared_function(source), tuple(arguments))
+        function = _shared_function(source, tuple(arguments))
+        returned = return_type(function, tuple(arguments))
     except Exception as error:
         raise TypeError(f"{name} cannot be compiled: {_reason(error)}") from None
     if not isinstance(returned, _NUMBERS):
         raise TypeError(f"{name} must return one real number on every path, but returns {returned}")
+    return function
 
 
 def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
