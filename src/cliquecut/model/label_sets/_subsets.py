@@ -11,6 +11,7 @@ from cliquecut._checks import cost_array, is_whole, listed, refuse_where, whole_
 from cliquecut._jit import Array
 from cliquecut.model.label_sets._base import Refunds
 from cliquecut.model.label_sets._costs import LabelSetCost
+from cliquecut.model.label_sets._snapshot import snapshot
 
 
 def _label_list(labels: Iterable[int]) -> Array:
@@ -54,7 +55,8 @@ class LabelSetFunction(LabelSetCost):
     """`f(labels in use)`, for any Python function of a frozenset that returns a number or `inf`.
 
     Args:
-        f: the cost. It must give the same value whenever it is given the same set.
+        f: the cost. It must give the same value whenever it is given the same set. The numbers, arrays,
+            lists and dicts that it reads from outside keep the values that they have now.
         labels: the only labels that it depends on, if they are few; it is shown no others. Exact
             methods enumerate the subsets of these.
     """
@@ -62,7 +64,7 @@ class LabelSetFunction(LabelSetCost):
     def __init__(self, f: Callable[[frozenset[int]], float], labels: Iterable[int] | None = None) -> None:
         if not callable(f):
             raise TypeError(f"f must be a function of a frozenset of labels, found {type(f).__name__}")
-        self._function = f
+        self._function = snapshot(f)
         self._labels = None if labels is None else _label_list(labels)
         self._arguments = getattr(f, "__name__", type(f).__name__)
 
