@@ -55,12 +55,15 @@ CHAIN = np.eye(8, k=1)
     [
         (np.nonzero(CHAIN), "transpose"),
         (np.nonzero(CHAIN + CHAIN.T), "transpose"),
+        ([[0, 1, 1, 2], [1, 0, 2, 1]], "transpose"),
+        ([[0, 0, 0], [1, 2, 3]], "transpose"),
+        (np.random.default_rng(0).integers(8, size=(2, 9)), "transpose"),
         (CHAIN > 0, "adjacency"),
         (3 * (CHAIN + CHAIN.T), "adjacency"),
     ],
 )
 def test_a_misread_graph_says_what_to_pass(on, advice):
-    with pytest.warns(UserWarning, match=advice):
+    with pytest.raises(ValueError, match=advice):
         cc.Model(np.zeros((8, 2))).add(cc.Potts(), on)
     with pytest.raises(ValueError, match=advice):
         cc.Model(np.zeros((8, 2))).add(cc.Table(np.eye(2)), on)
@@ -77,6 +80,15 @@ def test_a_networkx_graph_is_refused():
 def test_two_large_cliques_are_legal(second):
     model = cc.Model(np.zeros((40, 2))).add(cc.Potts(), [range(20), second])
     assert model.energy(np.arange(40) == 0) == 1
+
+
+def test_disjoint_edges_on_their_side_are_refused_unless_the_weights_tell():
+    model, scopes = cc.Model(np.zeros((40, 2))), np.arange(40).reshape(2, 20)
+    for on in (scopes, scopes.tolist(), tuple(scopes)):
+        with pytest.raises(ValueError, match=r"transpose.*a weight for each"):
+            model.add(cc.Potts(), on)
+    model.add(cc.Potts(), scopes, [1, 1]).add(cc.RobustPn(0.5), scopes)
+    assert model.energy(np.arange(40) == 0) == pytest.approx(1.1)
 
 
 def test_a_copy_takes_terms_of_its_own():

@@ -1,17 +1,25 @@
 """Graphs in forms that would be misread as a list of cliques, one a row."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from cliquecut._checks import real_array
 from cliquecut._jit import Array
+from cliquecut._limits import MAX_CLIQUE_SIZE
+from cliquecut.model._mixed import MixedScopes, mixed_scopes
 from cliquecut.model._scopes import Regions, Scope
+from cliquecut.model.potentials._base import Potential
+
+# In rows longer than this, a repeated variable is a sign of edges even if they come in no order.
+_SHORT_ROW = 5
+# Triangles and tetrahedra are laid on their side too, as a mesh's faces.
+_MOST_ROWS = 4
+_IF_CLIQUES = "If the rows are cliques, say so by giving a weight for each"
 
 
-def checked_scopes(on: Any, size: int | None, weights: Any, n: int) -> Any:
-    """`on`, as an array if it lists cliques. `size` is the one that the potential needs, if any."""
+def checked_scopes(on: Any, potential: Potential, weights: Any, n: int) -> Any:
+    """Return `on`, as an array or `MixedScopes` if it lists cliques. Refuse what may mean something else."""
     if isinstance(on, (Scope, Regions)) or hasattr(on, "tocoo"):
         return on
     if hasattr(on, "adj") and hasattr(on, "edges"):
@@ -19,38 +27,72 @@ def checked_scopes(on: Any, size: int | None, weights: Any, n: int) -> Any:
             f"on is a NetworkX {type(on).__name__}; expected its edges, a row each, with the nodes numbered "
             "as the variables are: pass list(networkx.convert_node_labels_to_integers(graph).edges())"
         )
-    scopes = real_array("scopes", on)
-    if scopes.ndim != 2 or scopes.shape[1] in (0, 1, 2, size):
+    scopes = mixed_scopes(on, potential, n) or real_array("scopes", on)
+    if isinstance(scopes, MixedScopes) or scopes.ndim != 2 or scopes.shape[1] in (0, 1, 2, potential._size):
         return scopes
     count, width = scopes.shape
     reading = f"scopes has shape {scopes.shape}, which means {count} cliques of {width} members each"
-    if count == 2:
-        advice = f"{reading}; if its columns are edges, pass its transpose, scopes.T"
-        if size == 2 or np.shape(weights) == (width,):
-            raise ValueError(advice)
-        if _columns_look_like_edges(scopes):
-            warnings.warn(advice, stacklevel=3)
-    elif count == width == n and _looks_like_adjacency(scopes):
-        advice = f"{reading}; if it is an adjacency matrix, pass scipy.sparse.triu(matrix, 1) for its edges"
-        if size == 2:
-            raise ValueError(advice)
-        warnings.warn(advice, stacklevel=3)
+    transpose = f"{reading}; if its columns are the edges or cliques, pass its transpose, scopes.T"
+    triangle = f"{reading}; if it is an adjacency matrix, pass scipy.sparse.triu(matrix, 1) for its edges"
+    is_adjacency = count == width == n and _looks_like_adjacency(scopes)
+    if potential._size is not None:
+        if count == potential._size or is_adjacency:
+            raise ValueError(triangle if is_adjacency else transpose)
+        return scopes
+    weights_shape = np.shape(weights)
+    data_rows = None if potential._data is None else len(potential._data)
+    if weights_shape in ((count,), (count, 1)) or data_rows == count or _is_ranges(on):
+        return scopes
+    if is_adjacency:
+        raise ValueError(f"{triangle}. {_IF_CLIQUES}")
+    if weights_shape == (width,) or data_rows == width or _is_on_its_side(scopes, potential):
+        raise ValueError(f"{transpose}. {_IF_CLIQUES}")
     return scopes
 
 
-def _columns_look_like_edges(scopes: Array) -> bool:
-    """Edges that branch repeat a variable within a row, and long paths make the rows nearly one set."""
-    width = scopes.shape[1]
-    if width < 4 or (scopes[0] == scopes[1]).all():
+def _is_ranges(on: Any) -> bool:
+    """A `range` names a run of variables, where an edge list would come as arrays."""
+    return isinstance(on, list | tuple) and all(isinstance(row, range) for row in on)
+
+
+def _is_on_its_side(scopes: Array, potential: Potential) -> bool:
+    """Return True if the columns of (rows, 3 or more) scopes may well be what the user means as cliques."""
+    count, width = scopes.shape
+    if not 2 <= count <= _MOST_ROWS:
         return False
-    shared = len(np.intersect1d(scopes[0], scopes[1]))
-    return _has_repeats(scopes) or (width > 4 and width - shared <= max(1, width // 10))
+    if width > MAX_CLIQUE_SIZE and potential._has_costs:
+        # Nothing tells disjoint edges from two large cliques. A repeat means nothing to Potts.
+        return count == 2 or _has_repeats(scopes)
+    if count > 2 or (scopes[0] == scopes[1]).all():
+        return False
+    if _has_repeats(scopes) and width > _SHORT_ROW:
+        return True
+    return _looks_like_edges(*scopes, repeats_are_idle=potential._is_agreement and potential._has_costs)
+
+
+def _looks_like_edges(tails: Array, heads: Array, *, repeats_are_idle: bool) -> bool:
+    """Look for the patterns of a small graph's edges: both directions, a path, or sorted branches."""
+    width = len(tails)
+    edges = set(zip(tails.tolist(), heads.tolist(), strict=True))
+    if (tails == heads).any() or len(edges) < width:
+        return False
+    if edges == {(head, tail) for tail, head in edges}:
+        return True
+    if not _has_repeats(np.stack([tails, heads])):
+        unshared = width - len(np.intersect1d(tails, heads))
+        return width >= _SHORT_ROW and unshared <= max(1, width // 10)
+    is_sorted = bool((tails[:-1] <= tails[1:]).all() or (heads[:-1] <= heads[1:]).all())
+    is_one_way = bool((tails < heads).all() or (tails > heads).all())
+    if width == 3 or not repeats_are_idle:
+        return is_sorted and is_one_way and (repeats_are_idle or width > 3)
+    return is_sorted or is_one_way
 
 
 def _looks_like_adjacency(matrix: Array) -> bool:
     if matrix.dtype.kind == "b" or matrix.max() <= 1:
         return True
-    is_symmetric, is_hollow = np.array_equal(matrix, matrix.T), not matrix.diagonal().any()
+    is_symmetric = np.array_equal(matrix, matrix.T)
+    is_hollow = not matrix.diagonal().any()
     return (is_symmetric and is_hollow) or ((is_symmetric or is_hollow) and _has_repeats(matrix))
 
 

@@ -10,12 +10,15 @@ from cliquecut._checks import unlabelled
 from cliquecut._jit import Array
 from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
 from cliquecut.model._misread import checked_scopes
+from cliquecut.model._mixed import MixedScopes, MixedTerm
 from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
 from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import Term
 from cliquecut.model._unary import Unary, new_unary
 from cliquecut.model.label_sets._costs import LabelSetCost, Sum
 from cliquecut.model.potentials._base import Potential
+
+Added = Term | MixedTerm | StencilTerm | LabelSetCost  # what one call of `add` leaves
 
 
 class Model:
@@ -38,7 +41,7 @@ class Model:
         unary = unlabelled(unary)
         mask = unlabelled(mask)
         self._variables: Unary | Deferred = (deferred_kind(unary, mask) or new_unary)(unary, mask)
-        self._added: list[Term | StencilTerm | LabelSetCost] = []
+        self._added: list[Added] = []
 
     def __copy__(self) -> Self:
         """A model that shares the arrays, but to which terms are added separately."""
@@ -55,7 +58,7 @@ class Model:
             )
         return self._variables
 
-    def _deferred(self, kind: type[Deferred]) -> tuple[Deferred, list[Term | StencilTerm | LabelSetCost]]:
+    def _deferred(self, kind: type[Deferred]) -> tuple[Deferred, list[Added]]:
         """Its variables and what was added, as they would be if it held arrays of that kind."""
         unary = self._variables
         if isinstance(unary, Deferred):
@@ -63,7 +66,7 @@ class Model:
         unary.check_unchanged()
         mask = None if unary.inside is None else unary.inside.reshape(self.shape)
         grid = kind(unary.costs.reshape(*self.shape, -1), mask)
-        return grid, [as_stencil_term(t, grid) if isinstance(t, Term) else t for t in self._added]
+        return grid, [as_stencil_term(t, grid) if isinstance(t, Term | MixedTerm) else t for t in self._added]
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -92,8 +95,9 @@ class Model:
         Args:
             potential: the cost of one clique, such as `Potts()`.
             on: `Neighbors`, a `Stencil`, `Regions`, a (cliques, members) array of flat C-order variable
-                indices, or a SciPy sparse matrix, whose entries are edges with their weights. A clique
-                counts each time that it is listed, so a symmetric matrix counts every edge twice.
+                indices, a list of such rows of any lengths, or a SciPy sparse matrix, whose entries are
+                edges with their weights. A clique counts each time that it is listed, so a symmetric
+                matrix counts every edge twice.
             weights: a factor for all cliques, or one for each.
         """
         if isinstance(potential, LabelSetCost):
@@ -119,8 +123,9 @@ class Model:
             grid, added = self._deferred(kind)
             self._variables, self._added = grid, [*added, stencil_term(potential, on, weights, grid)]
             return self
-        on = checked_scopes(on, potential._size, weights, self.n_variables)
-        self._added.append(Term(potential, on, weights, self._unary))
+        on = checked_scopes(on, potential, weights, self.n_variables)
+        term = MixedTerm if isinstance(on, MixedScopes) else Term
+        self._added.append(term(potential, on, weights, self._unary))
         return self
 
     def energy(self, labels: ArrayLike) -> float:
@@ -136,7 +141,13 @@ class Model:
 
     @property
     def _terms(self) -> list[Term]:
-        return [term for term in self._added if isinstance(term, Term)]
+        terms: list[Term] = []
+        for added in self._added:
+            if isinstance(added, Term):
+                terms.append(added)
+            elif isinstance(added, MixedTerm):
+                terms += added.terms
+        return terms
 
     def _costs(self, labels: ArrayLike) -> list[list[Subtotal]]:
         """For the unaries, and for each call of `add`."""
@@ -146,7 +157,8 @@ class Model:
             costs = [[Subtotal((), 1) if total == np.inf else Subtotal((total,), 0)] for total in totals]
         else:
             variables.check_unchanged()
-            flat, terms = variables.flat_labels("labels", labels), self._terms
+            flat = variables.flat_labels("labels", labels)
+            terms = [term for term in self._added if isinstance(term, Term | MixedTerm)]
             costs = [[variables.cost(flat)], *(term.costs(flat) for term in terms)]
             if len(terms) == len(self._added):
                 return costs
@@ -178,12 +190,12 @@ def check_model(model: Any) -> None:
         raise TypeError(f"model must be a Model, found {_name(model)}")
 
 
-def _title(term: Term | StencilTerm | LabelSetCost) -> str:
+def _title(term: Added) -> str:
     return repr(term if isinstance(term, LabelSetCost) else term.potential)
 
 
-def _extent(term: Term | StencilTerm | LabelSetCost) -> str:
-    if isinstance(term, Term):
+def _extent(term: Added) -> str:
+    if isinstance(term, Term | MixedTerm):
         return f" on {term.count:,} cliques"
     return " in blocks" if isinstance(term, StencilTerm) else ""
 

@@ -1,6 +1,5 @@
 """A label-set cost as pair costs on extra variables (sections 2 and 3 of the co-occurrence supplement)."""
 
-import copy
 import math
 from dataclasses import dataclass
 
@@ -10,7 +9,9 @@ from numpy.typing import ArrayLike
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT
 from cliquecut.model._compact_form import CompactForm
+from cliquecut.model._mixed import MixedTerm
 from cliquecut.model._model import Model, check_model
+from cliquecut.model._term import Term
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.model.potentials._tables import Table, Tables
 
@@ -51,6 +52,7 @@ def pairwise_form(model: Model, *, exact: bool = False) -> PairwiseForm:
     polynomial for `LabelCosts`, `SubsetCost`, `Cooccurrence`, functions of few labels, and their sums.
     """
     check_model(model)
+    model._unary.check_unchanged()
     cost, n, n_labels = model._label_set_cost(), model.n_variables, model.n_labels
     if cost is None:
         raise ValueError("model has no label-set cost to replace")
@@ -80,12 +82,7 @@ def _extended(model: Model, extra: list[Array]) -> Model:
         unary or np.zeros((0, model.n_labels)),
         mask=None if inside.all() else np.pad(inside, (0, len(extra)), constant_values=True),
     )
-    for term in model._terms:
-        form._added.append(copy.copy(term))
-        if term.groups is not None:
-            padding = ((0, 0), (0, form.n_labels - model.n_labels))
-            gamma = np.pad(term.groups.gamma, padding, constant_values=1)
-            form._terms[-1].groups = term.groups._replace(gamma=gamma)
+    form._added = [t.widened(form.n_labels) for t in model._added if isinstance(t, Term | MixedTerm)]
     return form
 
 

@@ -65,11 +65,26 @@ class Regions:
         names, regions = np.unique(self._ids.ravel()[members], return_inverse=True)
         if inside is not None:
             members, regions = members[inside[members]], regions[inside[members]]
-        each = np.broadcast_to(_weights(weights, names.shape), names.shape)
+        each = np.broadcast_to(clique_weights(weights, names.shape), names.shape)
         return np.bincount(regions, minlength=len(names)), members[np.argsort(regions, kind="stable")], each
 
     def __repr__(self) -> str:
         return f"Regions(shape={self._ids.shape})"
+
+
+class ListedGroups(NamedTuple):
+    """Listed cliques of any sizes, for `Potts` or `RobustPn`. One that leaves the mask gets the weight 0."""
+
+    sizes: Array  # (cliques,), none of them 0
+    members: Array  # (sum of the sizes,)
+
+    def _groups(
+        self, weights: Any, shape: tuple[int, ...], inside: Array | None
+    ) -> tuple[Array, Array, Array]:
+        each = np.broadcast_to(clique_weights(weights, self.sizes.shape), self.sizes.shape)
+        if inside is not None:
+            each = each * np.logical_and.reduceat(inside[self.members], self.sizes.cumsum() - self.sizes)
+        return self.sizes, self.members, each
 
 
 class Placement(NamedTuple):
@@ -114,7 +129,7 @@ def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Place
     window = tuple(map(slice, room))
     present = np.zeros(shape, bool)
     present[window] = True
-    values = _weights(weights, room, may_narrow=len(offsets) == 2)
+    values = clique_weights(weights, room, may_narrow=len(offsets) == 2)
     if values.ndim:
         padded = np.zeros(shape, values.dtype)
         padded[window] = values
@@ -131,7 +146,7 @@ def _place_listed(on: Any, weights: Any, n: int) -> Placement:
         raise ValueError(f"scopes has shape {scopes.shape}; expected (cliques, members), a clique a row")
     if scopes.size and not 0 <= scopes.min() <= scopes.max() < n:
         refuse_where("scopes", scopes, (scopes < 0) | (scopes >= n), f"a variable from 0 to {n - 1}")
-    values = np.array(_weights(weights, (len(scopes),), may_narrow=scopes.shape[1] == 2))
+    values = np.array(clique_weights(weights, (len(scopes),), may_narrow=scopes.shape[1] == 2))
     members = np.array(scopes.T, np.uint32, order="C")
     return Placement(members, values.ravel(), np.ones(len(scopes), bool), len(scopes))
 
@@ -139,11 +154,13 @@ def _place_listed(on: Any, weights: Any, n: int) -> Placement:
 def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
     if matrix.shape != (n, n):
         raise ValueError(f"the sparse matrix has shape {matrix.shape}; expected ({n}, {n})")
-    values = finite_array("the sparse matrix's data", matrix.data) * _weights(weights, matrix.data.shape)
+    values = finite_array("the sparse matrix's data", matrix.data) * clique_weights(
+        weights, matrix.data.shape
+    )
     return _place_listed(np.column_stack([matrix.row, matrix.col]), values, n)
 
 
-def _weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = False) -> Array:
+def clique_weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = False) -> Array:
     """One number, or an array of `shape`: float64 or, for many pairs, float32 where that loses nothing."""
     if isinstance(weights, int | float) and math.isfinite(weights):
         return np.array(weights, np.float64)

@@ -8,6 +8,7 @@ import numpy as np
 from cliquecut._checks import finite_array
 from cliquecut._jit import Array
 from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
+from cliquecut.model._mixed import MixedTerm
 from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._scopes import Stencil, placements_shape
 from cliquecut.model._term import Term
@@ -27,8 +28,10 @@ def stencil_term(potential: Potential, on: Any, weights: Any, grid: Deferred) ->
     )
 
 
-def as_stencil_term(term: Term, grid: Deferred) -> StencilTerm:
+def as_stencil_term(term: Term | MixedTerm, grid: Deferred) -> StencilTerm:
     """From a term that was added while the model was in memory."""
+    if isinstance(term, MixedTerm):
+        raise _unsupported(term.potential, grid)
     if term.groups is not None or any(not part.is_stencil or len(part.rows) for part in term.parts):
         raise _unsupported(term.potential, grid)
     stencils = []

@@ -1,9 +1,10 @@
 """One call of `Model.add`: a potential, its cliques and their weights."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,44 +12,55 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE, check_limit
 from cliquecut.model._cliques import BATCH, Cliques, new_batch, total_cost
 from cliquecut.model._groups import Groups
-from cliquecut.model._scopes import Placement, Regions, Scope, place
+from cliquecut.model._scopes import ListedGroups, Placement, Regions, Scope, place
 from cliquecut.model._sums import Subtotal
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
 
 # Past this size a clique of the form of `Groups` is cheaper as one than as a table.
-_LARGEST_TABLE = 6
+LARGEST_TABLE = 6
+
+
+class _Domain(NamedTuple):
+    """The variables that a term was placed on. A pairwise form has more, and lays them out flat."""
+
+    shape: tuple[int, ...]
+    inside: Array | None
+    n_labels: int
 
 
 class Term:
     """Its cliques are `parts`, or `groups`, or, where either form will do, the same cliques in both."""
 
-    def __init__(self, potential: Potential, on: Any, weights: Any, unary: Unary) -> None:
+    def __init__(
+        self, potential: Potential, on: Any, weights: Any, unary: Unary, domain: _Domain | None = None
+    ) -> None:
         self.potential = potential
+        self._domain = domain = domain or _Domain(unary.shape, unary.inside, unary.n_labels)
         self._parts: list[Cliques] = []
         self.groups: Groups | None = None
-        self.on = on  # for `Incremental.set_weights`; replaced below if the user could change it
+        self.on = on  # for `reweighted`; replaced below if the user could change it
         if _is_one_plain_clique(on, weights, unary):
             self._one_clique(on, weights, unary)
             return
-        if isinstance(on, Regions):
+        if isinstance(on, Regions | ListedGroups):
             if not potential._is_agreement:
                 raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
-            self._group(*on._groups(weights, unary.shape, unary.inside), unary)
+            self._group(*on._groups(weights, domain.shape, domain.inside))
             return
-        placements = place(on, weights, unary.shape, unary.inside)
+        placements = place(on, weights, domain.shape, domain.inside)
         self.count = sum(placement.n_cliques for placement in placements)
         size = len(placements[0].members)
         if not isinstance(on, Scope):
             self.on = on.copy() if hasattr(on, "tocoo") else placements[0].members.T
         self.potential = potential = potential._for(size, self.count) if size else potential
-        if potential._is_agreement and (size > _LARGEST_TABLE or not potential._has_costs):
-            each = [placement.groups(unary.inside) for placement in placements]
+        if potential._is_agreement and (size > LARGEST_TABLE or not potential._has_costs):
+            each = [placement.groups(domain.inside) for placement in placements]
             sizes, members, factors = (
                 each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
             )
-            self._group(sizes, members, factors, unary)
-            if size > 2 * _LARGEST_TABLE or not potential._has_costs:
+            self._group(sizes, members, factors)
+            if size > 2 * LARGEST_TABLE or not potential._has_costs:
                 return
         self._tabulate(placements, unary)
 
@@ -60,7 +72,7 @@ class Term:
         if potential._is_agreement and not potential._has_costs:
             start = np.array([0, size])
             self.groups = Groups(
-                start, members.ravel(), weights, *potential._agreement(start[1:], unary.n_labels)
+                start, members.ravel(), weights, *potential._agreement(start[1:], self._domain.n_labels)
             )
             return
         potential._check(size, 1)
@@ -73,11 +85,11 @@ class Term:
             _check_tables(potential, part, unary)
         self.parts = self._parts = [part]
 
-    def _group(self, sizes: Array, members: Array, weights: Array, unary: Unary) -> None:
+    def _group(self, sizes: Array, members: Array, weights: Array) -> None:
         self.count = len(sizes)
         start = np.zeros(len(sizes) + 1, np.int64)
         sizes.cumsum(out=start[1:])
-        tolerance, gamma = self.potential._agreement(sizes, unary.n_labels)
+        tolerance, gamma = self.potential._agreement(sizes, self._domain.n_labels)
         groups = Groups(
             start, members.astype(np.uint32), weights.copy(), tolerance, np.ascontiguousarray(gamma)
         )
@@ -95,7 +107,7 @@ class Term:
                 potential._check(size, self.count)
             if placement.n_cliques:
                 for cliques in _distinct(_cliques(potential, placement, first_row), placement.members):
-                    _drop_idle(cliques, unary.inside)
+                    _drop_idle(cliques, self._domain.inside)
                     if np.count_nonzero(cliques.present):
                         _check_tables(potential, cliques, unary)
                         self._parts.append(cliques)
@@ -106,6 +118,19 @@ class Term:
         """The cliques, grouped so that those of a part have one form."""
         address = self.potential._address
         return [part._replace(function=address(len(part.arguments))) for part in self._parts]
+
+    def reweighted(self, weights: Any, unary: Unary) -> "Term":
+        """Return the same cliques with other weights, which are given as they were to `Model.add`."""
+        return Term(self.potential, self.on, weights, unary, self._domain).widened(unary.n_labels)
+
+    def widened(self, n_labels: int) -> Self:
+        """Return the same term for a model of more labels, which its variables never take."""
+        if self.groups is None or self.groups.gamma.shape[1] == n_labels:
+            return self
+        padding = ((0, 0), (0, n_labels - self.groups.gamma.shape[1]))
+        other = copy.copy(self)
+        other.groups = self.groups._replace(gamma=np.pad(self.groups.gamma, padding, constant_values=1))
+        return other
 
     def check_tables(self, unary: Unary) -> None:
         """Raise unless its tables cover the labels that these unaries allow."""
@@ -142,7 +167,7 @@ def _is_one_plain_clique(on: Any, weight: Any, unary: Unary) -> bool:
     return (
         isinstance(weight, (int, float, np.floating))
         and 0 < float(weight) < math.inf
-        and 0 < len(set(members)) == len(members) <= _LARGEST_TABLE
+        and 0 < len(set(members)) == len(members) <= LARGEST_TABLE
         and 0 <= min(members) <= max(members) < unary.n
         and (unary.inside is None or all(unary.inside[u] for u in members))
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from cliquecut._checks import integer, real_array, refuse_where, whole_array
 from cliquecut._jit import Array
+from cliquecut.model._mixed import MixedTerm
 from cliquecut.model._model import Model
 from cliquecut.model._term import Term
 from cliquecut.problem._problem import prepare
@@ -69,10 +70,10 @@ class EditedModel:
         if integer("term", term, minimum=0) >= len(added):
             raise ValueError(f"term is {term}; expected the position of one of {len(added)} calls of add")
         old = added[term]
-        if not isinstance(old, Term):
+        if not isinstance(old, Term | MixedTerm):
             raise TypeError(f"term {term} is {old!r}, which is paid once and has no weights")
         model = copy.copy(self._model)
-        model._added[term] = Term(old.potential, old.on, weights, self._released())
+        model._added[term] = old.reweighted(weights, self._released())
         self._model, self.problem = model, prepare(model)
 
     def _select(self, where: Any) -> Array:

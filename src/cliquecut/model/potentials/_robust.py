@@ -32,6 +32,12 @@ class RobustPn(Potential):
             )
         self._arguments = f"truncation={self._truncation:g}"
 
+    def _subset(self, cliques: Array, count: int) -> Potential:
+        if self._gamma is None or self._gamma.ndim != 2:
+            return self
+        self._check_count(len(self._gamma), count)
+        return RobustPn(self._truncation, self._gamma[cliques])
+
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
         gamma = np.zeros(n_labels) if self._gamma is None else self._gamma
         if gamma.shape not in ((n_labels,), (len(sizes), n_labels)):

@@ -73,16 +73,24 @@ class Tables(Potential):
     """`costs[c][x_0, ..., x_k-1]` for clique c: a table for each clique.
 
     Args:
-        costs: an array (cliques, labels, ..., labels), or a list of tables, whose shapes may differ.
-            For a stencil, the cliques may keep the axes of its placements.
+        costs: an array (cliques, labels, ..., labels), or a list of tables, whose shapes and numbers
+            of axes may differ. For a stencil, the cliques may keep the axes of its placements.
     """
 
     _costs = _tables
     _data: Array
+    _mixed: list[Array] | None = (
+        None  # the tables, if their cliques differ in size; only `_subset` reads them
+    )
 
     def __init__(self, costs: ArrayLike | Sequence[ArrayLike]) -> None:
         if isinstance(costs, (list, tuple)) and len({np.shape(table) for table in costs}) > 1:
-            self._hold(*_laid_end_to_end(costs))
+            tables = [_table_array(f"costs[{c}]", table) for c, table in enumerate(costs)]
+            if len({table.ndim for table in tables}) > 1:
+                self._mixed = tables
+                self._arguments = f"{len(tables)} tables"
+            else:
+                self._hold(*_laid_end_to_end(tables))
             return
         stack = _table_array("costs", costs)  # type: ignore[arg-type]
         if stack.ndim < 2:
@@ -98,7 +106,17 @@ class Tables(Potential):
         self._data[:, 0], self._data[:, 1:] = origins, shapes
         self._arguments = f"{len(origins)} tables"
 
+    def _subset(self, cliques: Array, count: int) -> Potential:
+        if self._mixed is None:
+            return super()._subset(cliques, count)
+        self._check_count(len(self._mixed), count)
+        return Tables([self._mixed[c] for c in cliques])
+
     def _for(self, size: int, count: int) -> Potential:
+        if self._mixed is not None:
+            raise ValueError(
+                f"costs mixes tables with different numbers of axes, for cliques of {size} members"
+            )
         if self._size == size:
             return self
         shapes = self._extents()
@@ -123,11 +141,8 @@ class Tables(Potential):
         return np.asarray(infinite[starts + self._extents().prod(axis=1).astype(np.int64)] > infinite[starts])
 
 
-def _laid_end_to_end(costs: Sequence[ArrayLike]) -> tuple[Array, Array, Array]:
+def _laid_end_to_end(tables: list[Array]) -> tuple[Array, Array, Array]:
     """The entries, origins and shapes of tables that differ in shape."""
-    tables = [_table_array(f"costs[{c}]", table) for c, table in enumerate(costs)]
-    if len({table.ndim for table in tables}) > 1:
-        raise ValueError("costs mixes tables with different numbers of axes; add each size apart")
     shapes = np.array([table.shape for table in tables])
     sizes = shapes.prod(axis=1)
     if not sizes.all():
