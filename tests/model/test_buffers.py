@@ -14,8 +14,8 @@ RNG = np.random.default_rng
 
 @pytest.fixture
 def nothing_is_copied(monkeypatch):
-    monkeypatch.setattr("cliquecut.model._dense.COPIED_ENTRIES", 0)
-    monkeypatch.setattr("cliquecut.model._neighbors.COPIED_ENTRIES", 0)
+    monkeypatch.setattr("cliquecut.model._dense._COPIED_ENTRIES", 0)
+    monkeypatch.setattr("cliquecut.model._neighbors.LARGEST_COPY", 0)
 
 
 def test_small_buffers_may_be_reused():

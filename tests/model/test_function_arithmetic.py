@@ -39,6 +39,8 @@ def digits(x):
 
 
 def power_as_index(x):
+    if x[0] == x[1]:
+        return float("inf")
     return LEVELS[2 ** x[0]] + sum([k**2 for k in range(x[1])])
 
 

@@ -56,7 +56,7 @@ CHAIN = np.eye(8, k=1)
         (np.nonzero(CHAIN), "transpose"),
         (np.nonzero(CHAIN + CHAIN.T), "transpose"),
         ([[0, 1, 1, 2], [1, 0, 2, 1]], "transpose"),
-        ([[0, 0, 0], [1, 2, 3]], "transpose"),
+        ([[0, 0, 0, 0], [1, 2, 3, 4]], "transpose"),
         (np.random.default_rng(0).integers(8, size=(2, 9)), "transpose"),
         (CHAIN > 0, "adjacency"),
         (3 * (CHAIN + CHAIN.T), "adjacency"),

@@ -193,6 +193,12 @@ def _callee(function: Any, variable: Any) -> Any:
     return value if callable(value) or inspect.ismodule(value) else None
 
 
+def _reads_text(function: Any, expression: Any) -> bool:
+    """Numba takes `float("inf")` only while the text is a constant, which a guard would hide."""
+    arguments = expression.args if expression.op == "call" else ()
+    return any(isinstance(ir_utils.guard(ir_utils.find_const, function, each), str) for each in arguments)
+
+
 def _guarded(operation: Any, operands: list[Any], call: Guard, *, real_powers: bool) -> list[Any]:
     """Return what takes the place of an operation's operands. `call` emits the call of a guard."""
     if len(operands) == 1 and operation in _UNARY:
@@ -209,7 +215,7 @@ def _guarded(operation: Any, operands: list[Any], call: Guard, *, real_powers: b
 def _exact_variables(function: Any) -> set[str]:
     """Name the variables whose values may reach an operation that needs all digits."""
     sources: dict[str, set[str]] = defaultdict(set)
-    pending = []
+    pending: list[str] = []
     for block in function.blocks.values():
         for statement in block.find_insts(ir.Assign):
             read = {variable.name for variable in statement.list_vars()} - {statement.target.name}
@@ -239,7 +245,7 @@ def _guard_block(function: Any, block: Any, exact: set[str] | None) -> None:
 
     for statement in block.body:
         operation = _operation(function, statement)
-        if operation is not None:
+        if operation is not None and not _reads_text(function, statement.value):
             step = statement.value
             real_powers = exact is not None and statement.target.name not in exact
             if step.op == "call":

@@ -9,9 +9,12 @@ import numpy as np
 from cliquecut._checks import is_whole, real_array, refuse_where
 from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
-from cliquecut.model._held import COPIED_ENTRIES, Watched
+from cliquecut.model._held import LARGEST_COPY, Watched
 from cliquecut.model._rows import DenseRows, dense_rows
 from cliquecut.model._stored import StoredCosts
+
+# Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
+_COPIED_ENTRIES = LARGEST_COPY
 
 
 class DenseUnary(StoredCosts):
@@ -23,7 +26,7 @@ class DenseUnary(StoredCosts):
             )
         super().__init__(array.shape[:-1], int(array.shape[-1]), mask)
         given = array
-        if array.size <= COPIED_ENTRIES:
+        if array.size <= _COPIED_ENTRIES:
             array = array.astype(np.float64, order="C")
         else:
             array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))

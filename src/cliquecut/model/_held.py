@@ -7,7 +7,7 @@ import numpy as np
 from cliquecut._jit import Array, kernel
 
 # Up to this many entries an array is copied. Past it, a copy would add to the bytes a voxel.
-COPIED_ENTRIES = 2**20
+LARGEST_COPY = 2**20
 # Bytes that are summed in one kernel call. Ctrl-C acts between calls, and a strided array is copied by these.
 _SLAB_BYTES = 2**22
 # One arbitrary but fixed key for each 64-bit word of a block; together they stay in the first-level cache.
@@ -29,7 +29,7 @@ class Watched:
         """Raise if the array's contents have changed."""
         if _checksum(self._array) != self._checksum:
             raise ValueError(
-                f"{self._name} has changed since it was given: an array of over {COPIED_ENTRIES:,} entries "
+                f"{self._name} has changed since it was given: an array of over {LARGEST_COPY:,} entries "
                 f"is read in place. Pass {self._name}.copy() if its buffer is reused, or build the model anew"
             )
 

@@ -13,6 +13,8 @@ from cliquecut.model.potentials._base import Potential
 
 # In rows longer than this, a repeated variable is a sign of edges even if they come in no order.
 _SHORT_ROW = 5
+# Fewer columns show no pattern that two triples would not have as well.
+_FEWEST_EDGES = 4
 # Triangles and tetrahedra are laid on their side too, as a mesh's faces.
 _MOST_ROWS = 4
 _IF_CLIQUES = "If the rows are cliques, say so by giving a weight for each"
@@ -65,27 +67,24 @@ def _is_on_its_side(scopes: Array, potential: Potential) -> bool:
         return count == 2 or _has_repeats(scopes)
     if count > 2 or (scopes[0] == scopes[1]).all():
         return False
-    if _has_repeats(scopes) and width > _SHORT_ROW:
-        return True
-    return _looks_like_edges(*scopes, repeats_are_idle=potential._is_agreement and potential._has_costs)
+    if width > _SHORT_ROW:
+        # Edges that branch repeat a variable within a row, and paths make the rows nearly one set.
+        unshared = width - len(np.intersect1d(*scopes))
+        return _has_repeats(scopes) or unshared <= max(1, width // 10)
+    return width >= _FEWEST_EDGES and _looks_like_edges(scopes)
 
 
-def _looks_like_edges(tails: Array, heads: Array, *, repeats_are_idle: bool) -> bool:
-    """Look for the patterns of a small graph's edges: both directions, a path, or sorted branches."""
-    width = len(tails)
+def _looks_like_edges(scopes: Array) -> bool:
+    """Look in two short rows for a graph's patterns: both directions, a path, or sorted branches."""
+    tails, heads = scopes
     edges = set(zip(tails.tolist(), heads.tolist(), strict=True))
-    if (tails == heads).any() or len(edges) < width:
+    if (tails == heads).any() or len(edges) < len(tails):
         return False
     if edges == {(head, tail) for tail, head in edges}:
         return True
-    if not _has_repeats(np.stack([tails, heads])):
-        unshared = width - len(np.intersect1d(tails, heads))
-        return width >= _SHORT_ROW and unshared <= max(1, width // 10)
-    is_sorted = bool((tails[:-1] <= tails[1:]).all() or (heads[:-1] <= heads[1:]).all())
-    is_one_way = bool((tails < heads).all() or (tails > heads).all())
-    if width == 3 or not repeats_are_idle:
-        return is_sorted and is_one_way and (repeats_are_idle or width > 3)
-    return is_sorted or is_one_way
+    if not _has_repeats(scopes):
+        return len(tails) == _SHORT_ROW and bool((tails[1:] == heads[:-1]).all())
+    return bool((tails[:-1] <= tails[1:]).all() and (tails < heads).all())
 
 
 def _looks_like_adjacency(matrix: Array) -> bool:

@@ -13,6 +13,7 @@ from cliquecut.model._sums import Subtotal
 from cliquecut.model._term import LARGEST_TABLE, Term
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._smoothness import Potts
 
 
 class MixedScopes(NamedTuple):
@@ -43,10 +44,15 @@ def mixed_scopes(on: Any, potential: Potential, n: int) -> MixedScopes | None:
         if row.ndim != 1 or not row.size:
             raise ValueError(f"scopes[{c}] has shape {row.shape}; expected a list of one or more variables")
     sizes = np.array([len(row) for row in rows])
+    if isinstance(potential, Potts) and not has_sets and set(sizes.tolist()) == {1, 2}:
+        raise ValueError(
+            f"scopes has rows of unequal length, and scopes[{sizes.argmin()}] looks like an edge that lacks "
+            "an end; complete it, or leave it out, since Potts on one variable costs nothing"
+        )
     members = np.concatenate(rows, dtype=np.int64, casting="unsafe")
     wrong = (members < 0) | (members >= n)
     if wrong.any():
-        c = np.searchsorted(sizes.cumsum(), wrong.argmax(), "right")
+        c = int(np.searchsorted(sizes.cumsum(), wrong.argmax(), "right"))
         raise ValueError(f"scopes[{c}] holds {members[wrong][0]}; expected a variable from 0 to {n - 1}")
     return MixedScopes(sizes, members)
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import finite_array, integer, number, real_array, refuse_where, unlabelled
 from cliquecut._jit import Array
 from cliquecut.model._deferred import deferred_kind
-from cliquecut.model._held import COPIED_ENTRIES, Watched
+from cliquecut.model._held import LARGEST_COPY, Watched
 from cliquecut.model._scopes import Placement, Scope, place_stencil
 
 
@@ -48,7 +48,7 @@ class Neighbors(Scope):
         self._watched: Watched | None = None
         if guide is not None and not deferred_kind(self._guide):
             self._guide = real_array("guide", self._guide)
-            if self._guide.size <= COPIED_ENTRIES:
+            if self._guide.size <= LARGEST_COPY:
                 self._guide = self._guide.copy()
             else:
                 self._watched = Watched("guide", self._guide)

@@ -71,7 +71,7 @@ class LabelSetFunction(LabelSetCost):
     def _cost(self, used: Array) -> tuple[float, int]:
         labels = np.flatnonzero(used) if self._labels is None else self._labels[used[self._labels]]
         value = self._function(frozenset(labels.tolist()))
-        if not isinstance(value, numbers.Real | np.bool_) or not value > -math.inf:
+        if not isinstance(value, numbers.Real | np.bool_) or not float(value) > -math.inf:
             raise ValueError(
                 f"{self!r} returned {value!r} for the labels {labels.tolist()}; expected a number or inf"
             )
