@@ -44,12 +44,22 @@ def power_as_index(x):
     return LEVELS[2 ** x[0]] + sum([k**2 for k in range(x[1])])
 
 
+def in_place(x):
+    squares = np.array([x[0], x[1]])
+    alias = squares
+    squares **= 2
+    listed = []
+    listed.append(x[1])
+    listed += [x[0]]
+    return alias.sum() + sum(listed)
+
+
 def energies(f):
     model = cc.Model(np.zeros((2, 4))).add(cc.Function(f), [[0, 1]])
     return [model.energy(pair) for pair in PAIRS]
 
 
-@pytest.mark.parametrize("f", [powers, narrow, digits, power_as_index])
+@pytest.mark.parametrize("f", [powers, narrow, digits, power_as_index, in_place])
 def test_integers_are_pythons(f):
     assert energies(f) == pytest.approx([f(pair) for pair in PAIRS], rel=1e-14)
 

@@ -88,6 +88,14 @@ def _real_base(base: Any, exponent: Any) -> Any:
 
 
 @_guard
+def _real_base_in_place(base: Any, exponent: Any) -> Any:
+    """`**=` must write to the array that it was given."""
+    if isinstance(base, types.Array):
+        return lambda base, exponent: base
+    return lambda base, exponent: _real_base(base, exponent)
+
+
+@_guard
 def _whole_exponent(base: Any, exponent: Any) -> Any:
     def checked(base: Any, exponent: Any) -> Any:
         if np.any(exponent < 0):
@@ -193,22 +201,33 @@ def _callee(function: Any, variable: Any) -> Any:
     return value if callable(value) or inspect.ismodule(value) else None
 
 
-def _reads_text(function: Any, expression: Any) -> bool:
-    """Numba takes `float("inf")` only while the text is a constant, which a guard would hide."""
-    arguments = expression.args if expression.op == "call" else ()
-    return any(isinstance(ir_utils.guard(ir_utils.find_const, function, each), str) for each in arguments)
+def _is_text_or_list(function: Any, variable: Any) -> bool:
+    """A guard would hide from Numba that the text in `float("inf")` is constant, and what `[]` will hold."""
+    for definition in function._definitions.get(variable.name, ()):
+        if isinstance(definition, ir.Var):
+            definition = ir_utils.guard(ir_utils.get_definition, function, definition)
+        if isinstance(definition, ir.Const | ir.Global | ir.FreeVar) and isinstance(definition.value, str):
+            return True
+        if isinstance(definition, ir.Expr) and definition.op == "build_list":
+            return True
+    return False
 
 
-def _guarded(operation: Any, operands: list[Any], call: Guard, *, real_powers: bool) -> list[Any]:
-    """Return what takes the place of an operation's operands. `call` emits the call of a guard."""
+def _guarded(operation: Any, operands: list[Any], call: Guard, real_base: Guard | None) -> list[Any]:
+    """Return what takes the place of an operation's operands.
+
+    Args:
+        call: emits the call of a guard, and returns its result.
+        real_base: the guard that makes a float of a power's base, if it is to be one.
+    """
     if len(operands) == 1 and operation in _UNARY:
         return [call(_UNARY[operation], *operands)]
     if len(operands) != 2 or operation not in _BINARY:
         return operands
     left, right = (call(_widened, operand) for operand in operands)
     guard = _BINARY[operation]
-    if guard is _whole_exponent and real_powers:
-        return [call(_real_base, left, right), right]
+    if guard is _whole_exponent and real_base is not None:
+        left = call(real_base, left, right)
     return [left, right if guard is None else call(guard, left, right)]
 
 
@@ -245,15 +264,19 @@ def _guard_block(function: Any, block: Any, exact: set[str] | None) -> None:
 
     for statement in block.body:
         operation = _operation(function, statement)
-        if operation is not None and not _reads_text(function, statement.value):
+        if operation is not None and not any(
+            _is_text_or_list(function, operand) for operand in statement.value.list_vars()
+        ):
             step = statement.value
-            real_powers = exact is not None and statement.target.name not in exact
+            real_base = None
+            if exact is not None and statement.target.name not in exact:
+                real_base = _real_base_in_place if step.op == "inplace_binop" else _real_base
             if step.op == "call":
-                step.args = _guarded(operation, list(step.args), call, real_powers=real_powers)
+                step.args = _guarded(operation, list(step.args), call, real_base)
             elif step.op == "unary":
-                (step.value,) = _guarded(operation, [step.value], call, real_powers=real_powers)
+                (step.value,) = _guarded(operation, [step.value], call, real_base)
             else:
-                step.lhs, step.rhs = _guarded(operation, [step.lhs, step.rhs], call, real_powers=real_powers)
+                step.lhs, step.rhs = _guarded(operation, [step.lhs, step.rhs], call, real_base)
         body.append(statement)
     block.body = body
 
