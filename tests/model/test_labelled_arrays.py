@@ -69,4 +69,5 @@ def test_a_chunked_data_array_stays_lazy():
     lazy = cc.Model(lazy_unary).add(cc.Potts(), cc.Neighbors(4, guide=lazy_guide))
     plain = cc.Model(unary).add(cc.Potts(), cc.Neighbors(4, guide=guide))
     assert "in blocks" in repr(lazy)
-    assert lazy.energy(xr.DataArray(labels)) == pytest.approx(plain.energy(labels))
+    for wrap in (xr.DataArray, nullable):
+        assert lazy.energy(wrap(labels)) == pytest.approx(plain.energy(labels))

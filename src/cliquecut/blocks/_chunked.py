@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._checks import real_array
 from cliquecut._jit import Array
 from cliquecut.blocks._tiling import Tiling
 from cliquecut.model._deferred import Deferred, StencilTerm
@@ -18,7 +19,10 @@ class Chunked(Deferred):
     def __init__(self, unary: Any, mask: Any) -> None:
         import dask.array as da
 
-        self.unary, self.mask = da.asarray(unary), None if mask is None else da.asarray(mask)
+        self.unary, self.mask = (
+            da.asarray(unary),
+            None if mask is None else da.asarray(self._plain("mask", mask)),
+        )
         if self.unary.ndim < 2 or not self.unary.size > 0:
             raise ValueError(
                 f"unary has shape {self.unary.shape}; expected (*shape, labels), known and not empty"
@@ -37,6 +41,10 @@ class Chunked(Deferred):
         # An xarray object has this method whatever it holds.
         return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
 
+    def _plain(self, name: str, value: Any) -> Any:
+        """Turn a pandas object, which Dask cannot wrap, into its array."""
+        return real_array(name, value) if hasattr(value, "isna") else value
+
     def price(self, terms: list[StencilTerm], labels: Any) -> tuple[list[float], Array]:
         tally = Tiling(self.unary, self.mask, terms).tally(self.checked_labels("labels", labels))
         costs = iter(tally.costs[1:])
@@ -45,7 +53,7 @@ class Chunked(Deferred):
     def checked_labels(self, name: str, labels: Any) -> Any:
         import dask.array as da
 
-        labels = da.asarray(labels)
+        labels = da.asarray(self._plain(name, labels))
         if labels.shape != self.shape or labels.dtype.kind not in "iu":
             raise ValueError(
                 f"{name} holds {labels.dtype} of shape {labels.shape}; expected integers of {self.shape}"
