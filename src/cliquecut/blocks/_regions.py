@@ -160,7 +160,7 @@ def _ties(block: Block, labels: Array, is_member: Array) -> tuple[Any, Array]:
 
 def _box_preference(tail: Window, head: Window) -> Any:
     """Return a factor just under 1 for each pair: the lower, the larger the least aligned box around it."""
-    penalty = 0.0
+    penalty: Any = 0.0
     for axis, (first, second) in enumerate(zip(np.ogrid[tail], np.ogrid[head], strict=True)):
         if tail[axis] != head[axis]:
             _, level = np.frexp(first ^ second)  # the box has 2 ** level variables along this axis
