@@ -71,5 +71,8 @@ def folded_unary(unary: Unary, parts: list[Cliques], check: Check) -> Array:
     for part in parts:
         if part.size == 1:
             ids = part.ids()
-            np.add.at(costs, part.members(ids)[0], tabulate(part, ids, (unary.n_labels,), check))
+            variables = part.members(ids)[0]
+            tables = tabulate(part, ids, (unary.n_labels,), check)
+            # A forbidden label stays so, though a table's padding is -inf under a negative weight.
+            np.add.at(costs, variables, np.where(costs[variables] < math.inf, tables, 0.0))
     return costs
