@@ -15,6 +15,7 @@ from cliquecut.model._rows import DenseRows, SparseRows
 from cliquecut.model._sums import Energy
 from cliquecut.moves._colouring import colouring_of
 from cliquecut.moves._driver import Driver
+from cliquecut.moves._finer_cut import decided_labels, needs_finer_cut
 from cliquecut.moves._kept_flows import KeptFlows
 from cliquecut.moves._kinds import Exchange, Expand, Fuse, Move, NodeMove, NodeOffer, Offer, Relabel
 from cliquecut.moves._labelling import Labelling
@@ -74,6 +75,8 @@ class Engine:
         self.flows = KeptFlows(count, layout.n_edges, self._precision.flow, layout.n_chunks)
         # The most that any cut since this was reset may have missed: rounding, or inf under a bound or clamp.
         self.slack = 0.0
+        # With two labels: those of the last whole cut that rounding cannot have changed, if that is in doubt.
+        self.decided: Array | None = None
         self.is_busy = False  # true within a move, and so after one was interrupted
         self.is_silent = False  # it changes labels without keeping their energy or telling the run
         self.tracks_slack = problem.n_labels == 2
@@ -150,11 +153,14 @@ class Engine:
         self._cut(move, None, flows, quanta, clamp_gains=True)
         certified = self._conclude(move, flows, quanta)
         self.slack = slack if isinstance(move, Exchange) else math.inf
+        self.decided = None  # the gains were clamped
         return certified
 
     def _conclude(self, move: NodeMove, flows: Array, quanta: Quanta) -> bool:
         """Read the cut, price it, and accept it if it gains. Returns as `_attempt` does."""
         network = self.network
+        if isinstance(move, Exchange) and self.problem.n_labels == 2:
+            self.decided = self._decided(quanta)
         changed, certified = network.read(flows if self.flows else None)
         certified &= not (network.has_hubs and network.leaves_supply) and not isinstance(move, Exchange)
         if has_bounded(quanta):
@@ -199,6 +205,14 @@ class Engine:
             self.run.offer(self.labelling.view, self.energy)
         elif self.energy <= self.run.best:  # dropping labels may take the engine uphill later
             self.run.offer(self.labels.copy(), self.energy)
+
+    def _decided(self, quanta: Quanta) -> Array | None:
+        """Return the last cut's certain labels, by variable; None if none are needed or known."""
+        error = self._rounding(quanta)
+        if error == math.inf or self.layout.tables is not None or not needs_finer_cut(self.problem, error):
+            return None
+        by_node = decided_labels(self.network.residuals, self.layout.n_nodes, error * quanta.per_cost)
+        return self.layout.to_variables(by_node)
 
     def _rounding(self, quanta: Quanta) -> float:
         """By how much the last cut may have missed its best result."""

@@ -19,6 +19,7 @@ from cliquecut.flow._topology import Graph, sort_arcs
 from cliquecut.flow._trees import grow, plant
 from cliquecut.model._rows import DenseRows, cost_of, dense_rows, length_of
 from cliquecut.model._sums import Energy, Running, Subtotal, accumulate
+from cliquecut.moves._finer_cut import decided_labels, needs_finer_cut
 from cliquecut.moves._kinds import Exchange, Expand
 from cliquecut.moves._spread import quanta_for_arrays
 from cliquecut.moves.network._change import is_gain, unary_change
@@ -88,6 +89,7 @@ class Moved(NamedTuple):
     first: Energy  # of the start
     energy: Energy
     slack: float  # the most by which the labels can miss the optimum; inf if that is not known
+    decided: Array | None = None  # (n_variables,) if a finer cut must follow: as `cut_finer` takes them
 
 
 class _Bench(NamedTuple):
@@ -172,9 +174,14 @@ def move_at_once(
     first = energies[0]
     last = energies[-1]
     slack = math.inf
+    decided = None
     if problem.n_labels == 2 and rise < quanta.loss_limit / quanta.per_cost:
         slack = slack_of(quanta, n + 2, [(len(pairs[1]), 2)])
-    return Moved(labels, Energy().plus([Subtotal(first, 0)]), Energy().plus([Subtotal(last, 0)]), slack)
+        if slack < math.inf and needs_finer_cut(problem, slack):
+            decided = decided_labels(_BENCHES.bench.network, n, slack * quanta.per_cost)
+    return Moved(
+        labels, Energy().plus([Subtotal(first, 0)]), Energy().plus([Subtotal(last, 0)]), slack, decided
+    )
 
 
 def move_arrays(

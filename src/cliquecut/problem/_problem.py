@@ -1,5 +1,6 @@
 """What every solver is given in place of a model."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
@@ -14,11 +15,16 @@ from cliquecut.model._term import summers
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
+from cliquecut.problem._paid import Paid, measure_paid, weakest_gain
 from cliquecut.problem._scale import Scale, measure_scale
 from cliquecut.problem._submodularity import is_submodular_on_two_labels
 from cliquecut.problem._terms import CliqueTerm, merged
 
 Mapper = Callable[..., Iterable[Any]]
+
+# Moves round costs to 2**-24 of a typical one. Costs below this share of it keep under four digits.
+_BLURRED = 2.0**-10
+_SMALLEST_TYPICAL = 1e-290  # a finer quantum would leave the range of float64
 
 
 class Problem:
@@ -27,6 +33,8 @@ class Problem:
     def __init__(self, unary: Unary, terms: list[CliqueTerm], label_set_cost: LabelSetTerm | None) -> None:
         self.unary, self.terms, self.label_set_cost = unary, terms, label_set_cost
         self.shape, self.n_variables, self.n_labels = unary.shape, unary.n, unary.n_labels
+        self._most_typical = math.inf  # what `refine_scale` has learned, which outlasts edits
+        self._refined_at = math.nan  # the energy at which it last measured
 
     def parts(self, *, tables: bool = False) -> list[Cliques]:
         """With `groups`, all cliques. `tables` says where those go that can take either form."""
@@ -57,7 +65,43 @@ class Problem:
 
     @cached_property
     def scale(self) -> Scale:
-        return measure_scale(self.unary, self.terms, self.label_set_cost)
+        return measure_scale(self.unary, self.terms, self.label_set_cost).lowered_to(self._most_typical)
+
+    def paid(self, labels: Array) -> Paid:
+        """Measure the costs that a flat labelling pays."""
+        return measure_paid(self.unary, self.terms, self.label_set_cost, labels, self.scale.typical)
+
+    def weakest_gain(self) -> float:
+        """Return the size of the stored negative cost that is nearest to 0; inf if there is none."""
+        return weakest_gain(self.unary, self.terms)
+
+    def refine_scale(self, labels: Callable[[], Array], energy: float, *, for_proof: bool = False) -> bool:
+        """Check the sampled scale against what a good labelling pays, and return True if that lowers it.
+
+        Args:
+            labels: returns the flat labelling, whose energy is `energy`.
+            for_proof: a proof must cover the rounding of every cost, not only of those that are paid.
+        """
+        if "scale" not in vars(self) or energy == math.inf:  # without a scale, nothing has been rounded
+            return False
+        scale = self.scale
+        if self.is_whole and scale.typical * _BLURRED < 1:
+            return False
+        looks_ordinary = min(scale.small, abs(energy) / scale.n_costs) >= _BLURRED * scale.typical
+        was_measured = abs(energy - self._refined_at) <= abs(energy) / 2
+        if not for_proof and (looks_ordinary or was_measured):
+            return False
+        paid = self.paid(labels())
+        if for_proof and 0 < paid.total < scale.n_costs * scale.typical / 4:
+            typical = math.ldexp(scale.typical, math.frexp(paid.total / scale.n_costs / scale.typical)[1])
+        elif 0 < paid.usual < _BLURRED * scale.typical:
+            typical = paid.usual
+        else:
+            self._refined_at = energy
+            return False
+        self._most_typical = max(typical, _SMALLEST_TYPICAL)
+        self.scale = scale.lowered_to(self._most_typical)
+        return self.scale is not scale
 
     def note_edit(self, costs: Array) -> None:
         """Some unary costs have been set to these."""

@@ -25,11 +25,16 @@ class Scale(NamedTuple):
     strongest: float  # ... and in the clique term where it is greatest
     unit: float  # divides all sampled differences, if anything does
     n_costs: int  # of variables and cliques
+    small: float  # the lowest decile of the differences, in the term where that is least
 
     @property
     def fine(self) -> float:
         """A size of cost that a proof must heed, whatever the sample shows."""
         return min(self.typical, _FINE)
+
+    def lowered_to(self, typical: float) -> "Scale":
+        """Return the scale of the same model if costs of this size, or less, are the ones that matter."""
+        return self._replace(typical=typical, strongest=typical) if typical < self.typical else self
 
     def quantum(self, finest: float) -> float:
         """A step just above `finest` in which multiples of `unit` are exact."""
@@ -37,7 +42,7 @@ class Scale(NamedTuple):
 
     def rounding(self, energy: float) -> float:
         """What to take from an energy that is optimal but for the rounding of its sum, to get a bound."""
-        return 1e-3 * self.tolerance(energy) if energy < math.inf else 0.0
+        return min(1e-3 * self.tolerance(energy), 1e-12 * abs(energy)) if energy < math.inf else 0.0
 
     def tolerance(self, energy: float) -> float:
         """A gap that is too small to search for."""
@@ -54,7 +59,7 @@ def measure_scale(unary: Unary, cliques: list[CliqueTerm], label_set_cost: Label
     parts = [part for term in cliques if term.groups is None for part in term.parts]
     grouped = [term.groups for term in cliques if term.groups is not None]
     if not n:
-        return Scale(1.0, 1.0, 1.0, 0)
+        return Scale(1.0, 1.0, 1.0, 0, 1.0)
     rows = unary.packed((_DRAWS[0, : max(4, _SAMPLE * 4 // unary.width)] * n).astype(np.intp))
     samples = [rows.ravel()]
     for part in parts:
@@ -78,7 +83,8 @@ def measure_scale(unary: Unary, cliques: list[CliqueTerm], label_set_cost: Label
     count = n + sum(len(part.present) * max(1, part.size**3 // 50) for part in parts)
     count += sum(3 * len(groups.members) for groups in grouped)
     unit = typical / round(typical / unit) if divides else typical
-    return Scale(typical, max(typical, strongest), unit, count)
+    small = min((float(steps[len(steps) // 10]) for steps in terms if len(steps)), default=typical)
+    return Scale(typical, max(typical, strongest), unit, count, small)
 
 
 def _all_steps(

@@ -12,13 +12,13 @@ from cliquecut._limits import check_limit
 from cliquecut._pace import by_work
 from cliquecut.factors._build import relaxed_factors
 from cliquecut.factors._graph import POTTS, FactorGraph, Seats, count_of, seats_by_variable
+from cliquecut.problem._quadratic import is_quadratic, quadratic_form
 from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers._temperatures import Cooling, cooling
 from cliquecut.solvers.messages._messages import completed
-from cliquecut.solvers.structured._quadratic import is_quadratic, quadratic_form
 from cliquecut.solvers.structured._spins import anneal_spins
 
 _STEP = 2**23  # table entries between checks of the clock

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cliquecut._checks import integer
 from cliquecut.moves._drops import with_drops
 from cliquecut.moves._engine import Writing
+from cliquecut.moves._finer_cut import cut_finer
 from cliquecut.moves._proposals import (
     Proposals,
     checked_proposals,
@@ -18,7 +19,7 @@ from cliquecut.moves._small import move_at_once
 from cliquecut.moves._two_labels import cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
-from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.sospd._primal_dual import check_duals_fit
 from cliquecut.solvers.sospd._sospd import engine_for, run_proposals
 
@@ -32,6 +33,7 @@ class Expansion(Solver):
 
     _name = "expansion"
 
+    @at_every_scale
     def _minimize(self, run: Run) -> None:
         if _move_at_once(run):
             return
@@ -51,6 +53,8 @@ def _move_at_once(run: Run, *, expansions: bool = True, swaps: bool = False) -> 
     run.offer(moved.labels, moved.energy)
     if moved.slack < math.inf:
         run.exhaust(moved.energy.value - moved.slack)
+    if moved.decided is not None:
+        cut_finer(run, moved.decided)
     run.step()
     return run.problem.n_labels > 2 or run.is_solved
 
@@ -66,6 +70,7 @@ class Swap(Solver):
 
     _name = "swap"
 
+    @at_every_scale
     def _minimize(self, run: Run) -> None:
         if _move_at_once(run, expansions=run.is_cold, swaps=True):
             return
@@ -103,6 +108,7 @@ class Fusion(Solver):
         if is_best_height(self.proposals):
             check_duals_fit(problem)
 
+    @at_every_scale
     def _minimize(self, run: Run) -> None:
         engine = engine_for(run, Writing(roof=True, all_tables=is_best_height(self.proposals)))
         cut_two_labels(engine)

@@ -62,6 +62,8 @@ def _expanded_at_once(model: Model) -> Result | None:
     if model.n_labels <= 2 or (moved := move_at_once(problem := prepare(model), None)) is None:
         return None
     energy = moved.energy.value
+    if problem.refine_scale(moved.labels.view, energy):
+        return None
     return Result(
         labels=problem.unary.shaped_labels(moved.labels),
         energy=energy,

@@ -19,9 +19,10 @@ from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._result import Record, Result, Status
-from cliquecut.solvers._verdict import Verdict, judge
+from cliquecut.solvers._verdict import WIDEST_GAP, Verdict, judge
 
 _WORTH_THREADS = 2**16  # variables
+_FLOAT_GAP = 1e-13  # of the energy: a gap that no finer scale can narrow
 
 
 class Minimizer(Protocol):
@@ -57,6 +58,8 @@ class Run(Control):
         self.ratio: float | None = None
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
+        self._proved_gap = 0.0
+        self._measured: tuple[Energy | None, float] = None, 0.0  # of `_size_of_costs`
         self._parent: Run | None = None
         self._pool: ThreadPoolExecutor | None = None
         self.closed = threading.Event()
@@ -239,12 +242,40 @@ class Run(Control):
         """A gap too small to search for."""
         return self.scale.tolerance(self.energy)
 
-    def _verdict(self) -> Verdict:
-        energy = self.energy
-        if not math.isfinite(energy - self.bound):
+    def refine_scale(self) -> bool:
+        """Lower the problem's scale if the best labelling shows it to be too coarse. Return True if so."""
+        if self.energy - self.bound <= _FLOAT_GAP * abs(self.energy) < math.inf:
+            return False
+        was_solved = self.is_solved
+        if not self.problem.refine_scale(
+            self._labels, self.energy, for_proof=self._exhausted and not was_solved
+        ):
+            return False
+        if was_solved:
+            self.note_proved_gap(self.energy - self.bound)
+        return True
+
+    def note_proved_gap(self, gap: float) -> None:
+        """Note a gap that passed for a proof, and so still does in the result, whatever the scale becomes."""
+        self._proved_gap = max(self._proved_gap, gap)
+        if self._parent is not None:
+            self._parent.note_proved_gap(gap)
+
+    def _verdict(self, proved_gap: float = 0.0) -> Verdict:
+        energy, gap = self.energy, self.energy - self.bound
+        if not math.isfinite(gap) or gap == 0:
             return judge(energy, self.bound, 0.0)
-        rounding = self.scale.proof_tolerance if self._exhausted else self.scale.tolerance
-        return judge(energy, self.bound, rounding(energy))
+        rounding = self.scale.proof_tolerance(energy) if self._exhausted else self.scale.tolerance(energy)
+        rounding = max(rounding, proved_gap)
+        if WIDEST_GAP * abs(energy) < gap <= rounding:
+            rounding = WIDEST_GAP * self._size_of_costs()
+        return judge(energy, self.bound, rounding)
+
+    def _size_of_costs(self) -> float:
+        """Return the summed sizes of the best labelling's costs. If it pays none, a better one must gain."""
+        if self._measured[0] is not self.best:
+            self._measured = self.best, self.problem.paid(self.labels).total or self.problem.weakest_gain()
+        return self._measured[1]
 
     @property
     def is_solved(self) -> bool:
@@ -306,7 +337,7 @@ class Run(Control):
         super().step()
 
     def result(self, status: Status) -> Result:
-        energy, (proved, bound) = self.energy, self._verdict()
+        energy, (proved, bound) = self.energy, self._verdict(self._proved_gap)
         status = status if status == "running" else proved or status
         past = (Record(time, e, min(b, bound)) for time, e, b in self.history)
         return Result(

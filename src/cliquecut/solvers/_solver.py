@@ -1,7 +1,9 @@
 """What every method has in common."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
@@ -19,3 +21,18 @@ class Solver:
     def _minimize(self, run: Run) -> None:
         """Offer labellings and bounds to the run, and return on convergence."""
         raise NotImplementedError
+
+
+S = TypeVar("S", bound=Solver)
+
+
+def at_every_scale(minimize: Callable[[S, Run], None]) -> Callable[[S, Run], None]:
+    """Repeat a method that rounds costs, as long as its result pays costs that the rounding has blurred."""
+
+    @functools.wraps(minimize)
+    def repeated(solver: S, run: Run) -> None:
+        minimize(solver, run)
+        while run.refine_scale():
+            minimize(solver, run)
+
+    return repeated

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from cliquecut.solvers._result import Status
 
+# No proof leaves a wider gap than this share of the costs that the labelling pays, whatever seems typical.
+WIDEST_GAP = 1e-7
+
 
 class Verdict(NamedTuple):
     status: Status | None  # None if nothing is proved

@@ -10,7 +10,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.flow._cut import Cut
 from cliquecut.flow._hubs import Hubs
-from cliquecut.flow._network import SOURCE, new_network, save_flows
+from cliquecut.flow._network import SOURCE, Network, new_network, save_flows
 from cliquecut.flow._roof import new_repulsions, solve_roof
 from cliquecut.flow._search import new_search
 from cliquecut.model._rows import Rows
@@ -89,6 +89,11 @@ class MoveNetwork:
         self._run, self._cut.check = run, run.check
         if self._slabs is not None:
             self._slabs.run = run
+
+    @property
+    def residuals(self) -> Network:
+        """The network as the last cut left it, until `read`."""
+        return self._network
 
     @property
     def has_hubs(self) -> bool:

@@ -104,6 +104,23 @@ class _Plan:
 
     def follow(self) -> None:
         """Take the steps in order. Before `_use_the_time`, only the layered cut looks at the clock."""
+        run = self._run
+        while True:
+            scale = self._problem.scale
+            is_done = self._without_the_clock()
+            run.refine_scale()
+            if run.is_solved or self._problem.scale is scale:
+                break
+            self._search = None  # its costs were capped for the coarser scale
+        if is_done:
+            return
+        if math.isfinite(run.time_limit):
+            self._use_the_time()
+        if run.lasting is not None:  # the next edit goes on from where the moves end
+            run.attempt("moves", Remedies(run).moves)
+
+    def _without_the_clock(self) -> bool:
+        """Return True if that answers an edit, which must come soon."""
         run, plain = self._run, self._problem.label_set_cost is None
         resumes = run.lasting is not None and run.lasting.engine is not None
         remedies = Remedies(run)
@@ -111,8 +128,8 @@ class _Plan:
             run.attempt("dynamic programming", self._directly)
         if resumes and not solve_ordered(run, remedies.structure, self._note):
             remedies.moves()
-        if resumes and run.energy < math.inf and not self._small:  # an edit's answer must come soon
-            return
+        if resumes and run.energy < math.inf and not self._small:
+            return True
         if not run.is_solved:
             remedies.apply()
         if not run.is_solved and not remedies.is_settled:
@@ -120,10 +137,7 @@ class _Plan:
         if not run.is_solved and self._is_proof_worth_a_try(remedies):
             prove = self._try_to_prove if plain else self._search_label_sets
             run.attempt("exact", lambda: prove(self._untimed_effort()))
-        if math.isfinite(run.time_limit):
-            self._use_the_time()
-        if run.lasting is not None:  # the next edit goes on from where the moves end
-            run.attempt("moves", remedies.moves)
+        return False
 
     def _directly(self) -> None:
         """Narrow models need no search. Each limit is work of a second or two at most."""

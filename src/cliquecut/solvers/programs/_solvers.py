@@ -9,7 +9,7 @@ from cliquecut.factors._capping import with_margin
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
-from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
 from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
 from cliquecut.solvers.programs._search import ExactSearch, search_label_sets, solve_whole
@@ -65,6 +65,7 @@ class Exact(_Programmed):
 
     _name = "exact"
 
+    @at_every_scale
     def _minimize(self, run: Run) -> None:
         effort = Effort()
         run.note_step(self._name)

@@ -11,7 +11,7 @@ from cliquecut.moves._schedules import expand
 from cliquecut.moves._two_labels import cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
-from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.sospd._guarantee import Guarantee
 from cliquecut.solvers.sospd._primal_dual import PrimalDual, check_duals_fit
 
@@ -55,6 +55,7 @@ class SoSPD(Solver):
         if self.guaranteed or is_best_height(self.proposals):
             check_duals_fit(problem)
 
+    @at_every_scale
     def _minimize(self, run: Run) -> None:
         needs_duals = self.guaranteed or is_best_height(self.proposals)
         engine = engine_for(run, Writing(self.bound, self.guaranteed, all_tables=needs_duals))

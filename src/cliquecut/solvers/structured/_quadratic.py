@@ -1,4 +1,4 @@
-"""Two labels and pairs of either sign: the quadratic pseudo-Boolean form, and its roof dual."""
+"""The roof dual of a problem with two labels and pairs of either sign."""
 
 import math
 from typing import NamedTuple
@@ -12,59 +12,18 @@ from cliquecut.flow._listed import LARGEST, Edges, minimum_cut
 from cliquecut.flow._network import SOURCE
 from cliquecut.flow._topology import new_graph
 from cliquecut.model._model import Model, check_model
-from cliquecut.problem._problem import Problem, prepare
+from cliquecut.problem._problem import prepare
+from cliquecut.problem._quadratic import Quadratic, is_quadratic, quadratic_form
 from cliquecut.problem._scale import Scale
-from cliquecut.problem._tables import folded_unary, pair_tables
 
 UNDECIDED = -1
 _QUANTUM = 2.0**-27  # of a typical cost: a tenth of what a proof may lose on each
 _NUDGE = 0.01  # quanta, so that costs such as tenths round down to what they stand for, and ties stay ties
 
 
-class Quadratic(NamedTuple):
-    """`constant`, plus non-negative costs. Every row and column of a table has a 0, as has each unary row."""
-
-    constant: float  # inf if nothing is allowed
-    error: float  # of the constant's rounding
-    unary: Array
-    ends: Array  # (2, pairs)
-    tables: Array  # (2, 2, pairs)
-
-
 class Roof(NamedTuple):
     labels: Array  # that every optimum has, or UNDECIDED
     bound: float
-
-
-def is_quadratic(problem: Problem) -> bool:
-    plain = problem.n_labels == 2 and problem.label_set_cost is None and not problem.groups()
-    return plain and all(part.size <= 2 for part in problem.parts())
-
-
-def quadratic_form(problem: Problem, check: Check) -> Quadratic:
-    unary, n = folded_unary(problem.unary, problem.parts(), check), problem.n_variables
-    listed, stacks = [np.empty((2, 0), np.int64)], [np.empty((2, 2, 0))]
-    for part in problem.parts():
-        for ids, tables, weights in pair_tables(part, 2, check) if part.size == 2 else ():
-            listed.append(part.members(ids))
-            stacks.append(tables.transpose(1, 2, 0) * weights)
-    ends, tables, size = np.hstack(listed), np.concatenate(stacks, axis=2), 0.0
-    for variables, rows in zip(ends, (tables, tables.swapaxes(0, 1)), strict=True):
-        for label in range(2):
-            check()
-            least = _take_least(rows[label])
-            unary[:, label] += np.bincount(variables, least, n)
-            size -= least.sum(where=least < 0)
-    least = _take_least(unary.T)
-    return Quadratic(math.fsum(least), 1e-14 * (size - least.sum(where=least < 0)), unary, ends, tables)
-
-
-def _take_least(costs: Array) -> Array:
-    """Subtract from each column of two costs its least, and return those."""
-    least = np.minimum(costs[0], costs[1])
-    with np.errstate(invalid="ignore"):
-        costs[...] = np.where(least < math.inf, costs - least, 0.0)
-    return np.asarray(least)
 
 
 def _implications(form: Quadratic) -> tuple[Array, Array, Array]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, kernel, u32
+from cliquecut.problem._quadratic import Quadratic
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._temperatures import cooling
-from cliquecut.solvers.structured._quadratic import Quadratic
 
 _STEP = 2**23  # visits and couplings between checks of the clock
 _SWEEP_OVERHEAD = 32  # visits that a sweep counts for by itself, which keeps a batch's temperatures few
