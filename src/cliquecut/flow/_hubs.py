@@ -9,7 +9,7 @@ from cliquecut.flow._network import Network
 from cliquecut.flow._search import N_NODES, new_search
 from cliquecut.flow._topology import Joined, new_graph
 
-ENDLESS = 2**61
+INFINITE_CAPACITY = 2**61
 # A node with many arcs is scanned whenever it loses its parent, so members hang on a tree of hubs.
 _FAN_OUT = 16
 
@@ -52,7 +52,7 @@ class Hubs:
             branch = ((sizes.cumsum() - sizes)[owner] + rank // _FAN_OUT)[~direct]
             self.link(branches[branch], members[~direct], forward[~direct], backward[~direct])
             members = branches
-            forward = backward = np.full(len(branches), ENDLESS)
+            forward = backward = np.full(len(branches), INFINITE_CAPACITY)
 
     def attach(self, cut: Cut) -> Cut:
         """A cut of a copy of the network, with its flow so far and these nodes."""

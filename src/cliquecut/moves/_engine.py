@@ -23,8 +23,8 @@ from cliquecut.moves.network._change import Change, subtotal_change
 from cliquecut.moves.network._layout import Layout, estimated_bytes
 from cliquecut.moves.network._move_network import MoveNetwork
 from cliquecut.moves.network._precision import choose_precision
-from cliquecut.moves.network._quanta import Quanta, coarser, has_bounded, slack_of
-from cliquecut.moves.network._variables import keep_holders
+from cliquecut.moves.network._quanta import Quanta, coarser, cut_error_bound, has_bounded
+from cliquecut.moves.network._variables import keep_chunks_with
 from cliquecut.moves.network._worker import Worker
 from cliquecut.problem._problem import Problem
 
@@ -133,7 +133,7 @@ class Engine:
         if isinstance(move, Exchange | Relabel) and self.layout.n_chunks > 1:
             chunks = np.ones(self.layout.n_chunks, bool) if chunks is None else chunks
             first = move.alpha if isinstance(move, Exchange) else move.beta
-            keep_holders(self.labelling.variables, first, move.beta, chunks)
+            keep_chunks_with(self.labelling.variables, first, move.beta, chunks)
         return chunks
 
     def _flows_of(self, move: Move, key: Hashable) -> Array:
@@ -221,7 +221,9 @@ class Engine:
         cliques = [(len(part.cliques.present), part.cliques.size) for part in self.layout.parts]
         steps = self.problem.n_variables + sum(3 * len(groups.members) for groups in self.layout.groups) + 2
         label_set = self.labelling.label_set_costs(self.labelling.variables.label)
-        return slack_of(quanta, steps, cliques) + 1e-14 * sum(abs(part.finite[0]) for part in label_set)
+        return cut_error_bound(quanta, steps, cliques) + 1e-14 * sum(
+            abs(part.finite[0]) for part in label_set
+        )
 
     @contextlib.contextmanager
     def ignoring_label_set(self) -> Iterator[None]:
@@ -314,7 +316,10 @@ class Engine:
         self.flows.note_change(self.network.region.widen(self.layout.chunks_of(nodes), 1))
         cheapest = labelling.unary.cheapest(nodes)
         with np.errstate(invalid="ignore"):
-            far = labelling.held[nodes] - labelling.unary.at(nodes, cheapest) > self.quanta.largest_gain / 2
+            far = (
+                labelling.current_unary[nodes] - labelling.unary.at(nodes, cheapest)
+                > self.quanta.largest_gain / 2
+            )
         if (change := self._forced(nodes[far], cheapest[far])) is not None:
             labelling.accept(change)
             self.flows.note_change(change.touched)

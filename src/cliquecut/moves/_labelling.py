@@ -30,7 +30,7 @@ class Labelling:
         self.variables = Variables(label, label.copy(), np.ones(len(label), np.uint8), movable, layout.shift)
         # Each node's current unary cost, where reading its row would miss the cache, or edits need it.
         is_long = isinstance(self.rows, SparseRows) or self.unary.width * self.unary.values.itemsize > 64
-        self.held = np.empty(len(label) if is_long or lasts else 0)
+        self.current_unary = np.empty(len(label) if is_long or lasts else 0)
         self.place(label)
         self.energy, self._drift = energy, 0.0
         self._offers: list[NodeOffer] = []
@@ -56,12 +56,14 @@ class Labelling:
 
     def commit(self, change: Change) -> None:
         """Change the labels, but not the energy."""
-        commit(self.variables, change.chunks, self.rows, self.held)
+        commit(self.variables, change.chunks, self.rows, self.current_unary)
 
     def place(self, by_node: Array) -> None:
         """Change all labels, but not the energy."""
         self.variables.other[:], self.variables.role[:] = by_node, MOVING
-        commit(self.variables, np.arange(self._layout.n_chunks, dtype=np.uint32), self.rows, self.held)
+        commit(
+            self.variables, np.arange(self._layout.n_chunks, dtype=np.uint32), self.rows, self.current_unary
+        )
 
     def accept(self, change: Change) -> None:
         self.commit(change)
@@ -78,8 +80,8 @@ class Labelling:
         for offer in self._offers:
             near = offer.nodes.searchsorted(nodes.astype(np.uint32)).clip(max=len(offer.nodes) - 1)
             offer.costs[near] = self.unary.at(offer.nodes[near], offer.labels[near])
-        before, after = self.held[nodes], self.unary.at(nodes, self.variables.label[nodes])
-        self.held[nodes] = after
+        before, after = self.current_unary[nodes], self.unary.at(nodes, self.variables.label[nodes])
+        self.current_unary[nodes] = after
         total, lost, magnitude, forbidden, _ = listed_change(before, after)
         self._add([Subtotal((total, lost), int(forbidden))], magnitude)
 

@@ -24,16 +24,23 @@ from cliquecut.moves._kinds import Exchange, Expand
 from cliquecut.moves._spread import quanta_for_arrays
 from cliquecut.moves.network._change import is_gain, unary_change
 from cliquecut.moves.network._pairs import (
-    Lanes,
+    PairBatch,
     PairCost,
     Pairs,
-    new_lanes,
+    new_pair_batch,
     pair_change,
     pair_cost,
     shared_cost,
     write_pairs,
 )
-from cliquecut.moves.network._quanta import PEAK_GAIN, VIOLATION, Quanta, exact_quanta, fine_quanta, slack_of
+from cliquecut.moves.network._quanta import (
+    PEAK_GAIN,
+    VIOLATION,
+    Quanta,
+    cut_error_bound,
+    exact_quanta,
+    fine_quanta,
+)
 from cliquecut.moves.network._variables import (
     FLIPPED,
     Opening,
@@ -98,7 +105,7 @@ class _Bench(NamedTuple):
     network: Network
     search: Search
     target: Target
-    lanes: Lanes
+    lanes: PairBatch
     room: Array
     other: Array
     role: Array
@@ -119,7 +126,7 @@ class _Benches(threading.local):
             network,
             new_search(n),
             target,
-            new_lanes(),
+            new_pair_batch(),
             new_room(),
             other=np.empty(n, np.int32),
             role=np.empty(n, np.uint8),
@@ -176,7 +183,7 @@ def move_at_once(
     slack = math.inf
     decided = None
     if problem.n_labels == 2 and rise < quanta.loss_limit / quanta.per_cost:
-        slack = slack_of(quanta, n + 2, [(len(pairs[1]), 2)])
+        slack = cut_error_bound(quanta, n + 2, [(len(pairs[1]), 2)])
         if slack < math.inf and needs_finer_cut(problem, slack):
             decided = decided_labels(_BENCHES.bench.network, n, slack * quanta.per_cost)
     return Moved(

@@ -62,7 +62,7 @@ def count_change(before: float, after: float, sums: Sums) -> Sums:
 
 
 @kernel
-def unary_change(variables: Variables, chunks: Array, unary: Rows, held: Array) -> Sums:
+def unary_change(variables: Variables, chunks: Array, unary: Rows, current_unary: Array) -> Sums:
     """The sums for the chunks' variables that have a role, if they take their other labels."""
     sums = NO_SUMS
     for chunk in chunks:
@@ -70,7 +70,9 @@ def unary_change(variables: Variables, chunks: Array, unary: Rows, held: Array) 
         for u in range(first, end):
             if variables.role[u] != FIXED:
                 sums = count_change(
-                    current_cost(variables, unary, held, u), cost_of(unary, u, variables.other[u]), sums
+                    current_cost(variables, unary, current_unary, u),
+                    cost_of(unary, u, variables.other[u]),
+                    sums,
                 )
     return sums
 

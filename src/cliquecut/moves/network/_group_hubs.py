@@ -9,7 +9,7 @@ and for expansions if the tolerance is at most half the size.
 import numpy as np
 
 from cliquecut._jit import Array, helper, kernel
-from cliquecut.flow._hubs import ENDLESS, Hubs
+from cliquecut.flow._hubs import INFINITE_CAPACITY, Hubs
 from cliquecut.model._groups import Groups, dissent_cost
 from cliquecut.moves.network._quanta import VIOLATION, Quanta, quantize_all
 from cliquecut.moves.network._variables import FIXED, FLIPPED, Variables
@@ -31,7 +31,9 @@ def add_group_hubs(groups: Groups, variables: Variables, quanta: Quanta, hubs: H
         listed, capacity = members[side, : sizes[side].sum()], quantize_all(quanta, slopes[side, active])
         hubs.fan(nodes[side, active], sizes[side, active], listed, capacity, outward=side == _SOURCE)
     both = sizes.all(axis=0)
-    hubs.link(nodes[_SOURCE, both], nodes[_SINK, both], ENDLESS)  # only one of the savings can be had
+    hubs.link(
+        nodes[_SOURCE, both], nodes[_SINK, both], INFINITE_CAPACITY
+    )  # only one of the savings can be had
     if groups.weights.min() < 0:  # those groups were left out, so the cut proves nothing
         quanta.notes[VIOLATION] = np.inf
 

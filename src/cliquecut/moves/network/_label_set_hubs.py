@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from cliquecut._jit import Array, kernel
-from cliquecut.flow._hubs import ENDLESS, Hubs
+from cliquecut.flow._hubs import INFINITE_CAPACITY, Hubs
 from cliquecut.model.label_sets._base import Refunds
 from cliquecut.moves._kinds import Exchange, Expand, NodeMove, Relabel
 from cliquecut.moves.network._quanta import VIOLATION, Quanta, quantize_all
@@ -68,7 +68,9 @@ def _refund(
     if groups:
         members, amounts = zip(*groups, strict=True)
         nodes = hubs.add(-quantize_all(quanta, -np.array(amounts)))
-        hubs.fan(nodes, np.array(list(map(len, members))), np.concatenate(members), ENDLESS, outward=True)
+        hubs.fan(
+            nodes, np.array(list(map(len, members))), np.concatenate(members), INFINITE_CAPACITY, outward=True
+        )
 
 
 def _fan_labels(hubs: Hubs, labels: Array, excess: Array, choice: Array, variables: Variables) -> Array:
@@ -78,7 +80,7 @@ def _fan_labels(hubs: Hubs, labels: Array, excess: Array, choice: Array, variabl
     members = np.flatnonzero(np.isin(choice, labels, kind="table") & (variables.role != FIXED))
     sizes, nodes = np.bincount(choice[members])[labels], hubs.add(excess)
     members = members[np.argsort(choice[members], kind="stable")]
-    hubs.fan(nodes, sizes, members, ENDLESS, outward=choice is variables.label)
+    hubs.fan(nodes, sizes, members, INFINITE_CAPACITY, outward=choice is variables.label)
     return nodes
 
 
@@ -100,7 +102,7 @@ def _swap(
         alone = value(label)
         if alone < both:
             node = hubs.add(-sign * quantize_all(quanta, np.array([alone - both])))
-            hubs.fan(node, np.array([len(members)]), members, ENDLESS, outward=sign > 0)
+            hubs.fan(node, np.array([len(members)]), members, INFINITE_CAPACITY, outward=sign > 0)
         if alone > both or both == math.inf:
             quanta.notes[VIOLATION] = math.inf
 

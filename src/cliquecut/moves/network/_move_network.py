@@ -36,7 +36,7 @@ class Labelled(Protocol):
 
     variables: Variables
     rows: Rows
-    held: Array
+    current_unary: Array
 
 
 class MoveNetwork:
@@ -103,7 +103,7 @@ class MoveNetwork:
     def build(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> None:
         """Write the move on the flagged chunks, or on all, starting from `flows`."""
         target = Target(self._network.capacity, self._network.excess, flows, self._repulsions)
-        self._task = Task(move, self._labelling.rows, self._labelling.held, target, self.singles)
+        self._task = Task(move, self._labelling.rows, self._labelling.current_unary, target, self.singles)
         self._quanta = quanta
         self.clear()
         quanta.notes.fill(0)
@@ -197,7 +197,7 @@ class MoveNetwork:
         variables, chunks = labelling.variables, changed.nonzero()[0].astype(np.uint32)
 
         def price(worker: Worker, owners: Array, chunks: Array) -> list[Sums]:
-            unary = unary_change(variables, chunks, labelling.rows, labelling.held)
+            unary = unary_change(variables, chunks, labelling.rows, labelling.current_unary)
             return [unary, *worker.price(owners, touched)]
 
         sums = [each for share in self._each(price, self.region.owners(chunks), chunks) for each in share]

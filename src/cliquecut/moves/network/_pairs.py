@@ -43,7 +43,7 @@ class Pairs(NamedTuple):
     stride: int
 
 
-class Lanes(NamedTuple):
+class PairBatch(NamedTuple):
     """Scratch space for a batch of pairs, one a column."""
 
     ids: Array
@@ -54,10 +54,10 @@ class Lanes(NamedTuple):
     table: Array  # as `wire_pairs` reads it
 
 
-def new_lanes() -> Lanes:
+def new_pair_batch() -> PairBatch:
     ids, members = np.empty(_WIDTH, np.uint32), np.empty((2, _WIDTH), np.uint32)
     labels, table = np.empty((2, 2, _WIDTH), np.int32), np.zeros((4, _WIDTH), np.int64)
-    return Lanes(ids, members, labels, np.empty(_WIDTH), np.empty((2, _WIDTH)), table)
+    return PairBatch(ids, members, labels, np.empty(_WIDTH), np.empty((2, _WIDTH)), table)
 
 
 def shared_cost(term: CliqueTerm, pairs: Cliques, n_labels: int) -> PairCost | None:
@@ -109,7 +109,7 @@ def write_pairs(
     quanta: Quanta,
     target: Target,
     swapping: bool,
-    lanes: Lanes,
+    lanes: PairBatch,
 ) -> None:
     """Write the chunks' pairs that have a member with a role into the target."""
     position, last = 0, len(pairs.present) - max(pairs.offsets[0], pairs.offsets[1])
@@ -139,7 +139,7 @@ def _are_most_free(role: Array) -> bool:
 
 
 @helper
-def _load_row(pairs: Pairs, first: int, count: int, variables: Variables, lanes: Lanes) -> None:
+def _load_row(pairs: Pairs, first: int, count: int, variables: Variables, lanes: PairBatch) -> None:
     """Load consecutive pairs of a stencil by plain copies. Idle ones come to empty edges."""
     present, weights = pairs.present[first:], lanes.weights
     if len(pairs.weights) > 1:
@@ -171,7 +171,7 @@ def _copy(source: Array, out: Array) -> None:
 
 
 @helper
-def _load_free(pairs: Pairs, first: int, end: int, variables: Variables, lanes: Lanes) -> tuple[int, int]:
+def _load_free(pairs: Pairs, first: int, end: int, variables: Variables, lanes: PairBatch) -> tuple[int, int]:
     """Load the next pairs that have a member with a role. Returns where to go on, and their number."""
     count, ids, role = 0, lanes.ids, variables.role
     while first < end and count < _WIDTH // 2:
@@ -191,7 +191,7 @@ def _load_free(pairs: Pairs, first: int, end: int, variables: Variables, lanes: 
 
 
 @subroutine
-def _tabulate(cost: PairCost, count: int, quanta: Quanta, lanes: Lanes) -> None:
+def _tabulate(cost: PairCost, count: int, quanta: Quanta, lanes: PairBatch) -> None:
     """Fill `lanes.table` from the loaded labels, in loops that vectorise."""
     for subset in range(4):
         tails, heads = lanes.labels[subset & 1, 0], lanes.labels[subset >> 1, 1]

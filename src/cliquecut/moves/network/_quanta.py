@@ -55,7 +55,7 @@ def has_bounded(quanta: Quanta) -> bool:
     return bool(quanta.notes[VIOLATION] > (0 if quanta.are_exact else _ROUNDING))
 
 
-def slack_of(quanta: Quanta, steps: int, cliques: list[tuple[int, int]]) -> float:
+def cut_error_bound(quanta: Quanta, steps: int, cliques: list[tuple[int, int]]) -> float:
     """By how much a cut may have missed its best result, given its cliques' numbers and sizes.
 
     `steps` is the number of other costs that were rounded.

@@ -34,16 +34,16 @@ def span(variables: Variables, chunk: int) -> tuple[int, int]:
 
 
 @helper
-def current_cost(variables: Variables, unary: Rows, held: Array, u: int) -> float:
-    """`held`, unless it is empty, has each variable's cost, which spares a cache miss in a long row."""
-    return f64(held[u] if len(held) else cost_of(unary, u, variables.label[u]))
+def current_cost(variables: Variables, unary: Rows, current_unary: Array, u: int) -> float:
+    """`current_unary`, unless it is empty, has each variable's cost, which spares a cache miss in a long row."""
+    return f64(current_unary[u] if len(current_unary) else cost_of(unary, u, variables.label[u]))
 
 
 class Opening(NamedTuple):
     """What opening a variable reads and writes, beside the variables."""
 
     unary: Rows
-    held: Array
+    current_unary: Array
     quanta: Quanta
     excess: Array
 
@@ -106,7 +106,7 @@ def _run_of(variables: Variables, chunks: Array, position: int) -> tuple[int, in
 def _price_one(variables: Variables, u: int, cost: float, opening: Opening) -> None:
     """Set the excess of a variable that has been given a role, or fix it again if it cannot move."""
     if cost < math.inf and (not len(variables.movable) or variables.movable[u]):
-        change = cost - current_cost(variables, opening.unary, opening.held, u)
+        change = cost - current_cost(variables, opening.unary, opening.current_unary, u)
         note_gain(opening.quanta, change)
         opening.excess[u] = quantize(opening.quanta, change) * (1 if variables.role[u] == FLIPPED else -1)
     else:
@@ -116,10 +116,10 @@ def _price_one(variables: Variables, u: int, cost: float, opening: Opening) -> N
 @helper
 def _price_all(variables: Variables, start: int, count: int, opening: Opening, room: Array) -> None:
     """As `_price_one` for a run of variables, in loops that vectorise. What is unusual is done singly."""
-    (unary, held, quanta, _), role, excess = opening, variables.role[start:], opening.excess[start:]
-    moved, now = room[0, :count], held[start:] if len(held) else room[1]
+    (unary, current_unary, quanta, _), role, excess = opening, variables.role[start:], opening.excess[start:]
+    moved, now = room[0, :count], current_unary[start:] if len(current_unary) else room[1]
     _gather(unary, start, variables.other[start:], moved)
-    if not len(held):
+    if not len(current_unary):
         _gather(unary, start, variables.label[start:], now[:count])
     unusual = 0
     for b in range(count):
@@ -170,15 +170,15 @@ def read_cut(variables: Variables, chunks: Array, side: Array, changed: Array) -
 
 
 @kernel
-def commit(variables: Variables, chunks: Array, unary: Rows, held: Array) -> None:
-    """Give the chunks' variables that have a role their other label and, in `held`, its cost."""
+def commit(variables: Variables, chunks: Array, unary: Rows, current_unary: Array) -> None:
+    """Give the chunks' variables that have a role their other label and, in `current_unary`, its cost."""
     for chunk in chunks:
         first, end = span(variables, chunk)
         for u in range(first, end):
             if variables.role[u] != FIXED:
                 variables.label[u], variables.role[u] = variables.other[u], FIXED
-                if len(held):
-                    held[u] = cost_of(unary, u, variables.other[u])
+                if len(current_unary):
+                    current_unary[u] = cost_of(unary, u, variables.other[u])
 
 
 @kernel
@@ -191,7 +191,7 @@ def discard(variables: Variables, chunks: Array) -> None:
 
 
 @kernel
-def keep_holders(variables: Variables, alpha: int, beta: int, flags: Array) -> None:
+def keep_chunks_with(variables: Variables, alpha: int, beta: int, flags: Array) -> None:
     """Unflag the chunks in which no variable has the label α or β."""
     for chunk in range(len(flags)):
         if flags[chunk]:

@@ -9,7 +9,7 @@ from cliquecut.moves._kinds import Exchange, NodeMove, NodeOffer
 from cliquecut.moves.network._change import Sums, clique_change
 from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
-from cliquecut.moves.network._pairs import Pairs, new_lanes, pair_change, write_pairs
+from cliquecut.moves.network._pairs import Pairs, new_pair_batch, pair_change, write_pairs
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._region import Selector
 from cliquecut.moves.network._variables import Opening, Variables, new_room, open_chunks, open_offer
@@ -30,7 +30,7 @@ class Task(NamedTuple):
 
     move: NodeMove
     unary: Rows
-    held: Array
+    current_unary: Array
     target: Target
     singles: Array
 
@@ -41,7 +41,7 @@ class Worker:
         self._bound, self._guaranteed = bound, guaranteed
         self._boundings: dict[tuple[int, bool], Bounding] = {}
         self._pairs: list[Pairs] = []
-        self._lanes, self._room = new_lanes(), new_room()
+        self._lanes, self._room = new_pair_batch(), new_room()
         self._sources: dict[int, Source] = {}  # by part, for the others
         for index, part in enumerate(layout.parts):
             cliques, edges = part.cliques, (part.first_edge, part.stride)
@@ -54,7 +54,7 @@ class Worker:
         self._select = Selector([layout.parts[index] for index in self._sources], variables.role)
 
     def build(self, task: Task, opened: Array, written: Array, quanta: Quanta) -> None:
-        opening = Opening(task.unary, task.held, quanta, task.target.excess)
+        opening = Opening(task.unary, task.current_unary, quanta, task.target.excess)
         if isinstance(task.move, NodeOffer):
             open_offer(self._variables, opened, task.move, opening)
         else:
