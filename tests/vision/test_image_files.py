@@ -160,3 +160,20 @@ def test_nifti_is_not_turned_by_guess(capsys):
         nibabel.load("out.nii").dataobj,
         vision.scribble(voxels, np.where(seeds, seeds, np.int8(-1)), (1, 1, 6)),
     )
+
+
+@pytest.mark.parametrize("is_colour", [False, True])
+@pytest.mark.parametrize(
+    ("name", "file_format", "tolerance"),
+    [("a.jpg", "JPEG", 5), ("a.JPEG", "JPEG", 5), ("a.bmp", "BMP", 0), ("a.webp", "WEBP", 5)],
+)
+def test_pictures_are_written_in_the_format_of_their_name(name, file_format, tolerance, is_colour):
+    y, x = np.indices((24, 32))
+    ramps = np.dstack([40 + 2 * y, 200 - 2 * x, 90 + x + y]).astype(np.uint8)
+    picture = ramps if is_colour else ramps[..., 1]
+    write_image(Path(name), picture)
+    with Image.open(name) as written:
+        assert written.format == file_format
+    pixels = read_image(Path(name))  # WebP has no grey mode, so it gives three channels
+    assert pixels.shape[:2] == (24, 32)
+    assert np.abs(np.atleast_3d(pixels).astype(int) - np.atleast_3d(picture)).max() <= tolerance

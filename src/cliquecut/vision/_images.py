@@ -82,7 +82,6 @@ def check_holds(path: Path, image: Array) -> None:
 
 def write_image(path: Path, image: Array) -> None:
     import imagecodecs
-    import imageio.v3 as iio
     from PIL import Image
 
     suffix = path.suffix.lower()
@@ -97,7 +96,7 @@ def write_image(path: Path, image: Array) -> None:
         elif suffix == ".pfm":
             Image.fromarray(image).save(file, "PPM")
         else:
-            iio.imwrite(file, image, plugin="pillow", extension=suffix, quality=95)
+            Image.fromarray(image).save(file, Image.registered_extensions()[suffix], quality=95)
 
 
 def files_in(source: Path, suffixes: tuple[str, ...], what: str) -> list[Path]:
