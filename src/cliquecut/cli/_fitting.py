@@ -1,6 +1,5 @@
 """The command that chooses the settings of `segment`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +19,7 @@ from cliquecut.cli._class_options import (
     Stretch,
     ignored,
 )
-from cliquecut.cli._output import Json, Threads, check_output, note, output_option, report
+from cliquecut.cli._output import Json, Threads, check_output, note, output_option, report, stderr_is_terminal
 from cliquecut.cli._subject import Subject
 from cliquecut.vision._class_tables import read_cooccurrence
 from cliquecut.vision._colour_tables import read_classes
@@ -74,7 +73,7 @@ def fit(
 
     workers = usable_cores() if threads is None else integer("threads", threads, minimum=1)
     trials = Trials(
-        (example(*files) for files in _matched(scores, images, labels)), workers, sys.stderr.isatty()
+        (example(*files) for files in _matched(scores, images, labels)), workers, stderr_is_terminal()
     )
     if names is not None and len(names) != trials.n_classes:
         raise ValueError(

@@ -63,8 +63,13 @@ def warnings_as_notes() -> Iterator[None]:
         yield
 
 
+def stderr_is_terminal() -> bool:
+    """Return True if progress bars can be shown. A host's replacement stream may have no `isatty`."""
+    return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+
+
 def new_job(time_limit: float | None, threads: int | None = None) -> Job:
-    return Job(time_limit, sys.stderr.isatty(), threads)
+    return Job(time_limit, stderr_is_terminal(), threads)
 
 
 @contextlib.contextmanager

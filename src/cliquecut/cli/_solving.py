@@ -1,6 +1,5 @@
 """The command that solves a model file."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from cliquecut.cli._output import (
     note,
     output_option,
     report,
+    stderr_is_terminal,
     warnings_as_notes,
     write_figure,
 )
@@ -65,7 +65,7 @@ def solve(
     with warnings_as_notes():
         model = cc.read(file, evidence, table_order=table_order)
     try:
-        result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=sys.stderr.isatty())
+        result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise
