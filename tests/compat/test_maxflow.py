@@ -295,3 +295,14 @@ def test_moves_end_where_the_peer_finds_none(peer, name, shape):
     start = np.zeros(shape, np.uint16)
     assert getattr(maxflow, name)(unary, binary, labels=start) is start
     assert start.any()
+
+
+def test_the_version_is_that_of_the_interface():
+    assert maxflow.__version__ == maxflow.version.__version__ == "1.3.2"
+    assert maxflow.__version_core__ == (3, 0, 4)
+
+
+def test_the_module_has_the_peers_public_attributes(peer):
+    public = {name for name in dir(peer) if not name.startswith("_") or name.startswith("__version")}
+    assert public <= set(dir(maxflow))
+    assert public & set(peer.__all__) <= set(maxflow.__all__)
