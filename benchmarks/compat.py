@@ -1,4 +1,4 @@
-"""One program under each import: the peer's, and `cliquecut.compat`'s with its default threads"""
+"""One program under the peer's import and under `cliquecut.compat`, whose max-flow graph uses one thread"""
 
 from functools import partial
 
