@@ -29,7 +29,7 @@ def model_of(seed, shape=(40, 50), potential=None):
 def test_shared_pairs_and_narrow_integers_change_no_label(monkeypatch, method, seed):
     model = model_of(seed)
     quick = cc.solve(model, method)
-    monkeypatch.setattr("cliquecut.moves.network._layout.shared_cost", lambda *_: None)
+    monkeypatch.setattr("cliquecut.problem._problem.Problem.pair_cost", lambda *_: None)
     assert (cc.solve(model, method).labels == quick.labels).all()
     if seed % 4 < 2:  # where costs are bounded, finer quanta split a violation more evenly
         monkeypatch.setattr("cliquecut.problem._problem.Problem.is_whole", False)

@@ -15,13 +15,13 @@ from cliquecut.factors._candidates import listed_factors, listed_rows, places_of
 from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, DeferredTables
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
-from cliquecut.model.potentials._smoothness import Potts, TruncatedLinear, TruncatedQuadratic
+from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.problem._label_sets import LabelSetTerm
+from cliquecut.problem._pair_costs import PairCost
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import table_entries, unweighted
 from cliquecut.problem._terms import CliqueTerm
 
-_KINDS = {Potts: POTTS, TruncatedLinear: LINEAR, TruncatedQuadratic: QUADRATIC}
 _MOVES = "'expansion', 'fusion' and 'sospd' take it"
 _IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])  # by whether a variable has a label, and its presence
 
@@ -72,11 +72,22 @@ def clique_factors(problem: Problem, check: Check = no_check) -> Builder:
                 _add_groups(builder, term, _as_groups(part, problem.n_labels), counts)
         else:
             for part in term.parts:
-                _add_cliques(builder, term, part, counts)
+                _add_cliques(builder, term, part, counts, problem.pair_cost(term, part))
     return builder
 
 
-def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Array) -> None:
+def _kind_and_cap(distance: PairCost | None) -> tuple[int, float]:
+    """Return the kind and the cap of factors that cost this distance, or that are plain tables."""
+    if distance is None:
+        return DENSE, 1.0
+    if distance.power == 2:
+        return QUADRATIC, distance.cap
+    return (POTTS if distance.cap == 1 else LINEAR), distance.cap
+
+
+def _add_cliques(
+    builder: Builder, term: CliqueTerm, part: Cliques, counts: Array, distance: PairCost | None
+) -> None:
     ids = part.ids()
     members, weights, lookup = part.members(ids), part.weights_of(ids), term.lookup
     rows = part.rows[ids] if len(part.rows) else np.zeros(1, np.int64)
@@ -103,8 +114,7 @@ def _add_cliques(builder: Builder, term: CliqueTerm, part: Cliques, counts: Arra
             raise ValueError(f"{term.potential!r} is inf under a negative weight")
 
     values = DeferredTables(size * len(rows), fill)
-    kind = _KINDS.get(type(term.potential), DENSE) if part.size == 2 else DENSE
-    cap = part.params[0] if kind in (LINEAR, QUADRATIC) else 1.0
+    kind, cap = _kind_and_cap(distance)
     kinds = np.where(weights > 0, kind, DENSE)  # quick messages need a positive weight
     builder.add_factors(members.T, values, shape, np.arange(len(rows)) * size, weights, kinds, cap)
 

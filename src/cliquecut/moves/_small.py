@@ -25,12 +25,11 @@ from cliquecut.moves._spread import quanta_for_arrays
 from cliquecut.moves.network._change import is_gain, unary_change
 from cliquecut.moves.network._pairs import (
     PairBatch,
-    PairCost,
     Pairs,
+    most_table_labels,
     new_pair_batch,
     pair_change,
     pair_cost,
-    shared_cost,
     write_pairs,
 )
 from cliquecut.moves.network._quanta import (
@@ -53,6 +52,7 @@ from cliquecut.moves.network._variables import (
     read_cut,
 )
 from cliquecut.moves.network._writers import Target
+from cliquecut.problem._pair_costs import PairCost
 from cliquecut.problem._problem import Problem
 
 
@@ -249,7 +249,7 @@ def _pairs_of(problem: Problem) -> tuple[Array, Array, Array, PairCost] | None:
         if term.groups is not None:
             return None
         for part in term.parts:
-            own = shared_cost(term, part, problem.n_labels) if part.size == 2 else None
+            own = problem.pair_cost(term, part, most_table_labels(part))
             if own is None or not (cost is None or own.is_like(cost)):
                 return None
             cost = own

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cliquecut._checks import is_whole
 from cliquecut._jit import Array
 from cliquecut.model._cliques import Cliques
@@ -16,8 +18,10 @@ from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 from cliquecut.problem._paid import Paid, measure_paid, weakest_gain
+from cliquecut.problem._pair_costs import NO_TABLE, PairCost
 from cliquecut.problem._scale import Scale, measure_scale
 from cliquecut.problem._submodularity import is_submodular_on_two_labels
+from cliquecut.problem._tables import USER_FUNCTION_ERRORS, tabulate, unweighted
 from cliquecut.problem._terms import CliqueTerm, merged
 
 Mapper = Callable[..., Iterable[Any]]
@@ -42,6 +46,25 @@ class Problem:
 
     def groups(self, *, tables: bool = False) -> list[Groups]:
         return [t.groups for t in self.terms if t.groups is not None and not (tables and t.parts)]
+
+    def pair_cost(self, term: CliqueTerm, part: Cliques, most_labels: int = 0) -> PairCost | None:
+        """Return the distance that a part's pairs cost, or their one table if labels are at most so many.
+
+        Returns None if the cliques are not pairs, or share neither.
+        """
+        if part.size != 2:
+            return None
+        if term.distance is not None:
+            power, cap = term.distance
+            return PairCost(NO_TABLE, power, cap)
+        if len(part.rows) or self.n_labels > most_labels:
+            return None
+        first_clique = np.zeros(1, np.uint32)
+        try:
+            tables = tabulate(unweighted(part), first_clique, (self.n_labels, self.n_labels))
+        except USER_FUNCTION_ERRORS:
+            return None
+        return PairCost(tables[0])
 
     @cached_property
     def has_cliques(self) -> bool:

@@ -18,7 +18,7 @@ from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.problem._convexity import noise, table_dents, unary_dent
 from cliquecut.problem._layering import layering_of
 from cliquecut.problem._problem import Problem
-from cliquecut.problem._tables import pair_tables, tabulate
+from cliquecut.problem._tables import USER_FUNCTION_ERRORS, pair_tables, tabulate
 from cliquecut.problem._terms import CliqueTerm
 
 MOST_LABELS = 1024  # of a table that is looked at; one takes about as long as a move
@@ -29,7 +29,6 @@ _MOST_TRIANGLES = 2**33
 _BATCH = 2**17  # table entries between checks of the clock
 _NOISE = 1e-6  # of a table's largest cost, so that float32 costs are recognised
 _GREY_LEVELS = 100  # labels past which one round of expansions takes longer than all gradient steps
-_USERS_ERRORS = ArithmeticError, LookupError, ValueError  # a user's function need not cope with every label
 
 
 class _Distance:
@@ -84,7 +83,7 @@ class _PairTables:
     def _holds_for_all(self, holds: Callable[[Array], bool]) -> bool:
         try:
             return self._can_check and all(holds(tables) for tables, _ in self._all_tables())
-        except _USERS_ERRORS:
+        except USER_FUNCTION_ERRORS:
             return False
 
     @cached_property
@@ -126,7 +125,7 @@ class _PairTables:
                 total += float((table_dents(tables) * weights).sum())
                 if total == math.inf:
                     break
-        except _USERS_ERRORS:
+        except USER_FUNCTION_ERRORS:
             return math.inf
         return total
 
@@ -176,13 +175,14 @@ class Structure:
         return [self._described(term, part) for term, part in self._parts if part.size == 2]
 
     def _described(self, term: CliqueTerm, part: Cliques) -> _Distance | _PairTables | None:
-        if term.distance is not None:
-            return _Distance(*term.distance, part.weights, self._problem.n_labels)
+        distance = self._problem.pair_cost(term, part)
+        if distance is not None:
+            return _Distance(distance.power, distance.cap, part.weights, self._problem.n_labels)
         if self._problem.n_labels > MOST_LABELS:
             return None
         try:
             return _PairTables(term, part, self._problem, self._check)
-        except _USERS_ERRORS:
+        except USER_FUNCTION_ERRORS:
             return None
 
     def _all_pairs(self, holds: Callable[[_Distance | _PairTables], bool]) -> bool:
@@ -264,7 +264,7 @@ class Structure:
         """The gradient points somewhere: unaries are convex, and priors tell a short step from a long one."""
         try:
             graded = all(_is_graded(part, self._problem.n_labels) for part in self._priors)
-        except _USERS_ERRORS:
+        except USER_FUNCTION_ERRORS:
             return False
         return graded and self.dent_of_unaries < math.inf
 

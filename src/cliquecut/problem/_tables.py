@@ -13,6 +13,9 @@ from cliquecut.model._unary import Unary
 
 _BATCH = 2**18  # entries
 
+# A user's function need not cope with every label, so enumerating it may raise these.
+USER_FUNCTION_ERRORS = ArithmeticError, LookupError, ValueError
+
 
 class Entries(NamedTuple):
     """Consecutive entries of tables that lie one after the other, each in C order."""

@@ -8,7 +8,8 @@ from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut.flow._tables import new_tables
 from cliquecut.flow._topology import Topology, new_graph, new_grid
 from cliquecut.model._cliques import Cliques
-from cliquecut.moves.network._pairs import PairCost, shared_cost
+from cliquecut.moves.network._pairs import most_table_labels
+from cliquecut.problem._pair_costs import PairCost
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._terms import CliqueTerm
 
@@ -52,9 +53,7 @@ class Layout:
             node = self._node = np.empty(n, np.uint32)
             node[self.order] = np.arange(n)
             parts = [part._replace(scopes=node[part.scopes]) for part in parts]
-        self.parts = [
-            self._part(*each, problem.n_labels, all_tables) for each in zip(terms, parts, strict=True)
-        ]
+        self.parts = [self._part(problem, *each, all_tables) for each in zip(terms, parts, strict=True)]
         wired = [index for index, part in enumerate(self.parts) if part.form in ("edge", "star")]
         is_grid = all(self.parts[i].form == "edge" and self.parts[i].cliques.is_stencil for i in wired)
         self.topology: Topology = self._grid(wired) if is_grid else self._graph(wired)
@@ -111,10 +110,10 @@ class Layout:
         restored[self.order] = values
         return restored
 
-    def _part(self, term: CliqueTerm, cliques: Cliques, n_labels: int, all_tables: bool) -> Part:
+    def _part(self, problem: Problem, term: CliqueTerm, cliques: Cliques, all_tables: bool) -> Part:
         forms: dict[int, Form] = {} if all_tables else {1: "single", 2: "edge", 3: "star"}
         form = forms.get(cliques.size, "table")
-        pair_cost = shared_cost(term, cliques, n_labels) if form == "edge" else None
+        pair_cost = problem.pair_cost(term, cliques, most_table_labels(cliques)) if form == "edge" else None
         if self.n_chunks == 1:
             starts = np.array([0, len(cliques.present)])
         elif cliques.is_stencil:
@@ -126,7 +125,7 @@ class Layout:
                 _sort_by_owner(cliques.scopes, self.shift, starts.copy(), ids)
                 cliques = cliques.subset(ids)._replace(present=cliques.present[ids])
         cliques = cliques.widened() if pair_cost is None else cliques
-        return Part(cliques, form, starts, term.largest_cost(cliques, n_labels), pair_cost)
+        return Part(cliques, form, starts, term.largest_cost(cliques, problem.n_labels), pair_cost)
 
     def _grid(self, wired: list[int]) -> Topology:
         pairs = [tuple(self.parts[index].cliques.offsets.tolist()) for index in wired]

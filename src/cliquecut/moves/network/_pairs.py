@@ -13,23 +13,10 @@ from cliquecut.moves.network._change import NO_SUMS, Sums, count_change
 from cliquecut.moves.network._quanta import Quanta, round_changes
 from cliquecut.moves.network._variables import Variables
 from cliquecut.moves.network._writers import Target, wire_pairs
-from cliquecut.problem._tables import tabulate, unweighted
-from cliquecut.problem._terms import CliqueTerm
+from cliquecut.problem._pair_costs import PairCost
 
-_MOST_LABELS = 256
+_MOST_LABELS = 256  # of a shared table
 _WIDTH = 224  # of a batch; rows a power of two apart would compete for the same places in the cache
-_NO_TABLE = np.empty((0, 0))
-
-
-class PairCost(NamedTuple):
-    """`table[a, b]`, or if that is empty, `min(|a - b| ** power, cap)`, for a power of 1 or 2."""
-
-    table: Array
-    power: int = 1
-    cap: float = 0.0
-
-    def is_like(self, other: "PairCost") -> bool:
-        return self[1:] == other[1:] and np.array_equal(self.table, other.table)
 
 
 class Pairs(NamedTuple):
@@ -60,16 +47,9 @@ def new_pair_batch() -> PairBatch:
     return PairBatch(ids, members, labels, np.empty(_WIDTH), np.empty((2, _WIDTH)), table)
 
 
-def shared_cost(term: CliqueTerm, pairs: Cliques, n_labels: int) -> PairCost | None:
-    """The cost of a term's pairs, if it is a distance, or one table that is small beside their number."""
-    if term.distance is not None:
-        return PairCost(_NO_TABLE, *term.distance)
-    if len(pairs.rows) or n_labels > min(_MOST_LABELS, 8 + len(pairs.present) // 4):
-        return None
-    try:
-        return PairCost(tabulate(unweighted(pairs), np.zeros(1, np.uint32), (n_labels, n_labels))[0])
-    except (ArithmeticError, LookupError, ValueError):  # a user's function need not cope with every label
-        return None
+def most_table_labels(pairs: Cliques) -> int:
+    """Return the most labels for which a shared table is small beside the number of these pairs."""
+    return min(_MOST_LABELS, 8 + len(pairs.present) // 4)
 
 
 @helper
