@@ -213,7 +213,7 @@ class Structure:
 
     @cached_property
     def seems_convex(self) -> bool:
-        """Pairs cost a convex function of a - b. `dent_of_pairs` is the check."""
+        """Pairs cost a convex function of a - b. `pair_convexity_error` is the check."""
         return self._is_plain and not self._has_singles and self._all_pairs(lambda pairs: pairs.seems_convex)
 
     @cached_property
@@ -225,7 +225,7 @@ class Structure:
         """Pairs are submodular in the order of the labels. Building the layered network is the check."""
         return self._is_plain and self._all_pairs(lambda pairs: pairs.seems_ordered)
 
-    def dent_of_pairs(self, *, must_know: bool) -> float | None:
+    def pair_convexity_error(self, *, must_know: bool) -> float | None:
         """Sum the pairs' distances from convex costs: inf if one is not convex, None if too many to check."""
         total = 0.0
         for pairs in self._pairs:
@@ -236,7 +236,7 @@ class Structure:
         return total
 
     @cached_property
-    def dent_of_unaries(self) -> float:
+    def unary_convexity_error(self) -> float:
         """The sum of the unaries' distances from convex ones; inf if one is not convex."""
         unary = self._problem.unary
         return (
@@ -266,7 +266,7 @@ class Structure:
             graded = all(_is_graded(part, self._problem.n_labels) for part in self._priors)
         except USER_FUNCTION_ERRORS:
             return False
-        return graded and self.dent_of_unaries < math.inf
+        return graded and self.unary_convexity_error < math.inf
 
 
 def _is_graded(part: Cliques, n_labels: int) -> bool:

@@ -27,12 +27,12 @@ def solve_ordered(
     """Tells whether a method ran that reaches the optimum. `note` hears each one's name beforehand."""
     if run.problem.n_labels <= 2:
         return False
-    if structure.seems_convex and structure.dent_of_unaries < math.inf:
-        dent = structure.dent_of_pairs(must_know=must_prove)
+    if structure.seems_convex and structure.unary_convexity_error < math.inf:
+        dent = structure.pair_convexity_error(must_know=must_prove)
         if dent != math.inf:
             _start_allowed(run)
             if note("bisection" if structure.seems_linear else "jumps"):
-                total = None if dent is None else dent + structure.dent_of_unaries
+                total = None if dent is None else dent + structure.unary_convexity_error
                 descend(run, total, is_linear=structure.seems_linear)
             if run.is_solved or (dent is not None and run.energy < math.inf and not must_prove):
                 return True
