@@ -21,13 +21,13 @@ from cliquecut.model.potentials._function import Function
 from cliquecut.model.potentials._robust import RobustPn
 from cliquecut.model.potentials._smoothness import Curvature, Potts, TruncatedLinear, TruncatedQuadratic
 from cliquecut.model.potentials._tables import Table, Tables
-from cliquecut.solvers._annealing import Annealing
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._incremental import Incremental
 from cliquecut.solvers._many import solve_many
 from cliquecut.solvers._result import Result
 from cliquecut.solvers._solve import fuse, solve
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.annealing import Annealing
 from cliquecut.solvers.auto._auto import Auto
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.programs._solvers import LP, Exact

@@ -12,8 +12,9 @@ import cliquecut as cc
 from cliquecut.factors._build import clique_factors
 from cliquecut.factors._graph import seats_by_variable
 from cliquecut.problem._problem import prepare
-from cliquecut.solvers._annealing import _gibbs, _partners, anneal
 from cliquecut.solvers._run import Run, Stop
+from cliquecut.solvers.annealing import anneal
+from cliquecut.solvers.annealing._gibbs import _gibbs, _potts_neighbours
 
 
 def annealed(model, coolings, seed=0):
@@ -79,7 +80,7 @@ def test_sweeps_draw_from_the_boltzmann_distribution():
         _gibbs(
             graph,
             seats,
-            _partners(graph, seats),
+            _potts_neighbours(graph, seats),
             np.array([temperature]),
             uniform,
             0,

@@ -7,13 +7,13 @@ from typing import Any
 
 from cliquecut._checks import choice, integer, number
 from cliquecut._host import usable_cores
-from cliquecut.solvers._annealing import Annealing
 from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._graph_cuts import Expansion, Fusion, Swap
 from cliquecut.solvers._progress import progress_bar
 from cliquecut.solvers._result import Result, Status
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.annealing import Annealing
 from cliquecut.solvers.auto._auto import Auto
 from cliquecut.solvers.messages._solvers import BP, TRWS
 from cliquecut.solvers.programs._solvers import LP, Exact

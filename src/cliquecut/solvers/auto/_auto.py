@@ -11,12 +11,12 @@ from cliquecut.factors._candidates import listed_entries, listed_rows
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.problem._problem import Problem
-from cliquecut.solvers._annealing import anneal, cool_once
 from cliquecut.solvers._factor_graphs import fit_for_bounds
 from cliquecut.solvers._graph_cuts import Fusion
 from cliquecut.solvers._neighbourhoods import Neighbourhoods
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.annealing import anneal, cool_once
 from cliquecut.solvers.auto._remedies import Remedies
 from cliquecut.solvers.messages._messages import Messages
 from cliquecut.solvers.messages._solvers import raise_by_messages

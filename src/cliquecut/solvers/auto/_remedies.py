@@ -22,15 +22,14 @@ from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Fuse
 from cliquecut.problem._quadratic import is_quadratic, quadratic_form
 from cliquecut.problem._structure import Structure
-from cliquecut.solvers._annealing import cool_once
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.annealing import anneal_spins, cool_once
 from cliquecut.solvers.sospd._sospd import SoSPD
 from cliquecut.solvers.structured._clusters import clustered, components, potts_graph, pulls_of
 from cliquecut.solvers.structured._ordered import solve_ordered
 from cliquecut.solvers.structured._quadratic import UNDECIDED, roof_dual
-from cliquecut.solvers.structured._spins import anneal_spins
 
 _SPIN_SWEEPS = 2500  # twice as many gain under 0.1% on spin glasses
 _CLUSTER_SWEEPS = 40  # only borders need to move, so the cooling is short and starts half way down
