@@ -15,6 +15,7 @@ from cliquecut._limits import TooLarge
 from cliquecut._memory import ShortOfMemory
 from cliquecut.model._sums import Energy
 from cliquecut.moves._engine import Engine, Writing
+from cliquecut.moves._kinds import Fuse
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
@@ -58,6 +59,7 @@ class Run(Control):
         self.ratio: float | None = None
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._exhausted = False
+        self._fusing_engines: dict[bool, Engine] = {}  # by whether they use roof duality
         self._proved_gap = 0.0
         self._measured: tuple[Energy | None, float] = None, 0.0  # of `_size_of_costs`
         self._parent: Run | None = None
@@ -108,6 +110,7 @@ class Run(Control):
         # Only here, past the handler, are the step's arrays freed.
         if was_cut_short:
             self.reprice()
+            self._fusing_engines.clear()
             if self.lasting is not None:
                 self.lasting.engine = None  # it may be half way through a change
         self._was_short_of_memory |= is_short_of_memory
@@ -133,6 +136,7 @@ class Run(Control):
             solver._minimize(child)
         finally:
             child.lasting = None  # the lasting engine refers to the child, which would make a cycle
+            child._fusing_engines.clear()
         self._exhausted |= child._exhausted
 
     @property
@@ -208,6 +212,24 @@ class Run(Control):
             self._labels, self.best, self.energy = source, energy, energy.value
             self.record()
 
+    def fuse(self, labels: Array, *, roof: bool = True) -> None:
+        """Offer a labelling, then fuse the worse of it and the former best into the better.
+
+        Args:
+            roof: solve the fusion by roof duality, which needs no bound on pairs that repel.
+        """
+        former = self.labels.copy()
+        former_energy = self.best
+        self.offer(labels)
+        worse = labels if self.best is former_energy else former
+        if self.is_solved:
+            return
+        if roof not in self._fusing_engines:
+            self._fusing_engines[roof] = Engine(self, Writing(roof=roof))
+        engine = self._fusing_engines[roof]
+        engine.impose(self.labels)
+        engine.move(Fuse(worse))
+
     def price(self, labels: Array) -> Energy:
         is_large = self.problem.n_variables >= _WORTH_THREADS and not self.closed.is_set()
         return self.problem.price(labels, self.map if is_large else map)
@@ -251,6 +273,7 @@ class Run(Control):
             self._labels, self.energy, for_proof=self._exhausted and not was_solved
         ):
             return False
+        self._fusing_engines.clear()
         if was_solved:
             self.note_proved_gap(self.energy - self.bound)
         return True
@@ -319,6 +342,7 @@ class Run(Control):
     def close(self) -> None:
         """End the threads, so that none outlives the solve or is lost in a fork."""
         self.closed.set()
+        self._fusing_engines.clear()  # they refer to this run, which would make a cycle
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cliquecut.factors._build import clique_factors, relaxed_factors
+from cliquecut.factors._build import clique_factors, relaxed_factors, without_auxiliaries
 from cliquecut.factors._candidates import listed_entries, listed_rows
 from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import fuse_random_proposals
@@ -167,7 +167,7 @@ class _Plan:
             before = search.completed(run.labels)
             energy_before = run.energy
             cooled = cool_once(run, search.graph, before, sweeps)
-            search.fuse(before if run.energy < energy_before else cooled)  # the one that is not the best
+            run.fuse(without_auxiliaries(run.problem, before if run.energy < energy_before else cooled))
 
     def _is_proof_worth_a_try(self, remedies: Remedies) -> bool:
         if self._small or self._run.energy == math.inf:
@@ -242,4 +242,4 @@ class _Plan:
         run.attempt("exact", lambda: self._search_label_sets(self._timed_effort(0.9)))
         if run.bound == -math.inf and self._note("trws"):
             graph = fit_for_bounds(relaxed_factors(self._problem, run.check).build(), run)
-            raise_by_messages(run, Messages(graph, run), _ENDLESS, 0.01, run.offer)
+            raise_by_messages(run, Messages(graph, run), _ENDLESS, 0.01, fuses=False)

@@ -18,8 +18,6 @@ from functools import cached_property
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.moves._engine import Engine
-from cliquecut.moves._kinds import Fuse
 from cliquecut.problem._quadratic import is_quadratic, quadratic_form
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._graph_cuts import Expansion
@@ -97,7 +95,7 @@ class Remedies:
             before = run.labels.copy()
             cooled = anneal_spins(run, form, labels, np.flatnonzero(free), _SPIN_SWEEPS)
             # Large regions turn over more easily by a cut than by single flips.
-            Engine(run).move(Fuse(np.where(run.labels == cooled, before, cooled)))
+            run.fuse(np.where(run.labels == cooled, before, cooled), roof=False)
             self.moves()
         self.is_settled, self.is_hard = run.energy < math.inf, True
 

@@ -50,6 +50,7 @@ class Messages:
     def __init__(self, graph: FactorGraph, run: Run, damping: float | None = None) -> None:
         """With `damping` this is belief propagation, which gives no bound. On a forest both are exact."""
         self.graph, self._run, self._check = graph, run, run.check
+        self.n_roundings = 0
         counts, factor = graph.counts(), graph.factor_of_seats()
         at, most = starts(counts[graph.variable]), int(counts.max())
         widest = int(np.diff(graph.first).max(initial=1))
@@ -131,6 +132,7 @@ class Messages:
 
     def labels(self) -> Array:
         """A labelling read from the last iteration."""
+        self.n_roundings += 1
         labels = np.full(self.graph.n, -1, np.int32)
         for part in _backwards(self._forward) if self.is_forest else self._forward:
             self._check()

@@ -1,14 +1,10 @@
 """The message-passing methods."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from cliquecut._checks import integer, number
-from cliquecut._jit import Array
 from cliquecut.factors._build import relaxed_factors, without_auxiliaries
-from cliquecut.moves._engine import Engine, Writing
-from cliquecut.moves._kinds import Fuse
 from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
@@ -17,31 +13,14 @@ from cliquecut.solvers.messages._messages import Messages
 ROUND = 5  # iterations between labellings
 
 
-class Fuser:
-    """Offers each rounding to the run, and fuses it with the best labelling."""
-
-    def __init__(self, run: Run) -> None:
-        self._run, self._calls = run, 0
-        self._engine: Engine | None = None
-
-    def __call__(self, labels: Array) -> None:
-        run, best, energy = self._run, self._run.labels.copy(), self._run.best
-        run.offer(labels)
-        self._calls += 1
-        if not run.is_solved and self._calls > 1:
-            self._engine = self._engine or Engine(run, Writing(roof=True))
-            other = labels if run.best is energy else best
-            self._engine.impose(run.labels)
-            self._engine.move(Fuse(other))
-
-
 def raise_by_messages(
     run: Run,
     messages: Messages,
     iterations: float,
     stall: float,
-    offer: Callable[[Array], None],
     until: float = math.inf,
+    *,
+    fuses: bool = True,
 ) -> None:
     """Iterate until the gap is closed, the clock reaches `until`, or twenty iterations close less than
     the share `stall` of it.
@@ -58,7 +37,9 @@ def raise_by_messages(
         last = stalled or messages.is_forest or len(bounds) == iterations or run.elapsed() > until
         if last or len(bounds) % ROUND == 1:
             run.raise_bound(bounds[-1] - messages.error())
-            offer(without_auxiliaries(run.problem, messages.labels()))
+            labels = without_auxiliaries(run.problem, messages.labels())
+            # The first rounding is poor, and on a forest it is the optimum. Neither is worth a cut.
+            (run.fuse if fuses and messages.n_roundings > 1 else run.offer)(labels)
         run.step()
         if last or run.is_solved:
             return
@@ -82,7 +63,7 @@ class TRWS(Solver):
 
     def _minimize(self, run: Run) -> None:
         graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
-        raise_by_messages(run, Messages(graph, run), self.iterations, 0.01, Fuser(run))
+        raise_by_messages(run, Messages(graph, run), self.iterations, 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +88,7 @@ class BP(Solver):
         graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
         messages, quiet = Messages(graph, run, float(self.damping)), 0
         if messages.is_forest:
-            raise_by_messages(run, messages, 1, 0.0, run.offer)
+            raise_by_messages(run, messages, 1, 0.0)
             return
         for _ in range(self.iterations):
             before = run.energy

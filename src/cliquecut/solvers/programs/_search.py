@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._build import clique_factors, without_auxiliaries
+from cliquecut.factors._build import clique_factors
 from cliquecut.factors._capping import has_huge_costs, with_margin
 from cliquecut.factors._graph import FactorGraph
 from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages._messages import Messages, completed
-from cliquecut.solvers.messages._solvers import Fuser, raise_by_messages
+from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
@@ -28,7 +28,6 @@ class ExactSearch:
     def __init__(self, run: Run, graph: FactorGraph) -> None:
         self._run, self.graph = run, fit_for_bounds(graph, run)
         self._messages: Messages | None = None
-        self._fuse = Fuser(run)
 
     @property
     def messages(self) -> Messages:
@@ -47,11 +46,7 @@ class ExactSearch:
 
     def pass_messages(self, iterations: float, stall: float, until: float = math.inf) -> None:
         if not self._run.is_solved:
-            raise_by_messages(self._run, self.messages, iterations, stall, self._fuse, until)
-
-    def fuse(self, labels: Array) -> None:
-        """Fuse a labelling of the graph with the best one."""
-        self._fuse(without_auxiliaries(self._run.problem, labels))
+            raise_by_messages(self._run, self.messages, iterations, stall, until)
 
     def completed(self, labels: Array) -> Array:
         return completed(self.graph, labels, self._run)
