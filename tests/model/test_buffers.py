@@ -7,14 +7,14 @@ import pytest
 import scipy.sparse
 
 import cliquecut as cc
-from cliquecut.model._held import Watched
+from cliquecut.model._checksum import ChecksummedArray
 
 RNG = np.random.default_rng
 
 
 @pytest.fixture
 def nothing_is_copied(monkeypatch):
-    monkeypatch.setattr("cliquecut.model._dense._COPIED_ENTRIES", 0)
+    monkeypatch.setattr("cliquecut.model._dense.LARGEST_COPY", 0)
     monkeypatch.setattr("cliquecut.model._neighbors.LARGEST_COPY", 0)
 
 
@@ -83,10 +83,10 @@ def test_a_changed_guide_is_refused_only_where_it_would_be_read():
 
 @pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
 def test_the_checksum_sees_each_entry_and_its_place(dtype, monkeypatch):
-    monkeypatch.setattr("cliquecut.model._held._SLAB_BYTES", 10_000)
+    monkeypatch.setattr("cliquecut.model._checksum._SLAB_BYTES", 10_000)
     array = np.zeros((1501, 3), dtype)
     array[0, 0] = 1
-    watched = Watched("array", array)
+    watched = ChecksummedArray("array", array)
     for place in range(1, array.size):
         array.flat[[0, place]] = 0, 1
         with pytest.raises(ValueError, match="changed"):

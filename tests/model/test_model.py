@@ -33,7 +33,7 @@ def test_benchmark_problems(problems, name):
 @pytest.mark.parametrize("dtype", ["u1", ">i2", "f2", "f4", "i8"])
 def test_large_unaries_are_read_in_place(monkeypatch, dtype):
     expected = cc.solve(cc.Model(GRID).add(cc.Potts(), ROW, 4)).labels
-    monkeypatch.setattr("cliquecut.model._dense._COPIED_ENTRIES", 0)
+    monkeypatch.setattr("cliquecut.model._dense.LARGEST_COPY", 0)
     assert (cc.solve(cc.Model(GRID.astype(dtype)).add(cc.Potts(), ROW, 4)).labels == expected).all()
 
 

@@ -7,26 +7,26 @@ import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut._jit import Array
-from cliquecut.io._draft import Draft
+from cliquecut.io._builder import ModelBuilder
 from cliquecut.io._text import Numbers
 
 
-def observe(draft: Draft, evidence: Path | Mapping[int, int]) -> None:
+def observe(builder: ModelBuilder, evidence: Path | Mapping[int, int]) -> None:
     """Check the evidence, and apply it."""
     if isinstance(evidence, Path):
-        variables, labels = _read(evidence, draft.counts)
+        variables, labels = _read(evidence, builder.counts)
     else:
         pairs = [
             (integer("a variable of evidence", i, minimum=0), integer(f"evidence[{i}]", a, minimum=0))
             for i, a in evidence.items()
         ]
         for i, label in pairs:
-            if i >= len(draft.counts) or label >= draft.counts[i]:
+            if i >= len(builder.counts) or label >= builder.counts[i]:
                 raise ValueError(
                     f"evidence gives variable {i} the label {label}, which the model does not have"
                 )
         variables, labels = np.array(pairs, np.int64).reshape(-1, 2).T
-    draft.observe(variables, labels)
+    builder.observe(variables, labels)
 
 
 def _read(path: Path, counts: Array) -> tuple[Array, Array]:

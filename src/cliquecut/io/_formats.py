@@ -51,13 +51,13 @@ def read(
             f"{path}: cannot tell the format; expected a name that ends in .uai, .lg, .h5 or .hdf5"
         )
     if _suffix(path) in _HDF5:
-        draft = read_opengm(path)
+        builder = read_opengm(path)
     else:
-        draft = read_uai(path, logarithmic=_suffix(path) == ".lg", order=table_order)
+        builder = read_uai(path, logarithmic=_suffix(path) == ".lg", order=table_order)
     if evidence is not None:
-        observe(draft, evidence if isinstance(evidence, Mapping) else Path(evidence))
-    model = draft.model()
-    for note in draft.notes():
+        observe(builder, evidence if isinstance(evidence, Mapping) else Path(evidence))
+    model = builder.model()
+    for note in builder.notes():
         warnings.warn(note, stacklevel=2)
     return model
 
@@ -75,8 +75,8 @@ def write(model: Model, path: PathLike) -> None:
             f"{path}: expected a name that ends in .uai or .lg, perhaps with .gz or .xz, or in .h5"
         )
     problem = prepare(model, merge=False)
-    with replacing(path) as draft:
+    with replacing(path) as temporary:
         if path.suffix.lower() in _HDF5:
-            write_opengm(problem, draft)
+            write_opengm(problem, temporary)
         else:
-            write_uai(problem, draft, logarithmic=_suffix(path) == ".lg")
+            write_uai(problem, temporary, logarithmic=_suffix(path) == ".lg")

@@ -11,7 +11,7 @@ from cliquecut._files import through_memory
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FILE_BYTES, check_limit
 from cliquecut.io import _opengm_types as types
-from cliquecut.io._draft import Draft, about, by_length, records
+from cliquecut.io._builder import ModelBuilder, by_length, records, with_file_name
 from cliquecut.io._tabulate import (
     FactorBatch,
     by_rows,
@@ -30,7 +30,7 @@ from cliquecut.problem._terms import CliqueTerm
 _MOST_PACKING = 2000  # gzip reaches about 1,000
 
 
-def read_opengm(path: Path) -> Draft:
+def read_opengm(path: Path) -> ModelBuilder:
     import h5py
 
     path.open("rb").close()  # a missing file is reported as that
@@ -45,7 +45,7 @@ def read_opengm(path: Path) -> Draft:
                 raise ValueError(f"expected one group with a header, or one named gm, but found {groups}")
             return _read_group(path, file["gm" if "gm" in groups else groups[0]])
     except ValueError as error:
-        raise about(path, error) from None
+        raise with_file_name(path, error) from None
     except (OSError, KeyError, RuntimeError, TypeError) as error:
         raise ValueError(f"{path}: damaged, or not HDF5: {error}") from None
 
@@ -82,7 +82,7 @@ def _dataset(group: Any, name: str, *, whole: bool = True) -> Array:
     return numbers
 
 
-def _read_group(path: Path, group: Any) -> Draft:
+def _read_group(path: Path, group: Any) -> ModelBuilder:
     header, counts = _dataset(group, "header").tolist(), _dataset(group, "numbers-of-states")
     if header[:2] != [2, 0] or len(header) < 5 or len(header) - 2 * header[4] not in (5, 6):
         raise ValueError(
@@ -98,7 +98,7 @@ def _read_group(path: Path, group: Any) -> Draft:
         raise ValueError(f"the header counts {header[3]} factors, but factors {fault}")
     which, position = factors[places - 2], factors[places - 1]
     refuse_where("the type of factor", position, position >= header[4], f"a type below {header[4]}")
-    draft = Draft(path, counts)
+    builder = ModelBuilder(path, counts)
     for index, (kind, count) in enumerate(zip(header[5:-1:2], header[6::2], strict=False)):
         refuse_where(
             "the function of factor", which, (position == index) & (which >= count), f"one below {count}"
@@ -108,9 +108,9 @@ def _read_group(path: Path, group: Any) -> Draft:
             empty = functions.forbid_everything()
             for rows, scopes in by_length(factors, places[own]):
                 _check_scopes(functions, which[own[rows]], scopes, own[rows], counts)
-                draft.note_empty_factors(own[rows], scopes, empty[which[own[rows]]])
-                types.add_factors(draft, functions, which[own[rows]], scopes)
-    return draft
+                builder.note_empty_factors(own[rows], scopes, empty[which[own[rows]]])
+                types.add_factors(builder, functions, which[own[rows]], scopes)
+    return builder
 
 
 def _functions(group: Any, kind: int, count: int) -> types.Functions:

@@ -8,7 +8,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.factors._graph import starts
-from cliquecut.io._draft import Draft, by_length, records
+from cliquecut.io._builder import ModelBuilder, by_length, records
 from cliquecut.io._keyed import PartitionTables, SparseTables, partition_keys
 from cliquecut.io._tabulate import by_rows
 from cliquecut.model.potentials._experts import FieldOfExperts
@@ -85,29 +85,32 @@ def _lengths(kind: int, indices: Array, places: Array) -> Array:
     return lengths
 
 
-def add_factors(draft: Draft, functions: Functions, which: Array, scopes: Array) -> None:
+def add_factors(builder: ModelBuilder, functions: Functions, which: Array, scopes: Array) -> None:
     """Add factors of one size, where factor f uses the function `which[f]`."""
     kind, values, origin = functions.kind, functions.values, functions.origin[which]
     if kind == EXPLICIT:
         # The first variable runs fastest, so the tables are in C order for the reversed scope.
-        draft.add_tables(scopes[:, ::-1], values, origin)
+        builder.add_tables(scopes[:, ::-1], values, origin)
     elif kind == CONSTANT or (not scopes.shape[1] and kind != EXPERTS):
-        draft.add_constant(values[origin].sum())
+        builder.add_constant(values[origin].sum())
     elif kind in (POTTS, POTTS_N):
-        _add_potts(draft, scopes, values[origin], values[origin + 1])
+        _add_potts(builder, scopes, values[origin], values[origin + 1])
     elif kind in _PAIR_VALUES:
         caps = values[origin] if _PAIR_VALUES[kind] == 2 else np.full(len(which), math.inf)
-        _add_differences(draft, scopes, 1 + (kind >= SQUARED), caps, values[origin + _PAIR_VALUES[kind] - 1])
+        _add_differences(
+            builder, scopes, 1 + (kind >= SQUARED), caps, values[origin + _PAIR_VALUES[kind] - 1]
+        )
     elif kind == EXPERTS:
         for (f,), places in by_rows(which[:, None]):
             numbers, experts = values[functions.origin[f] : functions.origin[f + 1]], functions.indices[3 * f]
             filters, alphas = numbers[: len(numbers) - experts], numbers[len(numbers) - experts :]
-            draft.add(FieldOfExperts(filters.reshape(experts, scopes.shape[1]), alphas), scopes[places])
+            builder.add(FieldOfExperts(filters.reshape(experts, scopes.shape[1]), alphas), scopes[places])
     else:
         used, which = np.unique(which, return_inverse=True)
         keyed = [_keyed(functions, f) for f in used]
-        draft.add(
-            (SparseTables if kind == SPARSE else PartitionTables)(keyed, which, draft.counts[scopes]), scopes
+        builder.add(
+            (SparseTables if kind == SPARSE else PartitionTables)(keyed, which, builder.counts[scopes]),
+            scopes,
         )
 
 
@@ -123,22 +126,26 @@ def _keyed(functions: Functions, f: int) -> tuple[float, Array, Array]:
     return values[0], keys, values[1:]
 
 
-def _add_potts(draft: Draft, scopes: Array, equal: Array, unequal: Array) -> None:
+def _add_potts(builder: ModelBuilder, scopes: Array, equal: Array, unequal: Array) -> None:
     finite = np.isfinite(equal) & np.isfinite(unequal)
-    draft.add_constant(equal[finite].sum())
-    draft.add(Potts(), scopes[finite], unequal[finite] - equal[finite])
+    builder.add_constant(equal[finite].sum())
+    builder.add(Potts(), scopes[finite], unequal[finite] - equal[finite])
     if not finite.all():
         costs, which = np.unique(np.column_stack([equal, unequal])[~finite], axis=0, return_inverse=True)
         functions = [(otherwise, np.zeros(1), np.array([agreeing])) for agreeing, otherwise in costs]
-        draft.add(PartitionTables(functions, which.ravel(), draft.counts[scopes[~finite]]), scopes[~finite])
+        builder.add(
+            PartitionTables(functions, which.ravel(), builder.counts[scopes[~finite]]), scopes[~finite]
+        )
 
 
-def _add_differences(draft: Draft, scopes: Array, power: int, caps: Array, weights: Array) -> None:
+def _add_differences(builder: ModelBuilder, scopes: Array, power: int, caps: Array, weights: Array) -> None:
     if caps.min() >= 0 and np.isfinite(weights).all() and len(np.unique(caps)) <= _MOST_CAPS:
         for (cap,), places in by_rows(caps[:, None]):
-            draft.add((TruncatedLinear, TruncatedQuadratic)[power - 1](cap), scopes[places], weights[places])
+            builder.add(
+                (TruncatedLinear, TruncatedQuadratic)[power - 1](cap), scopes[places], weights[places]
+            )
         return
-    for shape, places in by_rows(draft.counts[scopes]):
+    for shape, places in by_rows(builder.counts[scopes]):
         check_limit(
             "table entries", len(places) * int(shape.prod()), MAX_FACTOR_ENTRIES, "use fewer distinct caps"
         )
@@ -146,4 +153,4 @@ def _add_differences(draft: Draft, scopes: Array, power: int, caps: Array, weigh
             np.abs(np.subtract(*np.indices(shape.tolist()))).ravel() ** power, caps[places, None]
         )
         tables = np.multiply(steps, weights[places, None], out=np.zeros(steps.shape), where=steps != 0)
-        draft.add_tables(scopes[places], tables.ravel(), np.arange(len(places)) * shape.prod())
+        builder.add_tables(scopes[places], tables.ravel(), np.arange(len(places)) * shape.prod())

@@ -8,7 +8,7 @@ from cliquecut._files import replacing
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, check_limit
 from cliquecut.factors._graph import ranges
-from cliquecut.io._draft import Draft, about, by_length, records
+from cliquecut.io._builder import ModelBuilder, by_length, records, with_file_name
 from cliquecut.io._table_order import network_order, slowest_first
 from cliquecut.io._tabulate import FactorBatch, counts_of, refuse_label_sets, term_batches, unary_batches
 from cliquecut.io._text import Numbers, open_binary
@@ -20,7 +20,7 @@ _LARGEST_COST, _MOST_COPIES = 690, 64
 _LOG_ZERO = -1.2345e308
 
 
-def read_uai(path: Path, *, logarithmic: bool, order: str) -> Draft:
+def read_uai(path: Path, *, logarithmic: bool, order: str) -> ModelBuilder:
     numbers = Numbers(path, ("MARKOV", "BAYES"))
     values, n = numbers.values, numbers.count(0, "variables")
     counts = numbers.integers(np.arange(1, n + 1), 1, 2**53, "a variable's number of labels")
@@ -55,17 +55,17 @@ def read_uai(path: Path, *, logarithmic: bool, order: str) -> Draft:
         costs[values == _LOG_ZERO] = np.inf
     costs[tables] = np.inf  # the lengths between the tables are no costs
     empty = np.minimum.reduceat(costs, tables) == np.inf
-    draft = Draft(path, counts)
+    builder = ModelBuilder(path, counts)
     if numbers.word == "BAYES":
         factors = [(members, tables[which] + 1) for which, members in groups]
         try:
             order = network_order(costs, factors, counts, order, is_pyagrum=numbers.n_pyagrum_scopes == m)
         except ValueError as error:
-            raise about(path, error) from None
+            raise with_file_name(path, error) from None
     for which, members in groups:
-        draft.note_empty_factors(which, members, empty[which])
-        draft.add_tables(slowest_first(members, order), costs, tables[which] + 1)
-    return draft
+        builder.note_empty_factors(which, members, empty[which])
+        builder.add_tables(slowest_first(members, order), costs, tables[which] + 1)
+    return builder
 
 
 def _entries(batch: FactorBatch, *, logarithmic: bool) -> tuple[Array, Array]:
@@ -111,5 +111,5 @@ def write_uai(problem: Problem, path: Path, *, logarithmic: bool) -> None:
 
 def write_result(path: Path, labels: Array) -> None:
     """The UAI competition's result format."""
-    with replacing(path) as draft:
-        draft.write_bytes(b"MPE\n" + _line(labels.ravel()))
+    with replacing(path) as temporary:
+        temporary.write_bytes(b"MPE\n" + _line(labels.ravel()))

@@ -9,15 +9,12 @@ import numpy as np
 from cliquecut._checks import is_whole, real_array, refuse_where
 from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
-from cliquecut.model._held import LARGEST_COPY, Watched
+from cliquecut.model._checksum import LARGEST_COPY, ChecksummedArray
 from cliquecut.model._rows import DenseRows, dense_rows
-from cliquecut.model._stored import StoredCosts
-
-# Up to this many entries the costs are copied; larger arrays are read in place, in their own dtype.
-_COPIED_ENTRIES = LARGEST_COPY
+from cliquecut.model._unary_base import UnaryCosts
 
 
-class DenseUnary(StoredCosts):
+class DenseUnary(UnaryCosts):
     def __init__(self, unary: Any, mask: Any) -> None:
         array, self.counts = _padded(unary)
         if array.ndim < 2 or not array.shape[-1]:
@@ -26,7 +23,7 @@ class DenseUnary(StoredCosts):
             )
         super().__init__(array.shape[:-1], int(array.shape[-1]), mask)
         given = array
-        if array.size <= _COPIED_ENTRIES:
+        if array.size <= LARGEST_COPY:
             array = array.astype(np.float64, order="C")
         else:
             array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))
@@ -37,7 +34,7 @@ class DenseUnary(StoredCosts):
                 wrong &= self.inside[:, None]
             refuse_where("unary", array, wrong.reshape(array.shape), "a number, or inf to forbid")
         if np.may_share_memory(array, given) and not isinstance(unary, list | tuple):
-            self._watched = Watched("unary", self._costs)
+            self._checksummed = ChecksummedArray("unary", self._costs)
 
     @property
     def costs(self) -> Array:

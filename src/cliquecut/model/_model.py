@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import unlabelled
 from cliquecut._jit import Array
+from cliquecut.model._ambiguous_scopes import checked_scopes
 from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
-from cliquecut.model._misread import checked_scopes
 from cliquecut.model._mixed import MixedScopes, MixedTerm
 from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
 from cliquecut.model._sums import Energy, Subtotal

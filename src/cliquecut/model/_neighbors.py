@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import finite_array, integer, number, real_array, refuse_where, unlabelled
 from cliquecut._jit import Array
+from cliquecut.model._checksum import LARGEST_COPY, ChecksummedArray
 from cliquecut.model._deferred import deferred_kind
-from cliquecut.model._held import LARGEST_COPY, Watched
 from cliquecut.model._scopes import Placement, Scope, place_stencil
 
 
@@ -45,13 +45,13 @@ class Neighbors(Scope):
         if self._spacing is not None:
             refuse_where("spacing", self._spacing, self._spacing <= 0, "a positive length")
         self._guide: Any = unlabelled(guide)
-        self._watched: Watched | None = None
+        self._checksummed: ChecksummedArray | None = None
         if guide is not None and not deferred_kind(self._guide):
             self._guide = real_array("guide", self._guide)
             if self._guide.size <= LARGEST_COPY:
                 self._guide = self._guide.copy()
             else:
-                self._watched = Watched("guide", self._guide)
+                self._checksummed = ChecksummedArray("guide", self._guide)
         self._sigma = None if sigma is None else number("sigma", sigma, minimum=1e-150)
         self._floor = number("floor", floor, minimum=0)
         if self._floor > 1:
@@ -95,8 +95,8 @@ class Neighbors(Scope):
     def _contrast_factors(self, steps: list[tuple[int, ...]], shape: tuple[int, ...], mask: Any) -> list[Any]:
         if self._guide is None:
             return [1.0] * len(steps)
-        if self._watched is not None:
-            self._watched.check()
+        if self._checksummed is not None:
+            self._checksummed.check()
         if self._guide.shape[: len(shape)] != shape or self._guide.ndim > len(shape) + 1:
             raise ValueError(f"guide has shape {self._guide.shape}; expected {shape}, with any channels last")
         guide = self._guide if self._guide.ndim > len(shape) else self._guide[..., None]

@@ -11,13 +11,13 @@ from cliquecut._jit import Array, kernel
 from cliquecut._limits import check_limit
 from cliquecut.model._candidates import Candidates
 from cliquecut.model._rows import SparseRows, cost_of, entry_of, length_of
-from cliquecut.model._stored import StoredCosts
+from cliquecut.model._unary_base import UnaryCosts
 
 # A dense table may be made with this many entries, or with this many for each candidate if that is more.
 _DENSE_ENTRIES, _DENSE_FOR_EACH = 2**24, 4
 
 
-class SparseUnary(StoredCosts):
+class SparseUnary(UnaryCosts):
     """A variable outside the mask has the one candidate 0, at no cost."""
 
     def __init__(self, candidates: Candidates, mask: Any) -> None:

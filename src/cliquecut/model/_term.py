@@ -138,14 +138,14 @@ class Term:
             _check_tables(self.potential, part, unary)
 
     def costs(self, labels: Array) -> list[Subtotal]:
-        return [total(labels) for total in summers(self.parts, self.groups)]
+        return [total(labels) for total in cost_functions(self.parts, self.groups)]
 
     def __getstate__(self) -> dict[str, Any]:
         # Addresses of compiled code mean nothing to another process.
         return {name: value for name, value in self.__dict__.items() if name != "parts"}
 
 
-def summers(parts: list[Cliques], groups: Groups | None) -> list[Callable[[Array], Subtotal]]:
+def cost_functions(parts: list[Cliques], groups: Groups | None) -> list[Callable[[Array], Subtotal]]:
     """Functions of a labelling that add up to a term's cost: one of its groups if it has them."""
     if groups is not None:
         return [lambda labels: Subtotal(tuple(groups.costs(labels).tolist()), 0)]

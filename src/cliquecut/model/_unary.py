@@ -1,4 +1,4 @@
-"""The unary costs, of either kind. `StoredCosts` describes their interface."""
+"""The unary costs, of either kind. `UnaryCosts` describes their interface."""
 
 from typing import Any
 

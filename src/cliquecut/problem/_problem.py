@@ -13,7 +13,7 @@ from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model._model import Model
 from cliquecut.model._sums import Energy, Subtotal
-from cliquecut.model._term import summers
+from cliquecut.model._term import cost_functions
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
@@ -135,7 +135,7 @@ class Problem:
         """`mapper` may share the terms among threads."""
         sums: list[Callable[[Array], Subtotal]] = [self.unary.cost]
         for term in self.terms:
-            sums += summers(term.parts, term.groups)
+            sums += cost_functions(term.parts, term.groups)
         each = list(mapper(lambda total: total(labels), sums))
         if self.label_set_cost is not None:
             each += self.label_set_cost.subtotals(self.unary.used(labels))

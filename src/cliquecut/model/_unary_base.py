@@ -11,18 +11,18 @@ import numpy as np
 from cliquecut._checks import real_array, refuse_where, whole_array
 from cliquecut._jit import Array, kernel
 from cliquecut._limits import MAX_VARIABLES, check_limit
-from cliquecut.model._held import Watched
+from cliquecut.model._checksum import ChecksummedArray
 from cliquecut.model._rows import Rows, cost_of
 from cliquecut.model._sums import Running, Subtotal, accumulate
 
 _SLAB_ENTRIES = 2**20
 
 
-class StoredCosts(ABC):
+class UnaryCosts(ABC):
     """Each variable has a row of stored costs, by rising label. A label that is not stored is forbidden."""
 
     _costs: Array
-    _watched: Watched | None = None  # set if `_costs` is the user's own buffer
+    _checksummed: ChecksummedArray | None = None  # set if `_costs` is the user's own buffer
     counts: Array | None = None  # each variable's number of labels, if they were given as unequal rows
 
     def __init__(self, shape: tuple[int, ...], n_labels: int, mask: Any) -> None:
@@ -94,8 +94,8 @@ class StoredCosts(ABC):
 
     def check_unchanged(self) -> None:
         """Raise if the costs are read in place, and the user has written to them since."""
-        if self._watched is not None:
-            self._watched.check()
+        if self._checksummed is not None:
+            self._checksummed.check()
 
     def editable(self) -> Self:
         """A copy with float64 costs of its own."""
@@ -105,7 +105,7 @@ class StoredCosts(ABC):
     def _with_costs(self, costs: Array) -> Self:
         other = copy.copy(self)
         other._costs = costs
-        other._watched = None
+        other._checksummed = None
         other.note_edit()
         return other
 

@@ -17,7 +17,7 @@ _HALF_BITS = np.uint64(32)
 _ODD_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
-class Watched:
+class ChecksummedArray:
     """An array that is read in place, with the checksum that it had when it was handed over."""
 
     def __init__(self, name: str, array: Array) -> None:

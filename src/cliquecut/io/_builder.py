@@ -15,7 +15,7 @@ from cliquecut.model.potentials._tables import shared_tables
 _STEP = 2**20
 
 
-class Draft:
+class ModelBuilder:
     def __init__(self, path: Path, counts: Array) -> None:
         most = int(counts.max(initial=1))
         check_limit(
@@ -102,11 +102,11 @@ class Draft:
             for term in self._terms:
                 model.add(*term)
         except ValueError as error:
-            raise about(self.path, error) from None
+            raise with_file_name(self.path, error) from None
         return model
 
 
-def about(path: Path, error: ValueError) -> ValueError:
+def with_file_name(path: Path, error: ValueError) -> ValueError:
     """The same fault with the file's name before it. A limit stays a limit."""
     kind = TooLarge if isinstance(error, TooLarge) else ValueError
     return kind(f"{path}: {str(error).removeprefix(f'{path}: ')}")
