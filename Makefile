@@ -17,6 +17,7 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	! grep -rn 'engine\._' --include='*.py' --exclude-dir=engine src | grep -v import  # its state is private
 
 docs: .venv/.docs
 	$(BIN)/mkdocs build --quiet

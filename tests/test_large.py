@@ -88,7 +88,7 @@ def test_memory_mapped_unaries_are_read_in_place(tmp_path, dtype):
 def test_flows_for_only_some_labels_change_nothing(monkeypatch):
     model = potts(blobs((60, 60), 9))
     expected = cc.solve(model, "expansion").labels
-    monkeypatch.setattr("cliquecut.moves._engine.spare_bytes", lambda *_: 100_000)
+    monkeypatch.setattr("cliquecut.moves.engine._engine.spare_bytes", lambda *_: 100_000)
     assert (cc.solve(model, "expansion").labels == expected).all()
 
 

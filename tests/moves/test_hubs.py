@@ -14,8 +14,8 @@ from cliquecut.flow._hubs import Hubs
 from cliquecut.flow._network import SOURCE, new_network
 from cliquecut.flow._search import new_search
 from cliquecut.flow._topology import new_grid
-from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Exchange, Expand, Fuse
+from cliquecut.moves.engine import Engine
 from cliquecut.moves.network._group_hubs import add_group_hubs
 from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
 from cliquecut.moves.network._quanta import Quanta

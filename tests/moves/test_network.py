@@ -5,7 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import cliquecut as cc
-from cliquecut.moves._engine import Engine
+from cliquecut.moves.engine import Engine
 
 
 def model_of(seed, shape=(40, 50), potential=None):
@@ -38,10 +38,10 @@ def test_shared_pairs_and_narrow_integers_change_no_label(monkeypatch, method, s
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 3, 4])
 def test_zones_end_at_a_local_optimum_for_any_threads(monkeypatch, seed):
-    monkeypatch.setattr("cliquecut.moves._zones._LEAST_NODES", 500)
-    monkeypatch.setattr("cliquecut.moves._zones._MOST_SEAM", 0.3)
-    model, counts, zones = model_of(seed, (120, 40), cc.TruncatedLinear(2)), [], Engine.zones
-    monkeypatch.setattr(Engine, "zones", lambda *a: counts.append(len(a[1]) - 1) or zones(*a))
+    monkeypatch.setattr("cliquecut.moves.engine._zones._LEAST_NODES", 500)
+    monkeypatch.setattr("cliquecut.moves.engine._zones._MOST_SEAM", 0.3)
+    model, counts, zones = model_of(seed, (120, 40), cc.TruncatedLinear(2)), [], Engine._split_into_zones
+    monkeypatch.setattr(Engine, "_split_into_zones", lambda *a: counts.append(len(a[1]) - 1) or zones(*a))
     first, *others = (cc.solve(model, "expansion", threads=threads) for threads in (1, 2, 5))
     assert model.n_labels == 2 or min(counts) > 1
     assert all((first.labels == other.labels).all() for other in others)

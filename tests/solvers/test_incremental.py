@@ -175,8 +175,8 @@ def test_a_bad_edit_changes_nothing(call, arguments, message):
 @pytest.mark.parametrize("place", ["_network.MoveNetwork.cut", "_network.MoveNetwork.price", "accept", "add"])
 def test_an_interrupted_solve_leaves_it_usable(place, monkeypatch):
     twin, target = binary_twin(10, 1), f"cliquecut.moves.network._move{place}"
-    target = {"accept": "cliquecut.moves._labelling.Labelling.accept"}.get(place, target)
-    target = {"add": "cliquecut.moves._labelling.Labelling._add"}.get(place, target)
+    target = {"accept": "cliquecut.moves.engine._labelling.Labelling.accept"}.get(place, target)
+    target = {"add": "cliquecut.moves.engine._labelling.Labelling._add"}.get(place, target)
     for step in range(3):
         twin.unary[10 * step : 10 * step + 9, :20] = [3, 0]
         twin.live.set_unary(..., twin.unary)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from reference import Case, random_case, submodular_table
 
 import cliquecut as cc
-from cliquecut.moves._engine import Writing
 from cliquecut.moves._kinds import Expand
+from cliquecut.moves.engine import NetworkOptions
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.sospd._primal_dual import PrimalDual
@@ -36,7 +36,7 @@ def test_the_three_invariants(seed):
     case = positive_case(seed)
     run = Run(prepare(case.model()), "sospd")
     run.begin()
-    engine = PrimalDual(run, Writing("levels", guaranteed=True, all_tables=True))
+    engine = PrimalDual(run, NetworkOptions("levels", guaranteed=True, all_tables=True))
     engine.start()
 
     def cliques():
@@ -56,7 +56,7 @@ def test_the_three_invariants(seed):
 
     assert_tight()
     for alpha in itertools.cycle(range(3)):
-        if engine.flows.is_settled(alpha):
+        if engine._flows.is_settled(alpha):
             break
         engine.move(Expand(alpha), alpha)
         assert_tight()
@@ -103,7 +103,7 @@ def test_redoing_only_what_changed_gives_the_same_labels(seed, request, monkeypa
         model.add(cc.Potts(), rng.integers(720, size=(40, 2)), 6)
     request.getfixturevalue("tiny_chunks")
     lazy = cc.solve(model, "sospd", threads=1)
-    monkeypatch.setattr("cliquecut.moves._engine.spare_bytes", lambda *_: 0)
+    monkeypatch.setattr("cliquecut.moves.engine._engine.spare_bytes", lambda *_: 0)
     assert (lazy.labels == cc.solve(model, "sospd", threads=1).labels).all()
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from cliquecut._jit import Array, helper, kernel
 from cliquecut.model._rows import Rows, cost_of, entry_of, length_of
-from cliquecut.moves._engine import Engine
 from cliquecut.moves._schedules import by_popularity, expand
+from cliquecut.moves.engine import Engine
 
 _HEIRS = 8  # labels that compete, by expansion, for a dropped label's variables
 _OPTIMISM = 0.5  # a drop is tried if it would gain at this share of its estimated price
@@ -20,7 +20,7 @@ def with_drops(engine: Engine, converge: Callable[[], None], *, settle: bool = T
 
     A move removes a label only if one other takes all its variables. A drop shares them among all.
     """
-    if engine.network.label_set_cost is None:
+    if engine.label_set_cost is None:
         converge()
         return
     if settle and engine.run.is_cold and engine.problem.has_cliques:
@@ -59,7 +59,7 @@ def _drop_greedily(engine: Engine) -> bool:
 
 def _promising(engine: Engine) -> list[tuple[float, int]]:
     """An optimistic change of energy, if negative, for dropping each label in use."""
-    problem, cost = engine.problem, engine.network.label_set_cost
+    problem, cost = engine.problem, engine.label_set_cost
     assert cost is not None
     labels, inside = engine.labels.copy(), problem.unary.inside
     used = problem.unary.used(labels)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cliquecut.moves._engine import Engine
 from cliquecut.moves._kinds import Fuse
+from cliquecut.moves.engine import Engine
 
 _PROBED = 31  # one variable in this many tries a long step by itself; a prime, so that it follows no row
 
@@ -15,14 +15,14 @@ def _jump(engine: Engine, step: int, every: int = 1) -> Fuse:
     return Fuse(proposal)
 
 
-def jump_by(engine: Engine, step: int, *, keyed: bool = True) -> None:
+def jump_by(engine: Engine, step: int) -> None:
     """Jump up until that does not help, then down, and so on until neither does."""
     failures = 0
     while failures < 2:
         failures += 1
-        while engine.move(_jump(engine, step), ("jump", step) if keyed else None):
+        while engine.move(_jump(engine, step), ("jump", step)):
             failures = 1
-        engine.flows.lend(("jump", step), ("jump", -step), -1)  # that network is the mirror image
+        engine.mirror_flow(("jump", step), ("jump", -step))
         step = -step
 
 
@@ -48,11 +48,11 @@ def bisect(engine: Engine) -> None:
     high = low + np.int32(engine.problem.n_labels - 1)
     if (inside := engine.problem.unary.inside) is not None:
         high *= inside
-    with engine.exploring():
+    with engine.exploring() as place:
         while (is_open := low < high).any():
             middle = (low + high) >> 1
-            engine.place(middle)
+            place(middle)
             engine.move(Fuse(middle + is_open), ("jump", 1))  # from the flow of the last
             rose = engine.labels > middle
             low, high = np.where(rose, middle + 1, low), np.where(rose, high, middle)
-        engine.place(low)
+        place(low)

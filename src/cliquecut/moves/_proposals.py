@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import choice
 from cliquecut._jit import Array, kernel
 from cliquecut.model._rows import SparseRows, entry_of, length_of, place_of
-from cliquecut.moves._engine import Engine
 from cliquecut.moves._gradient import Gradient
 from cliquecut.moves._jumps import jump
 from cliquecut.moves._kinds import Fuse
-from cliquecut.moves._schedules import cycle, expand
+from cliquecut.moves._schedules import expand
+from cliquecut.moves.engine import Engine
 from cliquecut.problem._problem import Problem
 
 Proposals = str | Iterable[ArrayLike] | Callable[[Array, np.random.Generator], Any]
@@ -101,9 +101,8 @@ def propose(engine: Engine, proposals: Proposals, patience: int, order: Iterable
     """Run any scheme but best height, which needs duals."""
     pool = pool_of(proposals, engine.problem)
     if pool is not None:
-        if engine.lasts:  # the user may have changed the labellings since the last run
-            engine.flows.doubt_all()
-        cycle(engine, [(("pool", i), Fuse(labels)) for i, labels in enumerate(pool)])
+        engine.forget_proofs()  # the user may have changed the labellings since the last run
+        engine.converge([(("pool", i), Fuse(labels)) for i, labels in enumerate(pool)])
     elif not isinstance(proposals, str):
         _until_stalled(engine, _users(engine, proposals), patience, 0.0)
     elif proposals == "gradient":

@@ -1,32 +1,19 @@
 """The order of moves that recur: the one cut of two labels, expansions and swaps."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from cliquecut.moves._colouring import Colouring, colouring_of, known_labels, ranks_among
-from cliquecut.moves._engine import Engine
-from cliquecut.moves._kinds import Exchange, Expand, Move, Offer, Relabel
-from cliquecut.moves._zones import start_in_zones
-
-Keyed = tuple[Hashable, Move]
-
-
-def cycle(engine: Engine, moves: Sequence[Keyed], sweeps: int | None = None) -> None:
-    """Repeat keyed moves in order until none changes anything, or each was made `sweeps` times."""
-    quiet = 0
-    turns = None if sweeps is None else sweeps * len(moves)
-    for key, move in itertools.islice(itertools.cycle(moves), turns):
-        quiet = 0 if not engine.flows.is_settled(key) and engine.move(move, key) else quiet + 1
-        if quiet == len(moves):
-            return
+from cliquecut.moves._colouring import Colouring, colouring_of, known_labels
+from cliquecut.moves._kinds import Exchange, Expand, Offer, Relabel
+from cliquecut.moves.engine import Engine, KeyedMove
 
 
 def by_popularity(engine: Engine) -> list[int]:
     """Labels that many variables hold go first: large regions settle early, and later cuts are easy."""
     known = known_labels(engine.problem)
-    held = np.bincount(ranks_among(known, engine.labelling.variables.label), minlength=len(known))
+    held = engine.label_counts
     return [int(label) for label in known[np.argsort(-held, kind="stable")]]
 
 
@@ -35,16 +22,11 @@ def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
     labels = known_labels(engine.problem).tolist() if order is None else list(order)
     colouring = colouring_of(engine.problem, engine.run.check)
     if colouring is None:
-        _converge(engine, [(alpha, Expand(alpha)) for alpha in labels])
+        engine.converge([(alpha, Expand(alpha)) for alpha in labels], in_zones=True)
     elif len(labels) < len(colouring.known):
-        cycle(engine, [(alpha, colouring.of_label(alpha)) for alpha in labels])
+        engine.converge([(alpha, colouring.of_label(alpha)) for alpha in labels])
     else:
         _expand_colours(engine, colouring, _colours_in(colouring, labels))
-
-
-def _converge(engine: Engine, moves: Sequence[Keyed]) -> None:
-    start_in_zones(engine, [key for key, _ in moves], lambda zone: cycle(zone, moves))
-    cycle(engine, moves)
 
 
 def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
@@ -54,16 +36,16 @@ def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:
 
 def _expand_colours(engine: Engine, colouring: Colouring, colours: list[int]) -> None:
     # A key names the labels, since a flow may outlive its colouring when weights are edited.
-    offers = engine.labelling.offers_by_colour(colouring)
-    moves: list[Keyed] = [(colouring.labels[c].tobytes(), offers[c]) for c in colours]
-    _converge(engine, moves)
+    offers = engine.offers_by_colour(colouring)
+    moves: list[KeyedMove] = [(colouring.labels[c].tobytes(), offers[c]) for c in colours]
+    engine.converge(moves, in_zones=True)
     while _admit_singly(engine, colouring):
-        cycle(engine, moves)
+        engine.converge(moves)
 
 
 def _admit_singly(engine: Engine, colouring: Colouring) -> bool:
     """Expand unused labels one by one, if a label-set cost charges them too much when offered together."""
-    cost = engine.network.label_set_cost
+    cost = engine.label_set_cost
     parts = [] if cost is None else cost.summands()
     coupled = [part.support for part in parts if part.singles is None or part.pairs is not None]
     if not coupled:
@@ -82,14 +64,14 @@ def swap(engine: Engine, order: list[int]) -> None:
         while sum(_relabel_to_colour(engine, colouring, colour) for colour in colours):
             pass
         return
-    moves: list[Keyed]
-    if engine.room_for_flows == engine.problem.n_labels and not engine.network.has_hubs:
+    moves: list[KeyedMove]
+    if engine.keeps_all_flows and not engine.has_hubs:
         # A submodular move has no gain if it has none in either direction alone, and one direction
         # can start from the flow of its label's expansion.
         moves = [(pair, Relabel(*pair)) for pair in itertools.permutations(order, 2)]
     else:
         moves = [(frozenset(pair), Exchange(*pair)) for pair in itertools.combinations(order, 2)]
-    cycle(engine, moves)
+    engine.converge(moves)
 
 
 def _relabel_to_colour(engine: Engine, colouring: Colouring, colour: int) -> int:

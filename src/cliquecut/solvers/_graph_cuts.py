@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from cliquecut._checks import integer
 from cliquecut.moves._drops import with_drops
-from cliquecut.moves._engine import Writing
 from cliquecut.moves._finer_cut import cut_finer
 from cliquecut.moves._proposals import (
     Proposals,
@@ -16,7 +15,7 @@ from cliquecut.moves._proposals import (
 )
 from cliquecut.moves._schedules import by_popularity, expand, swap
 from cliquecut.moves._small import move_at_once
-from cliquecut.moves._two_labels import cut_two_labels
+from cliquecut.moves.engine import NetworkOptions, cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
@@ -110,7 +109,7 @@ class Fusion(Solver):
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
-        engine = engine_for(run, Writing(roof=True, all_tables=is_best_height(self.proposals)))
+        engine = engine_for(run, NetworkOptions(roof=True, all_tables=is_best_height(self.proposals)))
         cut_two_labels(engine)
         if run.problem.n_labels == 2:
             fuse_with_opposite(engine)

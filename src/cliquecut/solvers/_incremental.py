@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import integer
 from cliquecut._jit import Array
 from cliquecut.model._model import Model, check_model
+from cliquecut.moves.engine import WarmStart
 from cliquecut.problem._edited import EditedModel
 from cliquecut.solvers._drive import checked_callback, checked_threads, checked_time_limit, drive, solver_of
 from cliquecut.solvers._result import Result
-from cliquecut.solvers._run import Lasting, Run
+from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 
 
@@ -39,7 +40,7 @@ class Incremental:
         if self._solver._name == "blocks":
             raise TypeError("method must be one that solves in memory, found Blocks")
         self._seed, self._threads = integer("seed", seed, minimum=0), checked_threads(threads)
-        self._edited, self._lasting = EditedModel(model), Lasting()
+        self._edited, self._warm_start = EditedModel(model), WarmStart()
         self._solver._check(self._edited.problem)
         self._labels: Array | None = None  # the last solve's, unless the engine holds them
         self._is_unsound = False  # the last solve was ended by an exception, such as Ctrl-C
@@ -99,13 +100,12 @@ class Incremental:
             self._is_unsound = True
             start = self._catch_up()
             run = Run(self._edited.problem, self._solver._name, self._labels, *options)
-            run.lasting, run.is_cold = self._lasting, self._labels is None and not start
+            run.lasting, run.is_cold = self._warm_start, self._labels is None and not start
             try:
                 result = drive(self._solver, run, *start, progress=progress)
             finally:
                 run.lasting = None  # the engine refers to the run, which would make a cycle
-                engine = self._lasting.engine
-                if engine is not None and run.best is engine.energy and not engine.is_busy:
+                if self._warm_start.is_at(run.best):
                     self._labels = None
                 elif run.has_begun:
                     self._labels = run.labels.copy()
@@ -114,22 +114,24 @@ class Incremental:
 
     def _drop_engine(self) -> None:
         """Keep only the labels of an engine that may have been stopped half way through any change."""
-        if self._labels is None and self._lasting.engine is not None:
-            self._labels = self._lasting.engine.labels.copy()
-        self._lasting.engine = None
+        if self._labels is None:
+            self._labels = self._warm_start.copy_labels()
+        self._warm_start.discard()
 
     def _catch_up(self) -> tuple[Any, ...]:
-        """Tell the engine of the edits. Returns its labels and their energy, if the run can begin there."""
-        engine, edited = self._lasting.engine, self._edited.edited
-        if engine is not None and edited and not engine.is_busy:
-            engine.reload(edited[0] if len(edited) == 1 else np.unique(np.concatenate(edited)))
-        edited.clear()
-        if engine is None or self._labels is not None:
+        """Tell the engine of the edits. Return its labels and their energy, if the run can begin there."""
+        edits = self._edited.edited
+        if edits and self._warm_start.has_engine:
+            variables = edits[0] if len(edits) == 1 else np.unique(np.concatenate(edits))
+            self._warm_start.reload_unaries(variables)
+        edits.clear()
+        if self._labels is not None:
             return ()
-        if engine.can_serve(self._edited.problem) and not engine.energy.forbidden:
-            return engine.labelling.view, engine.energy
-        self._labels = engine.labels.copy()
-        return ()
+        start = self._warm_start.priced_labels(self._edited.problem)
+        if start is None:
+            self._labels = self._warm_start.copy_labels()
+            return ()
+        return start
 
     def _alone(self) -> AbstractContextManager[bool]:
         """Return the bare lock, which Ctrl-C cannot leave held as it can a wrapper written in Python."""

@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -14,8 +13,8 @@ from cliquecut._jit import Array
 from cliquecut._limits import TooLarge
 from cliquecut._memory import ShortOfMemory
 from cliquecut.model._sums import Energy
-from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._kinds import Fuse
+from cliquecut.moves.engine import Engine, NetworkOptions, WarmStart
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
@@ -28,13 +27,6 @@ _FLOAT_GAP = 1e-13  # of the energy: a gap that no finer scale can narrow
 
 class Minimizer(Protocol):
     def _minimize(self, run: "Run") -> None: ...
-
-
-@dataclass
-class Lasting:
-    """What one run leaves to the next."""
-
-    engine: Engine | None = None
 
 
 class Run(Control):
@@ -54,7 +46,7 @@ class Run(Control):
         self.problem, self.init, self._threads, self._seed = problem, init, threads, seed
         self.best = Energy(2**62)
         self.is_cold = init is None  # the best labelling is the cheapest labels, which no one chose
-        self.lasting: Lasting | None = None
+        self.lasting: WarmStart | None = None
         self.has_bounded_moves = False  # so no guarantee covers their result
         self.ratio: float | None = None
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
@@ -112,7 +104,7 @@ class Run(Control):
             self.reprice()
             self._fusing_engines.clear()
             if self.lasting is not None:
-                self.lasting.engine = None  # it may be half way through a change
+                self.lasting.discard()  # it may be half way through a change
         self._was_short_of_memory |= is_short_of_memory
         if refused in self._listed:
             self._listed.remove(refused)
@@ -144,19 +136,11 @@ class Run(Control):
         """Whether a callback is to hear of each step."""
         return self._callback is not None or (self._parent is not None and self._parent.is_watched)
 
-    def engine(self, writing: Writing = Writing(), kind: type[Engine] = Engine) -> Engine:  # noqa: B008
+    def engine(self, options: NetworkOptions = NetworkOptions(), kind: type[Engine] = Engine) -> Engine:  # noqa: B008
         """An engine at the best labelling: the last run's, if that left one that is fit to go on."""
         if self.lasting is None:
-            return kind(self, writing)
-        old = self.lasting.engine
-        if old is not None and old.writing == writing and old.can_serve(self.problem):
-            old.serve(self)
-            return old
-        new = kind(self, writing, lasts=True)
-        if old is not None and old.writing == writing:
-            new.inherit(old)
-        self.lasting.engine = new
-        return new
+            return kind(self, options)
+        return self.lasting.engine(self, options, kind)
 
     @cached_property
     def threads(self) -> int:
@@ -225,7 +209,7 @@ class Run(Control):
         if self.is_solved:
             return
         if roof not in self._fusing_engines:
-            self._fusing_engines[roof] = Engine(self, Writing(roof=roof))
+            self._fusing_engines[roof] = Engine(self, NetworkOptions(roof=roof))
         engine = self._fusing_engines[roof]
         engine.impose(self.labels)
         engine.move(Fuse(worse))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from cliquecut.moves._drops import with_drops
 from cliquecut.moves._kinds import Exchange, Expand
-from cliquecut.moves._schedules import Keyed, cycle
 from cliquecut.moves._small import UNTIL_CONVERGED, Schedule, all_expansions, all_swaps, is_small, move_arrays
+from cliquecut.moves.engine import KeyedMove
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 
@@ -26,9 +26,9 @@ class Sweeps(Solver):
     schedule: Schedule
 
     def _minimize(self, run: Run) -> None:
-        moves: list[Keyed] = [
+        moves: list[KeyedMove] = [
             (alpha, Expand(alpha)) if alpha == beta else (frozenset((alpha, beta)), Exchange(alpha, beta))
             for alpha, beta in self.schedule.moves.tolist()
         ]
         engine = run.engine()
-        with_drops(engine, lambda: cycle(engine, moves, self.schedule.sweeps))
+        with_drops(engine, lambda: engine.converge(moves, sweeps=self.schedule.sweeps))

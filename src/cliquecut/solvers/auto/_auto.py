@@ -8,8 +8,8 @@ import numpy as np
 
 from cliquecut.factors._build import clique_factors, relaxed_factors, without_auxiliaries
 from cliquecut.factors._candidates import listed_entries, listed_rows
-from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import fuse_random_proposals
+from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._factor_graphs import fit_for_bounds
 from cliquecut.solvers._graph_cuts import Fusion
@@ -122,7 +122,7 @@ class _Plan:
     def _without_the_clock(self) -> bool:
         """Return True if that answers an edit, which must come soon."""
         run, plain = self._run, self._problem.label_set_cost is None
-        resumes = run.lasting is not None and run.lasting.engine is not None
+        resumes = run.lasting is not None and run.lasting.has_engine
         remedies = Remedies(run)
         if plain:
             run.attempt("dynamic programming", self._directly)
@@ -216,7 +216,8 @@ class _Plan:
             run.attempt("trws", self._close_gap if is_plain else self._close_gap_of_label_sets)
         if self._note("fusion"):
             run.attempt(
-                "fusion", lambda: fuse_random_proposals(Engine(run, Writing(roof=True)), run.time_limit)
+                "fusion",
+                lambda: fuse_random_proposals(Engine(run, NetworkOptions(roof=True)), run.time_limit),
             )
 
     def _close_gap(self) -> None:

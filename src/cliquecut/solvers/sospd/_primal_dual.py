@@ -12,8 +12,9 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_DUALS, check_limit
-from cliquecut.moves._engine import Engine
+from cliquecut.model._cliques import Cliques
 from cliquecut.moves._kinds import Exchange, Expand, NodeMove
+from cliquecut.moves.engine import Engine
 from cliquecut.moves.network._change import Change
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._variables import FIXED
@@ -31,32 +32,37 @@ class PrimalDual(Engine):
 
     _has_duals = False
 
+    @property
+    def cliques(self) -> list[Cliques]:
+        """The parts of all the problem's terms, in their order."""
+        return [part.cliques for part in self._layout.parts]
+
     def start(self) -> None:
         """Initial duals: each clique's cost is split equally among its members' current labels."""
-        tables = self.layout.tables
+        tables = self._layout.tables
         assert tables is not None, "duals need every clique as a table"
         self._tables = tables
-        self.parts = [(part.cliques, part.cliques.ids()) for part in self.layout.parts]
+        self.parts = [(part.cliques, part.cliques.ids()) for part in self._layout.parts]
         self.duals = np.zeros((self.problem.n_labels, len(tables.node)))  # by label and seat
         self.heights = np.ascontiguousarray(self.problem.unary.dense().T)
         position = np.arange(len(tables.node)) - tables.first[tables.clique]
         self._alone = tables.origin[tables.clique] + (1 << position)  # the entry where only that seat moves
-        self.network.singles = np.zeros(len(tables.node), np.int64)
+        self._network.singles = np.zeros(len(tables.node), np.int64)
         self._has_duals = True
         self._tighten()
 
     def _cut(
-        self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta, *, clamp_gains: bool
+        self, move: NodeMove, chunks: Array | None, flow: Array, quanta: Quanta, *, clamp_gains: bool
     ) -> bool:
         if not self._has_duals or isinstance(move, Exchange):
-            return super()._cut(move, chunks, flows, quanta, clamp_gains=clamp_gains)
+            return super()._cut(move, chunks, flow, quanta, clamp_gains=clamp_gains)
         # Pre-edit: bound each clique's table by a submodular g, and choose the λ of the proposed labels so
         # that no subset of the members is charged more than g allows. What is left of g is its capacity.
-        self.network.build(move, chunks, flows, quanta)
+        self._network.build(move, chunks, flow, quanta)
         self._set_proposed_duals(quanta)
         # Update: a sum-of-submodular flow moves height between the members of each clique. The variables
         # whose proposed label ends lower than their current one take it.
-        if not self.network.cut(clamp_gains=clamp_gains):
+        if not self._network.cut(clamp_gains=clamp_gains):
             return False
         self._set_proposed_duals(quanta)
         return True
@@ -69,10 +75,10 @@ class PrimalDual(Engine):
 
     def _set_proposed_duals(self, quanta: Quanta) -> None:
         """λ of each proposed label is λ of the current one, plus g of moving alone, less its capacity."""
-        variables, tables = self.labelling.variables, self._tables
+        variables, tables = self._labelling.variables, self._tables
         seats = np.flatnonzero(variables.role[tables.node] != FIXED)
         current, proposed = variables.label[tables.node[seats]], variables.other[tables.node[seats]]
-        shares = (self.network.singles[seats] - tables.residual[self._alone[seats]]) / quanta.per_cost
+        shares = (self._network.singles[seats] - tables.residual[self._alone[seats]]) / quanta.per_cost
         self._add(proposed, seats, self.duals[current, seats] + shares - self.duals[proposed, seats])
 
     def _tighten(self) -> None:
@@ -98,7 +104,7 @@ class PrimalDual(Engine):
     def expand_by_height(self) -> None:
         """Always expand the label that undercuts the current heights most, until none changes anything."""
         variables = np.arange(self.heights.shape[1])
-        while waiting := [alpha for alpha in range(len(self.heights)) if not self.flows.is_settled(alpha)]:
+        while waiting := [alpha for alpha in range(len(self.heights)) if not self._flows.is_settled(alpha)]:
             current = self.heights[self.labels, variables]
             alpha = max(waiting, key=lambda a: np.maximum(current - self.heights[a], 0.0).sum())
             self.move(Expand(alpha), alpha)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from cliquecut._checks import choice, integer
 from cliquecut.flow._bounds import BOUNDS
 from cliquecut.moves._drops import with_drops
-from cliquecut.moves._engine import Engine, Writing
 from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of, propose
 from cliquecut.moves._schedules import expand
-from cliquecut.moves._two_labels import cut_two_labels
+from cliquecut.moves.engine import Engine, NetworkOptions, cut_two_labels
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
@@ -58,10 +57,10 @@ class SoSPD(Solver):
     @at_every_scale
     def _minimize(self, run: Run) -> None:
         needs_duals = self.guaranteed or is_best_height(self.proposals)
-        engine = engine_for(run, Writing(self.bound, self.guaranteed, all_tables=needs_duals))
+        engine = engine_for(run, NetworkOptions(self.bound, self.guaranteed, all_tables=needs_duals))
         guarantee = None
-        if self.guaranteed and not engine.network.has_hubs:  # the theorem knows cliques only
-            guarantee = Guarantee(run, [part.cliques for part in engine.layout.parts])
+        if self.guaranteed and not engine.has_hubs:  # the theorem knows cliques only
+            guarantee = Guarantee(run, engine.cliques if isinstance(engine, PrimalDual) else [])
         cut_two_labels(engine)
         if not run.is_solved:
             run_proposals(engine, self.proposals, self.patience, None)
@@ -72,9 +71,9 @@ class SoSPD(Solver):
             run.ratio = guarantee.ratio
 
 
-def engine_for(run: Run, writing: Writing) -> Engine:
-    has_duals = writing.all_tables and bool(run.problem.parts(tables=True))
-    return run.engine(writing, PrimalDual if has_duals else Engine)
+def engine_for(run: Run, options: NetworkOptions) -> Engine:
+    has_duals = options.all_tables and bool(run.problem.parts(tables=True))
+    return run.engine(options, PrimalDual if has_duals else Engine)
 
 
 def run_proposals(engine: Engine, proposals: Proposals, patience: int, order: list[int] | None) -> None:
