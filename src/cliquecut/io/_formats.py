@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 
 
 def _suffix(path: Path) -> str:
-    """The format's suffix, before any of compression."""
+    """Return the format's suffix in lower case, skipping a suffix of compression."""
     return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
 
 
@@ -37,8 +37,18 @@ def read(
             pgmpy writes `"first-fastest"` and pyAgrum `"parents-reversed"`. `"auto"` takes the format's
             own, unless a `BAYES` file shows one of the others.
 
+    Returns:
+        A `Model` of shape `(variables,)`, in which the evidence forbids all other labels.
+
     Warns:
         UserWarning: if a table or a variable allows nothing.
+
+    Examples:
+        >>> cc.write(cc.Model([[0, 3], [1, 0]]).add(cc.Potts(), [(0, 1)], 2), "pair.lg")
+        >>> cc.read("pair.lg").energy([0, 1])
+        2.0
+        >>> cc.read("pair.lg", evidence={0: 1}).energy([0, 1])
+        inf
     """
     path = Path(path)
     if table_order not in TABLE_ORDERS:
@@ -46,7 +56,7 @@ def read(
     if table_order not in (AUTO, STANDARD) and _suffix(path) in _HDF5:
         raise ValueError(f"table_order is {table_order!r}, but {path} is OpenGM's, which has only one order")
     if _suffix(path) not in (".uai", ".lg", *_HDF5):
-        path.stat()
+        path.stat()  # a missing file is reported as that
         raise ValueError(
             f"{path}: cannot tell the format; expected a name that ends in .uai, .lg, .h5 or .hdf5"
         )
@@ -67,6 +77,12 @@ def write(model: Model, path: PathLike) -> None:
 
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
     For toulbar2, spell an LG file's suffix `.LG`.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((2, 3, 4))).add(cc.Potts(), cc.Neighbors(4))
+        >>> cc.write(model, "grid.uai.gz")
+        >>> cc.read("grid.uai.gz").shape
+        (6,)
     """
     check_model(model)
     path = Path(path)

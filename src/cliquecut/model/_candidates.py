@@ -11,7 +11,9 @@ from cliquecut._checks import cost_array, integer, refuse_where, whole_array
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_TABLE_ENTRIES, MAX_VARIABLES, check_limit
 
-_MOST_LABELS = 2**26  # solvers keep a few numbers for each label, listed or not
+# More labels are refused. Solvers keep a few numbers for each label, listed or not, and at this limit
+# one float64 for each takes 512 MiB.
+_MOST_LABELS = 2**26
 
 
 class Candidates:
@@ -27,6 +29,14 @@ class Candidates:
         costs: each pair's cost. `inf` forbids it, until an `Incremental` sets another.
         shape: the shape of a labelling; by default, one axis that ends at the highest variable.
         n_labels: by default, one more than the highest label.
+
+    Examples:
+        Variable 0 may take label 7 or 900, and variable 1 only label 900.
+
+        >>> unary = cc.Candidates(variables=[0, 0, 1], labels=[7, 900, 900], costs=[0, 1, 0])
+        >>> model = cc.Model(unary).add(cc.Potts(), [(0, 1)], 5)
+        >>> model.energy([7, 900]), model.energy([900, 900]), model.energy([7, 7])
+        (5.0, 1.0, inf)
     """
 
     def __init__(
@@ -38,7 +48,8 @@ class Candidates:
         shape: int | Sequence[int] | None = None,
         n_labels: int | None = None,
     ) -> None:
-        variables, labels = whole_array("variables", variables), whole_array("labels", labels)
+        variables = whole_array("variables", variables)
+        labels = whole_array("labels", labels)
         costs = cost_array("costs", costs)
         if variables.ndim != 1 or not variables.shape == labels.shape == costs.shape:
             raise ValueError(
@@ -47,19 +58,22 @@ class Candidates:
             )
         check_limit("candidates", len(costs), MAX_TABLE_ENTRIES, "list fewer")
         self._shape = (_extent(variables),) if shape is None else _checked_shape(shape)
-        self._n_labels = (
-            max(1, _extent(labels)) if n_labels is None else integer("n_labels", n_labels, minimum=1)
-        )
+        if n_labels is None:
+            n_labels = max(1, _extent(labels))
+        self._n_labels = integer("n_labels", n_labels, minimum=1)
         n = math.prod(self._shape)
         _check_range("variables", variables, n, "a flat index")
         _check_range("labels", labels, self._n_labels, "a label")
         check_limit("variables", n, MAX_VARIABLES, "number them from 0 without gaps")
         check_limit("labels", self._n_labels, _MOST_LABELS, "number them from 0 without gaps")
         order = _sorting(variables, labels, self._n_labels)
-        variables, self._labels, self._costs = variables[order], labels[order].astype(np.int32), costs[order]
-        # The variables that are listed, and where the pairs of each begin; then the end of all.
+        variables = variables[order]
+        self._labels = labels[order].astype(np.int32)
+        self._costs = costs[order]
+        # Compressed rows: the variable `_listed[k]` has the pairs from `_start[k]` to `_start[k + 1]`.
         firsts = np.flatnonzero(np.append(len(variables) > 0, variables[1:] != variables[:-1]))
-        self._listed, self._start = variables[firsts].astype(np.int64), np.append(firsts, len(variables))
+        self._listed = variables[firsts].astype(np.int64)
+        self._start = np.append(firsts, len(variables))
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("Candidates are not an array; they are the unaries of a Model that is held in memory")
@@ -69,6 +83,7 @@ class Candidates:
 
 
 def _extent(indices: Array) -> int:
+    """Return one more than the highest index, or 0 if there is none."""
     return max(0, int(indices.max()) + 1) if len(indices) else 0
 
 
@@ -80,13 +95,14 @@ def _checked_shape(shape: Any) -> tuple[int, ...]:
 
 
 def _check_range(name: str, indices: Array, end: int, kind: str) -> None:
+    """Raise unless all indices are from 0 to `end - 1`. `kind` says what an index is."""
     if len(indices) and not 0 <= int(indices.min()) <= int(indices.max()) < end:
         expected = f"{kind} from 0" + (f" to {end - 1}" if end else ", and below the number of variables")
         refuse_where(name, indices, (indices < 0) | (indices >= end), expected)
 
 
 def _sorting(variables: Array, labels: Array, n_labels: int) -> Array | slice:
-    """The index that sorts the pairs by variable, then label. Refuses a repeated pair."""
+    """Return the index that sorts the pairs by variable, then label. Refuse a repeated pair."""
     keys = variables.astype(np.int64)
     keys *= n_labels
     np.add(keys, labels, out=keys, dtype=np.int64, casting="unsafe")
@@ -94,7 +110,8 @@ def _sorting(variables: Array, labels: Array, n_labels: int) -> Array | slice:
         return slice(None)
     order = np.argsort(keys)
     keys = keys[order]
-    if (repeats := keys[1:] == keys[:-1]).any():
+    repeats = keys[1:] == keys[:-1]
+    if repeats.any():
         first, second = np.sort(order[keys == keys[repeats.argmax()]])[:2]
         raise ValueError(
             f"the pair of variable {variables[first]} and label {labels[first]} is repeated, at positions "

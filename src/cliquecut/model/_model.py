@@ -18,13 +18,14 @@ from cliquecut.model._unary import Unary, new_unary
 from cliquecut.model.label_sets._costs import LabelSetCost, Sum
 from cliquecut.model.potentials._base import Potential
 
-Added = Term | MixedTerm | StencilTerm | LabelSetCost  # what one call of `add` leaves
+Added = Term | MixedTerm | StencilTerm | LabelSetCost  # the record of one call of `add`
 
 
 class Model:
     """The energy `E(x) = Σ_i unary[i, x_i] + Σ_C w_C · f_C(x_C) + C(L(x))` of a labelling x.
 
-    Lower is better. L(x) is the set of labels in use.
+    Lower is better. L(x) is the set of labels in use. If the unaries, the mask, weights or a guide image
+    are Dask arrays, the model is solved by `Blocks`.
 
     Args:
         unary: costs of shape `(*shape, labels)`, or a list with one row of costs for each variable,
@@ -34,7 +35,14 @@ class Model:
         mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
             are dropped, and labels there are reported as -1.
 
-    If the unaries, the mask, weights or a guide image are Dask arrays, the model is solved by `Blocks`.
+    Examples:
+        The middle variable prefers label 1, but its neighbours outvote it.
+
+        >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> model.energy([0, 1, 0])
+        2.0
+        >>> cc.solve(model).labels.tolist()
+        [0, 0, 0]
     """
 
     def __init__(self, unary: ArrayLike | Sequence[ArrayLike], mask: ArrayLike | None = None) -> None:
@@ -44,13 +52,14 @@ class Model:
         self._added: list[Added] = []
 
     def __copy__(self) -> Self:
-        """A model that shares the arrays, but to which terms are added separately."""
+        """Return a model that shares the arrays, but has its own list of terms."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _added=list(self._added))
         return twin
 
     @property
     def _unary(self) -> Unary:
+        """The unary costs of a model in memory. A model of Dask arrays raises `TypeError`."""
         if isinstance(self._variables, Deferred):
             raise TypeError(
                 f"model holds {self._variables.arrays}, which only solve and energy take; "
@@ -59,14 +68,18 @@ class Model:
         return self._variables
 
     def _deferred(self, kind: type[Deferred]) -> tuple[Deferred, list[Added]]:
-        """Its variables and what was added, as they would be if it held arrays of that kind."""
+        """Return the variables and terms, converted to the form for lazy arrays of this kind."""
         unary = self._variables
         if isinstance(unary, Deferred):
             return unary, self._added
         unary.check_unchanged()
         mask = None if unary.inside is None else unary.inside.reshape(self.shape)
         grid = kind(unary.costs.reshape(*self.shape, -1), mask)
-        return grid, [as_stencil_term(t, grid) if isinstance(t, Term | MixedTerm) else t for t in self._added]
+        added = [
+            as_stencil_term(term, grid) if isinstance(term, Term | MixedTerm) else term
+            for term in self._added
+        ]
+        return grid, added
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,7 +103,7 @@ class Model:
         return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
 
     def add(self, potential: Potential | LabelSetCost, on: Any = None, weights: ArrayLike = 1) -> Self:
-        """Add a potential on some cliques, or a label-set cost by itself, and return the model.
+        """Add a potential on some cliques, or a label-set cost by itself.
 
         Args:
             potential: the cost of one clique, such as `Potts()`.
@@ -99,6 +112,14 @@ class Model:
                 edges with their weights. A clique counts each time that it is listed, so a symmetric
                 matrix counts every edge twice.
             weights: a factor for all cliques, or one for each.
+
+        Returns:
+            This model, so that calls can be chained.
+
+        Examples:
+            >>> model = cc.Model(np.zeros((2, 3, 4)))
+            >>> model.add(cc.Potts(), cc.Neighbors(4), weights=2).add(cc.LabelCosts(5))
+            Model(shape=(2, 3), 4 labels, Potts() on 7 cliques, LabelCosts(5))
         """
         if isinstance(potential, LabelSetCost):
             if on is not None or np.any(np.not_equal(weights, 1)):
@@ -118,22 +139,40 @@ class Model:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
         weights = unlabelled(weights)
         kind = deferred_kind(weights, getattr(on, "_guide", None))
-        kind = type(self._variables) if isinstance(self._variables, Deferred) else kind
+        if isinstance(self._variables, Deferred):
+            kind = type(self._variables)
         if kind is not None:
             grid, added = self._deferred(kind)
-            self._variables, self._added = grid, [*added, stencil_term(potential, on, weights, grid)]
+            self._added = [*added, stencil_term(potential, on, weights, grid)]
+            self._variables = grid
             return self
         on = checked_scopes(on, potential, weights, self.n_variables)
-        term = MixedTerm if isinstance(on, MixedScopes) else Term
-        self._added.append(term(potential, on, weights, self._unary))
+        term_class = MixedTerm if isinstance(on, MixedScopes) else Term
+        self._added.append(term_class(potential, on, weights, self._unary))
         return self
 
     def energy(self, labels: ArrayLike) -> float:
-        """The energy of a labelling, in float64; `inf` if it is forbidden."""
+        """Evaluate a labelling.
+
+        Args:
+            labels: a label for each variable, in the model's shape or flat.
+
+        Returns:
+            The energy, summed in float64; `inf` if the labelling is forbidden.
+        """
         return Energy().plus(subtotal for term in self._costs(labels) for subtotal in term).value
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
-        """The energy split into `"unary"` and one entry for each call of `add`, in order."""
+        """Evaluate a labelling, term by term.
+
+        Returns:
+            The cost of `"unary"`, and then of each call of `add`, in order.
+
+        Examples:
+            >>> model = cc.Model([[0, 3], [2, 1]]).add(cc.Potts(), [(0, 1)], 5)
+            >>> model.energy_by_term([0, 1])
+            {'unary': 1.0, '0: Potts()': 5.0}
+        """
         names = ["unary", *(f"{t}: {_title(term)}" for t, term in enumerate(self._added))]
         return {
             name: Energy().plus(term).value for name, term in zip(names, self._costs(labels), strict=True)
@@ -141,6 +180,7 @@ class Model:
 
     @property
     def _terms(self) -> list[Term]:
+        """All terms on cliques, with each `MixedTerm` split into its terms."""
         terms: list[Term] = []
         for added in self._added:
             if isinstance(added, Term):
@@ -150,10 +190,11 @@ class Model:
         return terms
 
     def _costs(self, labels: ArrayLike) -> list[list[Subtotal]]:
-        """For the unaries, and for each call of `add`."""
+        """Return what a labelling costs: first its unaries, then each call of `add`."""
         variables = self._variables
         if isinstance(variables, Deferred):
-            totals, used = variables.price([t for t in self._added if isinstance(t, StencilTerm)], labels)
+            stencil_terms = [term for term in self._added if isinstance(term, StencilTerm)]
+            totals, used = variables.price(stencil_terms, labels)
             costs = [[Subtotal((), 1) if total == np.inf else Subtotal((total,), 0)] for total in totals]
         else:
             variables.check_unchanged()
@@ -163,13 +204,13 @@ class Model:
             if len(terms) == len(self._added):
                 return costs
             used = variables.used(flat)
-        rest = iter(costs[1:])
-        return [
-            costs[0],
-            *(t._costs_of(used) if isinstance(t, LabelSetCost) else next(rest) for t in self._added),
-        ]
+        for position, term in enumerate(self._added, start=1):
+            if isinstance(term, LabelSetCost):
+                costs.insert(position, term._costs_of(used))
+        return costs
 
     def _label_set_cost(self) -> Sum | None:
+        """Return the sum of the model's label-set costs, or None if it has none."""
         costs = [term for term in self._added if isinstance(term, LabelSetCost)]
         return Sum(costs) if costs else None
 
@@ -179,13 +220,14 @@ class Model:
 
 
 def ragged_model(unary: Array, counts: Array) -> Model:
-    """A model whose variable i has `counts[i]` labels. `unary` is inf past them."""
+    """Build a model whose variable i has `counts[i]` labels. `unary` (n, labels) is inf past them."""
     model = Model(unary)
     model._unary.counts = counts if (counts < model.n_labels).any() else None
     return model
 
 
 def check_model(model: Any) -> None:
+    """Raise `TypeError` unless the argument is a `Model`."""
     if not isinstance(model, Model):
         raise TypeError(f"model must be a Model, found {_name(model)}")
 
@@ -195,10 +237,12 @@ def _title(term: Added) -> str:
 
 
 def _extent(term: Added) -> str:
+    """Say, for `repr`, how many cliques a term has."""
     if isinstance(term, Term | MixedTerm):
         return f" on {term.count:,} cliques"
     return " in blocks" if isinstance(term, StencilTerm) else ""
 
 
 def _name(value: Any) -> str:
+    """Name the type of a wrong argument, and point out a class that was not instantiated."""
     return f"the class {value.__name__}, not called" if isinstance(value, type) else type(value).__name__

@@ -27,6 +27,16 @@ class Neighbors(Scope):
             it is now; one of over a million entries is not copied, and is refused if it has changed.
         sigma: σ; by default the root mean square of d over all edges.
         floor: the share of its weight that an edge keeps at any contrast.
+
+    Examples:
+        A vertical boundary cuts two edges of a 2×2 grid, or four with the diagonals.
+
+        >>> unary = np.zeros((2, 2, 2))
+        >>> labels = [[0, 1], [0, 1]]
+        >>> cc.Model(unary).add(cc.Potts(), cc.Neighbors(4)).energy(labels)
+        2.0
+        >>> cc.Model(unary).add(cc.Potts(), cc.Neighbors(8)).energy(labels)
+        4.0
     """
 
     def __init__(
@@ -58,7 +68,9 @@ class Neighbors(Scope):
             raise ValueError(f"floor is {floor}; expected a share from 0 to 1")
 
     def _steps(self, shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+        """Return the offset to each neighbour, keeping one of every two opposite directions."""
         ndim = len(shape)
+        # counts[k - 1] neighbours differ from a cell along at most k axes.
         counts = list(itertools.accumulate(math.comb(ndim, k) * 2**k for k in range(1, ndim + 1)))
         if self._connectivity not in (None, *counts):
             expected = " or ".join(map(str, counts))
@@ -73,7 +85,7 @@ class Neighbors(Scope):
         return [place_stencil(offsets, weight, shape) for offsets, weight in stencils]
 
     def _stencils(self, given: Any, shape: tuple[int, ...], mask: Any) -> list[tuple[Array, Any]]:
-        """The offsets and weights of each direction. Deferred arrays give deferred ones."""
+        """Return the offsets (2, axes) and the weights of each direction. Lazy arrays give lazy weights."""
         steps = self._steps(shape)
         if given.size != 1 and given.shape != shape:
             raise ValueError(
@@ -93,6 +105,7 @@ class Neighbors(Scope):
         return stencils
 
     def _contrast_factors(self, steps: list[tuple[int, ...]], shape: tuple[int, ...], mask: Any) -> list[Any]:
+        """Return, for each step, the factor by which the guide image scales the weight of each edge."""
         if self._guide is None:
             return [1.0] * len(steps)
         if self._checksummed is not None:
@@ -103,15 +116,26 @@ class Neighbors(Scope):
         guide = guide if mask is None else np.where(mask[..., None], guide, 0)
         if not deferred_kind(guide):
             refuse_where("guide", guide, ~np.isfinite(guide), "a finite number")
-        squares, total, edges = [], 0.0, 0
+        squares = []  # for each step, the squared difference across each edge
+        total = 0.0
+        n_edges = 0
         for step in steps:
             tails, heads = _ends(guide, step)
             square = ((tails.astype(np.float64) - heads) ** 2).sum(axis=-1)
-            both = None if mask is None else np.logical_and(*_ends(mask, step))
-            squares.append(square if both is None else square * both)
-            total, edges = total + squares[-1].sum(), edges + (square.size if both is None else both.sum())
-        variance = self._sigma**2 if self._sigma else float(total / np.maximum(edges, 1)) or 1.0
-        for index, square in enumerate(squares):
+            if mask is None:
+                n_edges = n_edges + square.size
+            else:
+                both_inside = np.logical_and(*_ends(mask, step))
+                square = square * both_inside
+                n_edges = n_edges + both_inside.sum()
+            squares.append(square)
+            total = total + square.sum()
+        if self._sigma:
+            variance = self._sigma**2
+        else:
+            mean_square = float(total / np.maximum(n_edges, 1))
+            variance = mean_square or 1.0  # for a flat guide, any variance will do
+        for index, square in enumerate(squares):  # replaced one by one, to save memory
             squares[index] = self._floor + (1 - self._floor) * np.exp(square / (-2 * variance))
         return squares
 
@@ -120,6 +144,6 @@ class Neighbors(Scope):
 
 
 def _ends(grid: Array, step: tuple[int, ...]) -> tuple[Array, Array]:
-    """The values at the two ends of every edge along a step."""
+    """Return the values at the tail and at the head of every edge along a step."""
     tails = {1: slice(None, -1), 0: slice(None), -1: slice(1, None)}
     return grid[tuple(tails[s] for s in step)], grid[tuple(tails[-s] for s in step)]

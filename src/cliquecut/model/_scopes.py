@@ -10,13 +10,16 @@ from cliquecut._checks import finite_array, real_array, refuse_where, whole_arra
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
-_MANY = 2**16  # weights, past which their memory matters
+# More pair weights than this stay float32 if that is exact, which halves their memory. Fewer become float64,
+# so that small models need no second compilation of each kernel. A round choice.
+_MOST_WIDENED_WEIGHTS = 2**16
 
 
 class Scope:
     """A rule that places cliques on a grid."""
 
     def _place(self, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list["Placement"]:
+        """Return the cliques on a grid of this shape. `inside` (n,) is the model's mask, if it has one."""
         raise NotImplementedError
 
 
@@ -28,6 +31,13 @@ class Stencil(Scope):
 
     The placements form a grid of their own, smaller by the pattern's extent on each axis. Weights
     for each placement have that shape.
+
+    Examples:
+        Each row of four pixels has two horizontal triples.
+
+        >>> triples = cc.Stencil([(0, 0), (0, 1), (0, 2)])
+        >>> cc.Model(np.zeros((3, 4, 2))).add(cc.Potts(), triples)
+        Model(shape=(3, 4), 2 labels, Potts() on 6 cliques)
     """
 
     def __init__(self, offsets: ArrayLike) -> None:
@@ -50,6 +60,14 @@ class Regions:
     Args:
         ids: an integer for each variable, in the model's shape; negative for none. Weights for each
             region follow the ids that occur, in rising order. Masked variables leave their region.
+
+    Examples:
+        Only the second region holds more than one label.
+
+        >>> regions = cc.Regions([[0, 0, 1], [0, 1, 1]])
+        >>> model = cc.Model(np.zeros((2, 3, 2))).add(cc.Potts(), regions, weights=[10, 3])
+        >>> model.energy([[0, 0, 1], [0, 0, 1]])
+        3.0
     """
 
     def __init__(self, ids: ArrayLike) -> None:
@@ -58,13 +76,15 @@ class Regions:
     def _groups(
         self, weights: Any, shape: tuple[int, ...], inside: Array | None
     ) -> tuple[Array, Array, Array]:
-        """The size of each region, all their members, and their weights."""
+        """Return the regions' sizes, their members laid end to end, and their weights."""
         if self._ids.shape != shape:
             raise ValueError(f"ids has shape {self._ids.shape}; expected that of the variables, {shape}")
         members = np.flatnonzero(self._ids >= 0)
         names, regions = np.unique(self._ids.ravel()[members], return_inverse=True)
         if inside is not None:
-            members, regions = members[inside[members]], regions[inside[members]]
+            is_kept = inside[members]
+            members = members[is_kept]
+            regions = regions[is_kept]
         each = np.broadcast_to(clique_weights(weights, names.shape), names.shape)
         return np.bincount(regions, minlength=len(names)), members[np.argsort(regions, kind="stable")], each
 
@@ -81,6 +101,7 @@ class ListedGroups(NamedTuple):
     def _groups(
         self, weights: Any, shape: tuple[int, ...], inside: Array | None
     ) -> tuple[Array, Array, Array]:
+        """Return the sizes, members and weights, in the form of `Regions._groups`."""
         each = np.broadcast_to(clique_weights(weights, self.sizes.shape), self.sizes.shape)
         if inside is not None:
             each = each * np.logical_and.reduceat(inside[self.members], self.sizes.cumsum() - self.sizes)
@@ -88,28 +109,34 @@ class ListedGroups(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """Cliques of one size, before they meet a potential. Clique c is the `rows[c]`-th that was given."""
+    """Cliques of one size with their weights, but as yet without a potential.
 
-    members: Array  # (size, cliques) variables, or a stencil's (size,) flat offsets
-    weights: Array  # (cliques,) or (1,)
-    present: Array  # (cliques,)
-    n_cliques: int
+    A stencil has a slot for every variable, and the slots at which it does not fit are not present.
+    """
+
+    members: Array  # (size, slots) variables, or a stencil's (size,) flat offsets
+    weights: Array  # (slots,), or (1,) if all are equal
+    present: Array  # (slots,) bool
+    n_cliques: int  # the number of slots that are present
 
     def groups(self, inside: Array | None) -> tuple[Array, Array, Array]:
-        """Sizes, members and weights, as for regions. A clique that leaves the mask gets the weight 0."""
+        """Return sizes, members and weights as regions do. A clique that leaves the mask gets weight 0."""
         (ids,) = self.present.nonzero()
         check_limit("members of all cliques", len(ids) * len(self.members), MAX_TABLE_ENTRIES, "use Regions")
         members = self.members.T if self.members.ndim == 2 else ids[:, None] + self.members
         weights = self.weights[ids] if len(self.weights) > 1 else self.weights.repeat(len(ids))
         weights = weights.astype(np.float64, copy=False)
-        weights = weights if inside is None else weights * inside[members].all(axis=1)
+        if inside is not None:
+            weights = weights * inside[members].all(axis=1)
         return np.full(len(ids), len(self.members)), members.ravel(), weights
 
     def rows(self) -> Array:
+        """Return (slots,) each clique's number among those present, which is its row of per-clique data."""
         return np.asarray(self.present.cumsum(dtype=np.uint32) - self.present)
 
 
 def place(on: Any, weights: Any, shape: tuple[int, ...], inside: Array | None) -> list[Placement]:
+    """Turn the arguments `on` and `weights` of `Model.add` into placements."""
     if isinstance(on, Scope):
         return on._place(weights, shape, inside)
     if hasattr(on, "tocoo"):
@@ -118,14 +145,16 @@ def place(on: Any, weights: Any, shape: tuple[int, ...], inside: Array | None) -
 
 
 def placements_shape(offsets: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape of the grid of positions at which a stencil (members, axes) fits."""
     if offsets.shape[1] != len(shape):
         raise ValueError(f"the stencil has {offsets.shape[1]} axes, but the variables have shape {shape}")
     return tuple(max(0, n - reach) for n, reach in zip(shape, np.ptp(offsets, axis=0).tolist(), strict=True))
 
 
 def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Placement:
-    """Clique c is the placement whose bounding box starts at variable c."""
-    room, offsets = placements_shape(offsets, shape), offsets - offsets.min(axis=0)
+    """Place a stencil everywhere. Clique c is the one whose bounding box starts at variable c."""
+    room = placements_shape(offsets, shape)
+    offsets = offsets - offsets.min(axis=0)
     window = tuple(map(slice, room))
     present = np.zeros(shape, bool)
     present[window] = True
@@ -139,6 +168,7 @@ def place_stencil(offsets: Array, weights: Any, shape: tuple[int, ...]) -> Place
 
 
 def _place_listed(on: Any, weights: Any, n: int) -> Placement:
+    """Check and place a (cliques, members) list of indices into `n` variables."""
     scopes = whole_array("scopes", on)
     if scopes.shape == (0,):
         scopes = scopes.reshape(0, 0)
@@ -152,6 +182,7 @@ def _place_listed(on: Any, weights: Any, n: int) -> Placement:
 
 
 def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
+    """Place an edge for each entry of an (n, n) COO matrix, weighted by that entry."""
     if matrix.shape != (n, n):
         raise ValueError(f"the sparse matrix has shape {matrix.shape}; expected ({n}, {n})")
     values = finite_array("the sparse matrix's data", matrix.data) * clique_weights(
@@ -161,11 +192,14 @@ def _place_sparse(matrix: Any, weights: Any, n: int) -> Placement:
 
 
 def clique_weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = False) -> Array:
-    """One number, or an array of `shape`: float64 or, for many pairs, float32 where that loses nothing."""
+    """Check a user's weights, and return one number or an array of `shape`.
+
+    They are float64. With `may_narrow`, a large array is float32 where that loses nothing.
+    """
     if isinstance(weights, int | float) and math.isfinite(weights):
         return np.array(weights, np.float64)
     values = real_array("weights", weights)
-    if may_narrow and values.size > _MANY and _fits_float32(values):
+    if may_narrow and values.size > _MOST_WIDENED_WEIGHTS and _fits_float32(values):
         values = values.astype(np.float32, copy=False)
         refuse_where("weights", values, ~np.isfinite(values), "a finite number")
     else:
@@ -180,6 +214,7 @@ def clique_weights(weights: Any, shape: tuple[int, ...], *, may_narrow: bool = F
 
 
 def _fits_float32(values: Array) -> bool:
+    """Return True if float32, with its 24 significant bits, holds every value exactly."""
     if values.dtype.kind == "f":
         return values.dtype.itemsize <= 4
     return bool(values.min() >= -(2**24) and values.max() <= 2**24)

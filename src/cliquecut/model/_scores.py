@@ -8,12 +8,19 @@ from cliquecut._jit import Array
 
 
 def unary_from_probabilities(probabilities: ArrayLike, *, axis: int = -1, floor: float = 1e-12) -> Array:
-    """The costs `-ln(probabilities)`, with the classes moved to the last axis.
+    """Turn a classifier's probabilities into unary costs.
 
     Args:
         probabilities: non-negative. They need not sum to 1, since a factor on a variable's changes nothing.
         axis: the axis of the classes.
         floor: smaller probabilities count as this one. With 0, a zero probability forbids its class.
+
+    Returns:
+        A new array of the costs `-ln(probabilities)`, with the classes on the last axis.
+
+    Examples:
+        >>> cc.unary_from_probabilities([[0.5, 0.5], [0.9, 0.1]]).round(2).tolist()
+        [[0.69, 0.69], [0.11, 2.3]]
     """
     array = real_array("probabilities", probabilities)
     wrong = ~((array >= 0) & np.isfinite(array))
@@ -25,11 +32,20 @@ def unary_from_probabilities(probabilities: ArrayLike, *, axis: int = -1, floor:
 
 
 def unary_from_logits(logits: ArrayLike, *, axis: int = -1) -> Array:
-    """The costs `-ln(softmax(logits))`, with the classes moved to the last axis.
+    """Turn a classifier's logits into unary costs.
 
     Args:
         logits: scores or log-probabilities, where higher is likelier; `-inf` forbids a class.
         axis: the axis of the classes.
+
+    Returns:
+        A new array of the costs `-ln(softmax(logits))`, with the classes on the last axis.
+
+    Examples:
+        >>> cc.unary_from_logits([[2.0, 0.0]]).round(2).tolist()
+        [[0.13, 2.13]]
+        >>> cc.unary_from_logits(np.zeros((21, 4, 6)), axis=0).shape
+        (4, 6, 21)
     """
     array = real_array("logits", logits)
     refuse_where("logits", array, ~(array < np.inf), "a number, or -inf to forbid")
@@ -42,7 +58,7 @@ def unary_from_logits(logits: ArrayLike, *, axis: int = -1) -> Array:
 
 
 def _classes_last(name: str, array: Array, axis: int) -> Array:
-    """A new C-ordered array, of float32 unless the scores need more."""
+    """Return a C-ordered copy with `axis` last, in float32 unless the scores need more."""
     if array.ndim < 2 or not array.size:
         raise ValueError(f"{name} has shape {array.shape}; expected an axis of classes and at least one more")
     if integer("axis", axis, minimum=-array.ndim) >= array.ndim:

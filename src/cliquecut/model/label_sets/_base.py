@@ -1,4 +1,7 @@
-"""What can be derived from any function of a set of labels."""
+"""The solvers' view of a cost on the set of labels in use: its value, its table, and bounds for moves.
+
+Throughout, `used` is a bool mask (n_labels,) of the labels in use.
+"""
 
 import math
 from typing import NamedTuple
@@ -9,12 +12,16 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_ENUMERATED_LABELS, check_limit
 from cliquecut._pace import Check, no_check
 
+# A fall of up to this share of a value is rounding error, not a breach of monotonicity.
+# It is about 50 times the precision of float64.
+_RELATIVE_TOLERANCE = 1e-14
+
 
 class Refunds(NamedTuple):
-    """What a move is sure to save: `single[l]` if label l vanishes, and a group's amount if all of it do."""
+    """Lower bounds on how much a label-set cost falls when labels go out of use."""
 
-    single: Array
-    groups: list[tuple[Array, float]]
+    single: Array  # (n_labels,): saved if that label vanishes
+    groups: list[tuple[Array, float]]  # some labels (k,), and what is saved if all of them vanish
 
 
 class SetFunction:
@@ -23,28 +30,31 @@ class SetFunction:
     _arguments: str = ""
 
     def _cost(self, used: Array) -> tuple[float, int]:
-        """For a mask of the labels in use: the sum of the finite parts, and the number of infinite ones."""
+        """Return the sum of the cost's finite parts, and the number of its infinite ones."""
         raise NotImplementedError
 
     def _value(self, used: Array) -> float:
+        """Return the cost, which is inf if any part is."""
         finite, forbidden = self._cost(used)
         return math.inf if forbidden else finite
 
     def _support(self) -> Array | None:
-        """The labels that it depends on; None for all."""
+        """Return the labels that the cost depends on, or None for all."""
         return None
 
     def _is_whole(self) -> bool:
+        """Return True if every finite value is known to be an integer."""
         return False
 
     def _refunds(self, used: Array, order: Array) -> Refunds:
-        """Amounts that add up to at most what C falls by, whichever labels of `order` leave `used`.
+        """Bound from below how much C falls, whichever labels of `order` leave `used`.
 
         This is the nested rule, for any monotone cost: it is exact when a prefix of `order` leaves.
         """
         support = self._support()
         order = order if support is None else order[np.isin(order, support)]
-        left, groups = used.copy(), []
+        left = used.copy()
+        groups = []
         before = self._value(left)
         for k, label in enumerate(order):
             left[label] = False
@@ -55,8 +65,14 @@ class SetFunction:
         return Refunds(np.zeros(len(used)), groups)
 
     def _fees(self, used: Array, new: Array) -> Array:
-        """For each label of `new`, a charge for its joining `used`, whichever others join too."""
-        fees, grown, base = np.zeros(len(new)), used.copy(), self._value(used)
+        """Return what a move is charged for each label of `new` that joins `used`.
+
+        The charge is the larger of two rises of C: when the label joins alone, and when it joins after
+        those before it in `new`.
+        """
+        fees = np.zeros(len(new))
+        grown = used.copy()
+        base = self._value(used)
         before = base
         for k, label in enumerate(new):
             alone = used.copy()
@@ -67,18 +83,16 @@ class SetFunction:
         return fees
 
     def _table(self, n_labels: int, check: Check = no_check) -> tuple[Array, Array]:
-        """The labels that it depends on, and its value on each subset of them, indexed by bit mask."""
+        """Return the k labels that the cost depends on, and its values (2**k,) by the subsets' bit masks."""
         support = self._support()
         labels = np.arange(n_labels) if support is None else support
         remedy = "use a sum of costs that each depend on few labels, or second_order()"
         check_limit(f"labels to enumerate for {self!r}", len(labels), MAX_ENUMERATED_LABELS, remedy)
         values = self._enumerate(labels, n_labels)
         if values is None:
-            used, bits, values = (
-                np.zeros(n_labels, bool),
-                1 << np.arange(len(labels)),
-                np.empty(1 << len(labels)),
-            )
+            used = np.zeros(n_labels, bool)
+            bits = 1 << np.arange(len(labels))
+            values = np.empty(1 << len(labels))
             for subset in range(len(values)):
                 check()
                 used[labels] = subset & bits
@@ -86,24 +100,26 @@ class SetFunction:
         return labels, values
 
     def _enumerate(self, labels: Array, n_labels: int) -> Array | None:
-        """The values for `_table`, if there is a quicker way than one subset at a time."""
+        """Return the values for `_table`, or None if they must be computed one subset at a time."""
         return None
 
     def _is_table_monotone(self, n_labels: int, check: Check = no_check) -> bool:
+        """Check, on all subsets, that adding labels never lowers the cost."""
         values = self._table(n_labels, check)[1]
-        noise = 1e-14 * np.abs(np.where(values < math.inf, values, 0.0))
-        return bool((least_over_supersets(values) >= values - noise).all())
+        tolerance = _RELATIVE_TOLERANCE * np.abs(np.where(values < math.inf, values, 0.0))
+        return bool((least_over_supersets(values) >= values - tolerance).all())
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._arguments})"
 
 
 def _rise(before: float, after: float) -> float:
+    """Return `max(after - before, 0)`, which is 0 and not NaN if both are inf."""
     return after - before if after > before else 0.0
 
 
 def least_over_supersets(values: Array) -> Array:
-    """For each subset, the least value over its supersets."""
+    """Return, for each subset, the least of `values` (2**k,) over its supersets."""
     closed = values.copy()
     for bit in range(len(values).bit_length() - 1):
         halves = closed.reshape(-1, 2, 1 << bit)

@@ -15,12 +15,13 @@ from cliquecut.model.label_sets._base import Refunds, SetFunction, least_over_su
 
 
 def _split(costs: Array) -> tuple[float, int]:
+    """Return the sum of the finite costs, and the number of infinite ones."""
     infinite = costs == math.inf
     return math.fsum(costs[~infinite].tolist()), int(np.count_nonzero(infinite))
 
 
 def _above(size: int) -> Array:
-    """A mask of the entries above the diagonal."""
+    """Return a mask (size, size) of the entries above the diagonal."""
     return np.asarray(np.arange(size)[:, None] < np.arange(size))
 
 
@@ -31,21 +32,25 @@ class LabelSetCost(SetFunction):
     number of labels, `n_labels`, where the cost does not know it.
     """
 
-    _n_labels: int | None = None  # the number that it is made for, if any
+    _n_labels: int | None = None  # the number of labels that the cost is made for, if any
 
     def _costs_of(self, used: Array) -> list[Subtotal]:
-        return [Subtotal((finite,), bad) for finite, bad in (part._cost(used) for part in self._summands())]
+        """Return the cost of each summand."""
+        costs = (part._cost(used) for part in self._summands())
+        return [Subtotal((finite,), forbidden) for finite, forbidden in costs]
 
     def _summands(self) -> list["LabelSetCost"]:
         return [self]
 
     def _needed(self) -> int:
-        """One more than the largest label that it names."""
+        """Return one more than the largest label that the cost names."""
         supports = (part._support() for part in self._summands())
         return max((int(labels.max(initial=-1)) + 1 for labels in supports if labels is not None), default=0)
 
     def _size(self, n_labels: int | None) -> int:
-        support, needed = self._support(), self._needed()
+        """Check `n_labels` against the cost and return it. If it is None, infer it from the cost."""
+        support = self._support()
+        needed = self._needed()
         if n_labels is None:
             if self._n_labels is None and support is None:
                 raise TypeError(f"n_labels is missing; {self!r} does not know how many labels there are")
@@ -69,24 +74,46 @@ class LabelSetCost(SetFunction):
         return Sum([self, other]) if isinstance(other, LabelSetCost) else NotImplemented
 
     def is_monotone(self, n_labels: int | None = None) -> bool:
-        """Whether adding a label never lowers the cost."""
+        """Test the cost for monotonicity.
+
+        Returns:
+            True if adding a label never lowers the cost.
+        """
         return self._is_table_monotone(self._size(n_labels))
 
     def monotone_closure(self, n_labels: int | None = None) -> "LabelSetCost":
-        """The cost `C'(A) = min C(S) over S ⊇ A`: the largest monotone cost that is nowhere above C."""
+        """Find the largest monotone cost that is nowhere above this cost C.
+
+        Returns:
+            The cost `C'(A) = min C(S) over S ⊇ A`.
+
+        Examples:
+            >>> cost = cc.LabelCosts([3, -1])
+            >>> cost({0}), cost.monotone_closure()({0})
+            (3.0, 2.0)
+        """
         if self.is_monotone(n_labels):
             return self
         labels, values = self._table(self._size(n_labels))
         return Tabulated(labels, least_over_supersets(values), self._size(n_labels))
 
     def first_order(self, n_labels: int | None = None) -> "LabelCosts":
-        """The costs `C({l}) - C(∅)` for each label."""
+        """Approximate this cost C by a cost for each label.
+
+        Returns:
+            The `LabelCosts` with `C({l}) - C(∅)` for each label l.
+        """
         return LabelCosts(self._increments(self._size(n_labels), 1))
 
     def second_order(self, n_labels: int | None = None) -> "Cooccurrence":
-        """The pair cost that equals `C - C(∅)` on sets of up to two labels. It need not be monotone."""
+        """Approximate this cost C by costs for labels and pairs of labels.
+
+        Returns:
+            The `Cooccurrence` that equals `C - C(∅)` on sets of up to two labels. It need not be monotone.
+        """
         size = self._size(n_labels)
-        singles, pairs = self._increments(size, 1), np.zeros((size, size))
+        singles = self._increments(size, 1)
+        pairs = np.zeros((size, size))
         first, second = np.triu_indices(size, 1)
         # A pair with a forbidden member needs no cost of its own.
         known = np.isfinite(singles[first] + singles[second])
@@ -95,8 +122,10 @@ class LabelSetCost(SetFunction):
         return Cooccurrence(pairs + pairs.T, singles)
 
     def _increments(self, n_labels: int, size: int) -> Array:
+        """Return `C(S) - C(∅)` for all sets S of `size` labels, in lexicographic order."""
         used = np.zeros(n_labels, bool)
-        empty, values = self._value(used), []
+        empty = self._value(used)
+        values = []
         if empty == math.inf:
             raise ValueError(f"{self!r} forbids the empty set, so it has no approximation around it")
         for subset in itertools.combinations(range(n_labels), size):
@@ -107,7 +136,18 @@ class LabelSetCost(SetFunction):
 
 
 class LabelCosts(LabelSetCost):
-    """`costs[l]` for each label l in use. One number stands for the same cost on every label."""
+    """The cost `costs[l]` for each label l in use. One number stands for the same cost on every label.
+
+    Examples:
+        >>> cc.LabelCosts([1, 2, 4])({0, 2})
+        5.0
+        >>> cc.Model(np.zeros((3, 4))).add(cc.LabelCosts(10)).energy([0, 3, 3])
+        20.0
+
+    References:
+        A. Delong, A. Osokin, H. N. Isack and Y. Boykov, "Fast Approximate Energy Minimization with Label
+        Costs", IJCV 2012.
+    """
 
     def __init__(self, costs: ArrayLike) -> None:
         self._costs = cost_array("costs", costs)
@@ -122,6 +162,7 @@ class LabelCosts(LabelSetCost):
         return self._costs.copy()
 
     def _singles(self, n_labels: int) -> Array:
+        """Return the cost of each label, (n_labels,)."""
         return self._costs if self._costs.ndim else np.full(n_labels, self._costs)
 
     def _cost(self, used: Array) -> tuple[float, int]:
@@ -141,11 +182,22 @@ class LabelCosts(LabelSetCost):
 
 
 class Cooccurrence(LabelSetCost):
-    """`pairs[l, m]` once for each unordered pair of labels in use, plus `singles[l]` for each label.
+    """The cost `pairs[l, m]` once for each unordered pair of labels in use, plus `singles[l]` for each label.
 
     Args:
         pairs: a symmetric matrix; its diagonal is ignored. Negative costs attract, and `inf` forbids.
         singles: a cost for each label; none by default.
+
+    Examples:
+        Labels 0 and 2 rarely occur together.
+
+        >>> cost = cc.Cooccurrence([[0, 1, 9], [1, 0, 1], [9, 1, 0]])
+        >>> cost({0, 1}), cost({0, 2}), cost({0, 1, 2})
+        (1.0, 9.0, 11.0)
+
+    References:
+        Ľ. Ladický, C. Russell, P. Kohli and P. H. S. Torr, "Graph Cut based Inference with Co-occurrence
+        Statistics", ECCV 2010.
     """
 
     _n_labels: int
@@ -154,11 +206,10 @@ class Cooccurrence(LabelSetCost):
         matrix = cost_array("pairs", pairs)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
             raise ValueError(f"pairs has shape {matrix.shape}; expected (labels, labels)")
-        lopsided = ~np.isclose(
-            matrix, matrix.T, rtol=1e-6, atol=1e-12 * np.abs(matrix[np.isfinite(matrix)]).max(initial=0)
-        )
+        largest = np.abs(matrix[np.isfinite(matrix)]).max(initial=0)
+        asymmetric = ~np.isclose(matrix, matrix.T, rtol=1e-6, atol=1e-12 * largest)  # float32 rounding passes
         refuse_where(
-            "pairs", matrix, lopsided, "a symmetric matrix, with the same cost in the mirrored place"
+            "pairs", matrix, asymmetric, "a symmetric matrix, with the same cost in the mirrored place"
         )
         self._pairs = np.triu(matrix, 1) + np.triu(matrix, 1).T
         self._n_labels = len(matrix)
@@ -184,6 +235,7 @@ class Cooccurrence(LabelSetCost):
         return is_whole(self._pairs) and is_whole(self._singles)
 
     def _enumerate(self, labels: Array, n_labels: int) -> Array:
+        """Build the table by doubling: each label adds its cost of joining every subset of earlier labels."""
         values = np.zeros(1)
         for label in labels:
             joining = self._singles[[label]]
@@ -193,8 +245,10 @@ class Cooccurrence(LabelSetCost):
         return values
 
     def _refunds(self, used: Array, order: Array) -> Refunds:
-        """The ordered rule: a pair's cost goes to the label that comes first. A pair that attracts
-        costs each label its reward, and gets it back once when both have gone.
+        """Apply the ordered rule: a pair's cost is refunded to whichever of its labels is first in `order`.
+
+        A pair of negative cost lowers the refund of both its labels. Its reward is lost only once, so the
+        amount is given back when both have gone.
         """
         staying = used.copy()
         staying[order] = False
@@ -216,14 +270,17 @@ class Cooccurrence(LabelSetCost):
 
 
 class Tabulated(LabelSetCost):
-    """`values[mask]`, where bit j of the mask tells whether `labels[j]` is in use."""
+    """The cost `values[mask]`, where bit j of the mask tells whether `labels[j]` is in use."""
 
     def __init__(self, labels: Array, values: Array, n_labels: int) -> None:
-        self._labels, self._values, self._n_labels = labels, values, n_labels
+        self._labels = labels
+        self._values = values
+        self._n_labels = n_labels
         self._arguments = f"{len(labels)} labels"
 
     def _cost(self, used: Array) -> tuple[float, int]:
-        return _split(self._values[[used[self._labels] @ (1 << np.arange(len(self._labels)))]])
+        bit_mask = used[self._labels] @ (1 << np.arange(len(self._labels)))
+        return _split(self._values[[bit_mask]])
 
     def _support(self) -> Array:
         return self._labels
@@ -236,6 +293,8 @@ class Tabulated(LabelSetCost):
 
 
 class Sum(LabelSetCost):
+    """The sum of several label-set costs. Nested sums are flattened."""
+
     def __init__(self, costs: Iterable[LabelSetCost]) -> None:
         self._parts = [part for cost in costs for part in cost._summands()]
         self._n_labels = max((part._n_labels or 0 for part in self._parts), default=0) or None
@@ -253,11 +312,9 @@ class Sum(LabelSetCost):
     def _support(self) -> Array | None:
         supports = [part._support() for part in self._parts]
         known = [support for support in supports if support is not None]
-        return (
-            functools.reduce(np.union1d, known, np.empty(0, np.int64))
-            if len(known) == len(supports)
-            else None
-        )
+        if len(known) < len(supports):
+            return None
+        return functools.reduce(np.union1d, known, np.empty(0, np.int64))
 
     def _is_whole(self) -> bool:
         return all(part._is_whole() for part in self._parts)

@@ -16,11 +16,14 @@ def snapshot(function: Any) -> Any:
 
 
 class _Snapshots:
+    """A deep copier for one function and the data that it reads. It copies each object once."""
+
     def __init__(self, home: dict[str, Any] | None) -> None:
         self._home = home  # the globals of the user's module; a library's functions are left alone
         self._done: dict[int, Any] = {}  # by id, since functions and containers may refer to themselves
 
     def of(self, value: Any) -> Any:
+        """Return the copy of a value."""
         if id(value) not in self._done:
             self._done[id(value)] = value
             self._done[id(value)] = self._copy(value)
@@ -46,6 +49,7 @@ class _Snapshots:
         return value
 
     def _function(self, function: Any) -> Any:
+        """Rebuild a function on copies of its globals, closure and defaults."""
         code = function.__code__
         steps = list(dis.get_instructions(code))
         known = {*function.__globals__, *function.__builtins__}

@@ -15,6 +15,7 @@ from cliquecut.model.label_sets._snapshot import snapshot
 
 
 def _label_list(labels: Iterable[int]) -> Array:
+    """Check a user's collection of labels, and return them sorted and without repeats."""
     if not isinstance(labels, Iterable):
         raise TypeError(f"labels must be a collection of labels, found {labels!r}")
     array = whole_array("labels", listed(labels))
@@ -23,10 +24,21 @@ def _label_list(labels: Iterable[int]) -> Array:
 
 
 class SubsetCost(LabelSetCost):
-    """`cost`, paid once if any of `labels` is in use."""
+    """A `cost` that is paid once if any of `labels` is in use.
+
+    Examples:
+        >>> cost = cc.SubsetCost({1, 2}, 5)
+        >>> cost({0}), cost({0, 1}), cost({1, 2})
+        (0.0, 5.0, 5.0)
+
+    References:
+        A. Delong, A. Osokin, H. N. Isack and Y. Boykov, "Fast Approximate Energy Minimization with Label
+        Costs", IJCV 2012.
+    """
 
     def __init__(self, labels: Iterable[int], cost: float) -> None:
-        self._labels, amount = _label_list(labels), cost_array("cost", cost)
+        self._labels = _label_list(labels)
+        amount = cost_array("cost", cost)
         if amount.ndim:
             raise TypeError(f"cost must be one number, found an array of shape {amount.shape}")
         self._amount = float(amount)
@@ -52,13 +64,20 @@ class SubsetCost(LabelSetCost):
 
 
 class LabelSetFunction(LabelSetCost):
-    """`f(labels in use)`, for any Python function of a frozenset that returns a number or `inf`.
+    """The cost `f(labels in use)`, for any Python function of a frozenset that returns a number or `inf`.
 
     Args:
         f: the cost. It must give the same value whenever it is given the same set. The numbers, arrays,
             lists and dicts that it reads from outside keep the values that they have now.
         labels: the only labels that it depends on, if they are few; it is shown no others. Exact
             methods enumerate the subsets of these.
+
+    Examples:
+        Allow at most two labels.
+
+        >>> at_most_two = cc.LabelSetFunction(lambda used: 0 if len(used) <= 2 else np.inf)
+        >>> at_most_two({0, 4}), at_most_two({0, 1, 4})
+        (0.0, inf)
     """
 
     def __init__(self, f: Callable[[frozenset[int]], float], labels: Iterable[int] | None = None) -> None:

@@ -12,6 +12,12 @@ import numpy as np
 from cliquecut._checks import is_whole
 from cliquecut._jit import Array, address_of
 
+# A cost function `costs(x, rows, params, data, out)` prices a batch of cliques, and writes only `out`:
+#   x       (size, width): column b holds the labels of the b-th clique
+#   rows    (width,): that clique's row of `data`
+#   params  (any length,): numbers that all cliques share
+#   data    (cliques, any length): numbers of each clique's own
+#   out     (count,), with count <= width: the unweighted costs
 CostFunction = Callable[[Array, Array, Array, Array, Array], None]
 COST_ARGUMENTS = (
     numba.int32[:, ::1],
@@ -33,22 +39,25 @@ class Potential:
     To price cliques in a way of your own, use `Function`.
     """
 
-    # _costs(x, rows, params, data, out) sets out[b] to the cost of the labels x[:, b], for b < len(out).
-    # data[rows[b]] is that clique's own data. Solvers call it by address, so none is compiled again.
+    # Solvers call the cost function by address, so none of them is compiled for a particular potential.
     _costs: ClassVar[CostFunction]
     _params: Array = np.empty(0)
     _data: Array | None = None
     _size: int | None = None  # the clique size that it needs, if any
-    _whole_for_whole_params: ClassVar[bool] = True
-    _has_costs: ClassVar[bool] = True
+    _whole_for_whole_params: ClassVar[bool] = True  # integer `_params` give integer costs
+    _has_costs: ClassVar[bool] = True  # false if there is no `_costs`, and it is priced only as `Groups`
     _is_agreement: ClassVar[bool] = False  # it has the form of `Groups`, so cliques may have any size
-    _arguments: str = ""
+    _arguments: str = ""  # what `repr` shows in brackets
 
     def _address(self, size: int) -> int:
+        """Return the address of the compiled cost function for cliques of `size` members."""
         return _own_address(type(self)._costs)
 
     def _for(self, size: int, count: int) -> "Potential":
-        """Itself, or a copy that reads several leading axes of its data as the `count` cliques."""
+        """Return the potential for `count` cliques of `size` members.
+
+        That is this one, unless its data has several leading axes of cliques, which a copy then flattens.
+        """
         return self
 
     def _subset(self, cliques: Array, count: int) -> "Potential":
@@ -72,32 +81,32 @@ class Potential:
             self._check_count(len(self._data), count)
 
     def _agreement(self, sizes: Array, n_labels: int) -> tuple[Array, Array]:
-        """Its tolerance and γ as `Groups`, if `_is_agreement`."""
+        """Return the `tolerance` and `gamma` of `Groups` for cliques of these sizes, if `_is_agreement`."""
         raise NotImplementedError
 
     def _distance(self) -> tuple[int, float] | None:
-        """The power and the cap, if a pair costs `min(|a - b| ** power, cap)`."""
+        """Return the power and the cap if a pair costs `min(|a - b| ** power, cap)`, else None."""
         return None
 
     def _extents(self) -> Array | None:
-        """How many labels it covers for each member, (1 or cliques, size); None if there is no end."""
+        """Return the shape of each table, (1 or cliques, size), or None if any label can be priced."""
         return None
 
     def _lookup(self) -> tuple[Array, Array, Array] | None:
-        """If it is tables: their entries in C order, and each one's start and shape (one, or by clique)."""
+        """Return the tables' flat entries, starts (1 or cliques,) and `_extents`, or None without tables."""
         return None
 
     def _forbids(self) -> Array:
-        """Whether it is known to take the value inf: one flag, or one for each clique."""
+        """Return flags (1 or cliques,) that are true where the cost is known to take the value inf."""
         return np.zeros(1, bool)
 
     def _largest(self, n_labels: int) -> float:
-        """A size that no cost of it passes."""
+        """Return an upper bound on the absolute value of any cost."""
         lookup = self._lookup()
         return math.inf if lookup is None else float(np.abs(lookup[0]).max(initial=0))
 
     def _is_whole(self) -> bool:
-        """Whether every finite cost is known to be an integer."""
+        """Return True if every finite cost is known to be an integer."""
         return self._whole_for_whole_params and is_whole(self._params)
 
     def __repr__(self) -> str:

@@ -12,7 +12,10 @@ from numba.extending import is_jitted
 
 from cliquecut._jit import JitSettings, fingerprint, is_library, is_overloaded, names_in, settings_of
 
-_SMALL = 2**12  # entries of an array that is quick to compare
+# A function that reads an array of more entries is copied anew each time, since the array's bytes would be
+# too slow to compare and too large to keep as a cache key. A round choice.
+_LARGEST_KEY_ARRAY = 2**12
+# Numba's options for a function that the user did not decorate.
 _PLAIN = JitSettings({"nopython": True, "forceinline": True, "no_cfunc_wrapper": True}, ())
 
 
@@ -25,7 +28,7 @@ class FrozenFunction:
 
 
 def frozen(function: Any) -> FrozenFunction:
-    """A plain copy that means the same later and after pickling. So do the functions that it calls.
+    """Copy a function, and those that it calls, so that it means the same later and after pickling.
 
     A model may wrap one function for each clique, so the copy is reused while what it reads is unchanged.
     """
@@ -42,6 +45,7 @@ def _frozen(function: Any) -> FrozenFunction:
 
 @functools.lru_cache(256)
 def _frozen_again(summarised: FrozenFunction) -> FrozenFunction:
+    """Freeze a function, or reuse the copy of one that had the same summary."""
     return _frozen(summarised.function)
 
 
@@ -51,10 +55,14 @@ def _sorted_names(code: types.CodeType) -> list[str]:
 
 
 def _summary(value: Any, callers: frozenset[Any]) -> Any:
-    """A quick key that differs if the meaning does. Raises `LookupError` for what has none."""
+    """Return a cheap cache key that changes if the value does. Raise `LookupError` if there is none."""
     if value is None or type(value) in (bool, int, float, str):
         return repr(value)
-    if isinstance(value, np.ndarray | np.generic) and value.size <= _SMALL and value.dtype.kind in "biuf":
+    if (
+        isinstance(value, np.ndarray | np.generic)
+        and value.size <= _LARGEST_KEY_ARRAY
+        and value.dtype.kind in "biuf"
+    ):
         return type(value), value.dtype, value.shape, value.tobytes()
     if type(value) is tuple:
         return tuple(_summary(item, callers) for item in value)
@@ -66,12 +74,11 @@ def _summary(value: Any, callers: frozenset[Any]) -> Any:
 
 
 def _function_summary(value: Any, callers: frozenset[Any]) -> Any:
+    """Return a cache key of a function's code and all that it reads. `callers` guards against recursion."""
     if value.__kwdefaults__ or vars(value):
         raise LookupError
-    scope, names = (
-        value.__globals__,
-        [name for name in _sorted_names(value.__code__) if name in value.__globals__],
-    )
+    scope = value.__globals__
+    names = [name for name in _sorted_names(value.__code__) if name in scope]
     read = [scope[name] for name in names] + [cell.cell_contents for cell in value.__closure__ or ()]
     read += value.__defaults__ or ()
     return (
@@ -83,7 +90,7 @@ def _function_summary(value: Any, callers: frozenset[Any]) -> Any:
 
 
 def jitted(function: Any, compiler: type) -> Any:
-    """A frozen function, and those that it calls, handed to Numba with bounds checks on.
+    """Hand a frozen function, and those that it calls, to Numba with bounds checks on.
 
     `compiler` is for the plain ones. Those that the user decorated keep Numba's own arithmetic.
     """
@@ -91,13 +98,15 @@ def jitted(function: Any, compiler: type) -> Any:
 
 
 class _Copier:
+    """A deep copier for functions and what they read. Given a `compiler`, it also jits each function."""
+
     def __init__(self, compiler: type | None) -> None:
         self._compiler = compiler
         self._compiling = compiler is not None
         self._done: dict[Any, Any] = {}  # functions and modules may refer to each other in a circle
 
     def value(self, value: Any, names: frozenset[str]) -> Any:
-        """`names` are those in the function that reads `value`."""
+        """Copy a value. `names` are the globals and attributes named by the function that reads it."""
         if isinstance(value, np.ndarray | np.void):
             return value if self._compiling else value.copy()
         if isinstance(value, tuple):
@@ -112,6 +121,7 @@ class _Copier:
         return value
 
     def _module(self, module: types.ModuleType, names: frozenset[str]) -> types.ModuleType:
+        """Copy those attributes of a user's module that are among `names`."""
         if (module, names) not in self._done:
             # Under a name that cannot be imported, a module is pickled with its contents.
             copy = types.ModuleType(module.__name__.removesuffix(" (frozen)") + " (frozen)")
@@ -122,7 +132,7 @@ class _Copier:
         return self._done[module, names]  # type: ignore[no-any-return]
 
     def function(self, function: Any, settings: JitSettings | None) -> Any:
-        """`settings` are those of the user's own decorator, if there was one."""
+        """Copy a function. `settings` are those of the user's own Numba decorator, if there was one."""
         key = (function, repr(settings))
         if key in self._done:
             return self._done[key]
@@ -149,8 +159,10 @@ class _Copier:
 
 
 def _without_keyword_only(function: Any) -> tuple[types.CodeType, tuple[Any, ...]]:
-    """Code and defaults with keyword-only defaults made ordinary ones, which Numba can bind."""
-    code, defaults, given = function.__code__, function.__defaults__ or (), function.__kwdefaults__ or {}
+    """Return the code and defaults, with keyword-only arguments made ordinary ones that Numba can bind."""
+    code = function.__code__
+    defaults = function.__defaults__ or ()
+    given = function.__kwdefaults__ or {}
     keywords = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
     if code.co_flags & inspect.CO_VARARGS or any(name not in given for name in keywords):
         return code, defaults

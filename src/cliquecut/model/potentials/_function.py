@@ -29,6 +29,8 @@ _NUMBERS = (numba.types.Integer, numba.types.Float, numba.types.Boolean)
 
 
 class _Compiled(NamedTuple):
+    """A compiled cost function."""
+
     owner: Any  # keeps the code alive
     address: int
 
@@ -49,6 +51,15 @@ class Function(Potential):
         f: the cost.
         data: a number or an array for each clique, along the first axis or the axes of a stencil's
             placements; `f` gets it as float64.
+
+    Examples:
+        Charge for each step down.
+
+        >>> def step_down(x):
+        ...     return max(0, x[0] - x[1])
+        >>> model = cc.Model(np.zeros((3, 5))).add(cc.Function(step_down), [(0, 1), (1, 2)])
+        >>> model.energy([0, 4, 1])
+        3.0
     """
 
     _whole_for_whole_params = False
@@ -72,6 +83,7 @@ class Function(Potential):
         if self._data is None or len(self._data) == count:
             return self
         shape = (len(self._data), *(self._data_shape or ()))
+        # The number of leading axes that together run over the cliques.
         axes = next((k for k in range(1, len(shape) + 1) if math.prod(shape[:k]) == count), 1)
         if axes == 1:
             return self
@@ -106,6 +118,7 @@ class Function(Potential):
 
 
 def _reason(error: Exception) -> str:
+    """Return Numba's error message without the lines about its own pipeline."""
     lines = str(error).strip().splitlines() or [type(error).__name__]
     return "\n".join(line for line in lines if line.strip() and not line.startswith(("Failed in", "During")))
 
@@ -125,6 +138,7 @@ def _shared_function(source: FrozenFunction, arguments: tuple[Any, ...]) -> Any:
 def _shared_batch(
     name: str, source: FrozenFunction, size: int, data_shape: tuple[int, ...] | None
 ) -> _Compiled:
+    """Compile the cost function once for all potentials that wrap the same code."""
     costs = _batch(_compiled(name, source, data_shape), size, data_shape)
     return _Compiled(costs, address_of(costs, COST_ARGUMENTS))
 
@@ -151,7 +165,7 @@ def _compiled(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | N
 
 
 def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
-    """The potential's cost function: a loop around `f`."""
+    """Wrap `f` in a loop over a batch of cliques, which makes it a `CostFunction`."""
 
     def plain(labels: Array, data: Array, row: int) -> Any:
         return f(labels)
@@ -162,7 +176,12 @@ def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
     def with_array(labels: Array, data: Array, row: int) -> Any:
         return f(labels, read_only(data[row].reshape(data_shape)))
 
-    variant = plain if data_shape is None else with_array if data_shape else with_number
+    if data_shape is None:
+        variant = plain
+    elif data_shape == ():
+        variant = with_number
+    else:
+        variant = with_array
     cost = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(variant)
 
     def costs(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:

@@ -16,9 +16,21 @@ class RobustPn(Potential):
     Args:
         truncation: the share of dissenting members at which the cost reaches 1; above 0, at most 1.
         label_costs: γ, from 0 to 1: the cost of agreeing on each label, as (labels,) or (cliques, labels).
+
+    Examples:
+        The cost rises with each member that disagrees, until half of them do.
+
+        >>> model = cc.Model(np.zeros((4, 2))).add(cc.RobustPn(truncation=0.5), [[0, 1, 2, 3]])
+        >>> model.energy([0, 0, 0, 0]), model.energy([0, 0, 0, 1]), model.energy([0, 0, 1, 1])
+        (0.0, 0.5, 1.0)
+
+    References:
+        P. Kohli, Ľ. Ladický and P. H. S. Torr, "Robust Higher Order Potentials for Enforcing Label
+        Consistency", IJCV 2009.
     """
 
-    _whole_for_whole_params = _has_costs = False
+    _whole_for_whole_params = False
+    _has_costs = False
     _is_agreement = True
 
     def __init__(self, truncation: float = 0.1, label_costs: ArrayLike | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Costs of disagreement between labels."""
+"""Costs of disagreement between labels. Each kernel is a `CostFunction`, which gives the arrays' shapes."""
 
 import math
 from typing import ClassVar
@@ -23,7 +23,13 @@ def _potts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> Non
 
 
 class Potts(Potential):
-    """0 if all members of the clique have the same label, else 1. Cliques may have any size."""
+    """The cost 0 if all members of a clique have the same label, and 1 otherwise. Cliques may have any size.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((3, 4))).add(cc.Potts(), [(0, 1), (1, 2)], weights=[2, 5])
+        >>> model.energy([0, 0, 3])
+        5.0
+    """
 
     _costs = _potts
     _is_agreement = True
@@ -39,6 +45,8 @@ class Potts(Potential):
 
 
 class _Truncated(Potential):
+    """The cost `min(|a - b| ** _power, cap)` for a pair of labels a, b."""
+
     _size = 2
     _power: ClassVar[int]
 
@@ -56,13 +64,20 @@ class _Truncated(Potential):
 @kernel
 def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
     """Set `out` to the distance of each pair of labels, capped at `params[0]`."""
-    left, right, cap = x[0], x[1], params[0]
+    left, right = x[0], x[1]
+    cap = params[0]
     for b in range(len(out)):
         out[b] = min(abs(float(left[b]) - float(right[b])), cap)
 
 
 class TruncatedLinear(_Truncated):
-    """`min(|a - b|, cap)` for a pair of labels a, b."""
+    """The cost `min(|a - b|, cap)` for a pair of labels a, b.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((2, 10))).add(cc.TruncatedLinear(cap=4), [(0, 1)])
+        >>> model.energy([0, 3]), model.energy([0, 9])
+        (3.0, 4.0)
+    """
 
     _costs = _truncated_linear
     _power = 1
@@ -71,14 +86,21 @@ class TruncatedLinear(_Truncated):
 @kernel
 def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
     """Set `out` to the squared distance of each pair of labels, capped at `params[0]`."""
-    left, right, cap = x[0], x[1], params[0]
+    left, right = x[0], x[1]
+    cap = params[0]
     for b in range(len(out)):
         step = float(left[b]) - float(right[b])
         out[b] = min(step * step, cap)
 
 
 class TruncatedQuadratic(_Truncated):
-    """`min((a - b)², cap)` for a pair of labels a, b."""
+    """The cost `min((a - b)², cap)` for a pair of labels a, b.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((2, 10))).add(cc.TruncatedQuadratic(cap=20), [(0, 1)])
+        >>> model.energy([0, 3]), model.energy([0, 9])
+        (9.0, 20.0)
+    """
 
     _costs = _truncated_quadratic
     _power = 2
@@ -86,18 +108,28 @@ class TruncatedQuadratic(_Truncated):
 
 @kernel
 def _curvature(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
-    """Set `out` to each triple's capped squared bend. `params` is the cap and the largest step."""
-    left, middle, right, cap, max_step = x[0], x[1], x[2], params[0], params[1]
+    """Set `out` to each triple's capped squared second difference. `params` is the cap and `max_step`."""
+    left = x[0]
+    middle = x[1]
+    right = x[2]
+    cap = params[0]
+    max_step = params[1]
     for b in range(len(out)):
-        before, after = float(middle[b]) - float(left[b]), float(right[b]) - float(middle[b])
-        bend = min((after - before) * (after - before), cap)
-        out[b] = cap if max(abs(before), abs(after)) > max_step else bend
+        before = float(middle[b]) - float(left[b])
+        after = float(right[b]) - float(middle[b])
+        curvature = min((after - before) * (after - before), cap)
+        out[b] = cap if max(abs(before), abs(after)) > max_step else curvature
 
 
 class Curvature(Potential):
-    """`min((a - 2b + c)², cap)` for three labels in a row, so slopes are free.
+    """The cost `min((a - 2b + c)², cap)` for three labels in a row, so slopes are free.
 
     A step `|a - b|` or `|b - c|` above `max_step` costs `cap` whatever the curvature.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((3, 10))).add(cc.Curvature(cap=20), cc.Stencil([0, 1, 2]))
+        >>> model.energy([1, 3, 5]), model.energy([1, 3, 3])
+        (0.0, 4.0)
     """
 
     _costs = _curvature

@@ -1,4 +1,4 @@
-"""Costs that are looked up."""
+"""Costs that are looked up in tables. Each kernel is a `CostFunction`, which gives the arrays' shapes."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from cliquecut._jit import Array, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 from cliquecut.model.potentials._base import Potential
 
-_AT_THE_START = np.zeros(1, np.int64)
+_AT_THE_START = np.zeros(1, np.int64)  # the origins of a single table
 
 
 def _table_array(name: str, costs: ArrayLike) -> Array:
@@ -22,10 +22,11 @@ def _table_array(name: str, costs: ArrayLike) -> Array:
 
 @kernel
 def _table(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
-    """`params` is the table's shape, then its entries. Labels past an axis are forbidden."""
-    out[:] = 0.0
+    """Set `out` from one table. `params` is its shape, then its entries. Labels past an axis cost inf."""
+    out[:] = 0.0  # first each clique's flat index, then its cost
     for j in range(len(x)):
-        labels, extent = x[j], params[j]
+        labels = x[j]
+        extent = params[j]
         for b in range(len(out)):
             out[b] = out[b] * extent + labels[b] if labels[b] < extent else math.inf
     entries = params[len(x) :]
@@ -35,7 +36,13 @@ def _table(x: Array, rows: Array, params: Array, data: Array, out: Array) -> Non
 
 
 class Table(Potential):
-    """`costs[x_0, ..., x_k-1]`: one table, with an axis for each member, shared by all cliques."""
+    """The cost `costs[x_0, ..., x_k-1]`: one table, with an axis for each member, shared by all cliques.
+
+    Examples:
+        >>> model = cc.Model(np.zeros((3, 2))).add(cc.Table([[0, 1], [7, 0]]), [(0, 1), (1, 2)])
+        >>> model.energy([0, 0, 1]), model.energy([1, 0, 0])
+        (1.0, 7.0)
+    """
 
     _costs = _table
 
@@ -59,9 +66,11 @@ class Table(Potential):
 
 @kernel
 def _tables(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
-    """A row of `data` is where the clique's table starts in `params`, then its shape."""
+    """Set `out` from each clique's table. Its row of `data` is its start in `params`, then its shape."""
     for b in range(len(out)):
-        row, entry, inside = rows[b], 0, True
+        row = rows[b]
+        entry = 0
+        inside = True
         for j in range(len(x)):
             extent = i64(data[row, j + 1])
             entry = entry * extent + x[j, b]
@@ -70,18 +79,25 @@ def _tables(x: Array, rows: Array, params: Array, data: Array, out: Array) -> No
 
 
 class Tables(Potential):
-    """`costs[c][x_0, ..., x_k-1]` for clique c: a table for each clique.
+    """The cost `costs[c][x_0, ..., x_k-1]` for clique c: a table for each clique.
 
     Args:
         costs: an array (cliques, labels, ..., labels), or a list of tables, whose shapes and numbers
             of axes may differ. For a stencil, the cliques may keep the axes of its placements.
+
+    Examples:
+        The first edge prefers equal labels, and the second different ones.
+
+        >>> tables = cc.Tables([[[0, 1], [1, 0]], [[5, 0], [0, 5]]])
+        >>> model = cc.Model(np.zeros((3, 2))).add(tables, [(0, 1), (1, 2)])
+        >>> model.energy([0, 0, 1]), model.energy([0, 0, 0])
+        (0.0, 5.0)
     """
 
     _costs = _tables
     _data: Array
-    _mixed: list[Array] | None = (
-        None  # the tables, if their cliques differ in size; only `_subset` reads them
-    )
+    # The tables, if their cliques differ in size. Only `_subset` reads them.
+    _mixed: list[Array] | None = None
 
     def __init__(self, costs: ArrayLike | Sequence[ArrayLike]) -> None:
         if isinstance(costs, (list, tuple)) and len({np.shape(table) for table in costs}) > 1:
@@ -90,7 +106,7 @@ class Tables(Potential):
                 self._mixed = tables
                 self._arguments = f"{len(tables)} tables"
             else:
-                self._hold(*_laid_end_to_end(tables))
+                self._set_tables(*_laid_end_to_end(tables))
             return
         stack = _table_array("costs", costs)  # type: ignore[arg-type]
         if stack.ndim < 2:
@@ -98,12 +114,15 @@ class Tables(Potential):
         if len(stack) and not stack.size:
             raise ValueError("costs[0] is empty; expected at least one label on each axis")
         origins = np.arange(0, stack.size, math.prod(stack.shape[1:]) or 1)
-        self._hold(stack.ravel(), origins, np.array(stack.shape[1:], ndmin=2))
+        self._set_tables(stack.ravel(), origins, np.array(stack.shape[1:], ndmin=2))
 
-    def _hold(self, entries: Array, origins: Array, shapes: Array) -> None:
-        self._size, self._params = shapes.shape[1], entries
+    def _set_tables(self, entries: Array, origins: Array, shapes: Array) -> None:
+        """Store flat `entries`, and the tables' `origins` (cliques,) and `shapes` (cliques, size)."""
+        self._size = shapes.shape[1]
+        self._params = entries
         self._data = np.empty((len(origins), 1 + self._size))
-        self._data[:, 0], self._data[:, 1:] = origins, shapes
+        self._data[:, 0] = origins
+        self._data[:, 1:] = shapes
         self._arguments = f"{len(origins)} tables"
 
     def _subset(self, cliques: Array, count: int) -> Potential:
@@ -123,11 +142,9 @@ class Tables(Potential):
         if not len(shapes) or shapes.shape[1] < size or (shapes != shapes[0]).any():
             return self
         shape = shapes[0, -size:].astype(np.int64).tolist()
-        return (
-            Tables(self._params.reshape(count, *shape))
-            if len(self._params) == count * math.prod(shape)
-            else self
-        )
+        if len(self._params) != count * math.prod(shape):
+            return self
+        return Tables(self._params.reshape(count, *shape))
 
     def _extents(self) -> Array:
         return self._data[:, 1:]
@@ -138,11 +155,12 @@ class Tables(Potential):
     def _forbids(self) -> Array:
         infinite = np.concatenate([[0], np.cumsum(np.isinf(self._params))])
         starts = self._data[:, 0].astype(np.int64)
-        return np.asarray(infinite[starts + self._extents().prod(axis=1).astype(np.int64)] > infinite[starts])
+        ends = starts + self._extents().prod(axis=1).astype(np.int64)
+        return np.asarray(infinite[ends] > infinite[starts])
 
 
 def _laid_end_to_end(tables: list[Array]) -> tuple[Array, Array, Array]:
-    """The entries, origins and shapes of tables that differ in shape."""
+    """Concatenate tables that differ in shape, and return the entries, origins and shapes."""
     shapes = np.array([table.shape for table in tables])
     sizes = shapes.prod(axis=1)
     if not sizes.all():
@@ -152,7 +170,7 @@ def _laid_end_to_end(tables: list[Array]) -> tuple[Array, Array, Array]:
 
 
 def shared_tables(entries: Array, origins: Array, shapes: Array) -> Tables:
-    """Tables that start at `origins` in checked entries, so that cliques may share one."""
+    """Build `Tables` over entries that are already checked. Cliques with equal `origins` share a table."""
     tables = Tables.__new__(Tables)
-    tables._hold(entries, origins, shapes)
+    tables._set_tables(entries, origins, shapes)
     return tables
