@@ -1,1 +1,1 @@
-"""A labelling with its kept flows, the kinds of move, and one step: select, build, cut, price, accept."""
+"""Move-making: the kinds of move, the engine that makes one by a minimum cut, and their schedules."""

@@ -1,4 +1,4 @@
-"""What moves need of the run that they serve."""
+"""The interface through which moves report to a solver's run, which they may not import."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
@@ -11,9 +11,11 @@ from cliquecut.problem._problem import Problem
 
 
 class Driver(Protocol):
+    """The part of `solvers._run.Run` that moves use. That class documents each member."""
+
     problem: Problem
-    best: Energy  # of `labels`
-    is_cold: bool  # it began at the cheapest labels, which no one chose
+    best: Energy  # the energy of `labels`
+    is_cold: bool  # the run began at the cheapest labels, and not at a labelling that someone chose
 
     @property
     def threads(self) -> int: ...

@@ -1,4 +1,8 @@
-"""The search over label sets that surrounds a solver's own moves."""
+"""Drop moves, which search over the set of labels in use under a label-set cost.
+
+An expansion removes a label only if one other label takes all its variables. A drop forbids the label, shares
+its variables among all labels that remain, and is undone unless the energy falls.
+"""
 
 import heapq
 import math
@@ -8,126 +12,192 @@ import numpy as np
 
 from cliquecut._jit import Array, helper, kernel
 from cliquecut.model._rows import Rows, cost_of, entry_of, length_of
+from cliquecut.model._sums import Energy
 from cliquecut.moves._schedules import by_popularity, expand
 from cliquecut.moves.engine import Engine
+from cliquecut.problem._problem import Problem
 
-_HEIRS = 8  # labels that compete, by expansion, for a dropped label's variables
-_OPTIMISM = 0.5  # a drop is tried if it would gain at this share of its estimated price
+# These three are round choices. Raising the first, or lowering the others, searches harder and more slowly.
+_N_COMPETITORS = 8  # labels that compete, by expansion, for a dropped label's variables
+_OPTIMISM = 0.5  # with cliques, a drop is tried if it would gain at this share of its estimated price
+_SEGMENT = 8  # with cliques, the estimate supposes that this many adjacent variables share one label
 
 
-def with_drops(engine: Engine, converge: Callable[[], None], *, settle: bool = True) -> None:
+def with_drops(engine: Engine, converge: Callable[[], None], *, denoise: bool = True) -> None:
     """Run a solver's moves to convergence. Under a label-set cost, alternate them with drop moves.
 
-    A move removes a label only if one other takes all its variables. A drop shares them among all.
+    Args:
+        converge: makes the solver's moves until none helps.
+        denoise: on a cold start, first make expansions that ignore the label-set cost.
     """
+    run = engine.run
     if engine.label_set_cost is None:
         converge()
         return
-    if settle and engine.run.is_cold and engine.problem.has_cliques:
+    if denoise and run.is_cold and engine.problem.has_cliques:
         # The cheapest labels are noise that uses every label. The other terms clear most of it quickly.
         with engine.ignoring_label_set():
             expand(engine, by_popularity(engine))
     _drop_greedily(engine)
-    if engine.run.best < engine.energy:
-        engine.impose(engine.run.labels)
+    if run.best < engine.energy:
+        engine.impose(run.labels)
     while True:
-        before = engine.energy[:2]
+        old_energy = engine.energy
         converge()
-        if engine.energy[:2] == before or not _drop_greedily(engine):
+        if _is_same(engine.energy, old_energy) or not _drop_greedily(engine):
             return
 
 
+def _is_same(energy: Energy, other: Energy) -> bool:
+    """Return True if two energies are equal but for what rounding lost."""
+    return energy.forbidden == other.forbidden and energy.finite == other.finite
+
+
 def _drop_greedily(engine: Engine) -> bool:
-    """Drop the label that gains most, while any does. Gains seldom grow, so old ones rank the trials."""
-    queue, start = _promising(engine), engine.energy[:2]
+    """Drop the label that gains most, while any gains. Return True if the energy changed.
+
+    This is the lazy greedy method: gains seldom grow, so old ones rank the trials.
+    """
+    first_energy = engine.energy
+    queue = _promising_drops(engine)
     heapq.heapify(queue)
     while queue:
-        label, before, cost = heapq.heappop(queue)[1], engine.labels.copy(), engine.energy
+        _, label = heapq.heappop(queue)
+        old_labels = engine.labels.copy()
+        old_energy = engine.energy
         if not _drop(engine, label):
             continue
-        change = -math.inf if engine.energy.forbidden < cost.forbidden else engine.energy.finite - cost.finite
-        gains = engine.energy.forbidden <= cost.forbidden and change < -engine.problem.scale.tolerance(
-            cost.finite
-        )
-        if not gains or (queue and change > queue[0][0]):
-            engine.impose(before)
-            if gains:
-                heapq.heappush(queue, (change, label))
+        change = _change_of_energy(old_energy, engine.energy)
+        is_gain = change < -engine.problem.scale.tolerance(old_energy.finite)
+        if not is_gain:
+            engine.impose(old_labels)
+        elif queue and change > queue[0][0]:  # another drop may gain more, so this one waits its turn
+            engine.impose(old_labels)
+            heapq.heappush(queue, (change, label))
         engine.run.check()
-    return engine.energy[:2] != start
+    return not _is_same(engine.energy, first_energy)
 
 
-def _promising(engine: Engine) -> list[tuple[float, int]]:
-    """An optimistic change of energy, if negative, for dropping each label in use."""
-    problem, cost = engine.problem, engine.label_set_cost
-    assert cost is not None
-    labels, inside = engine.labels.copy(), problem.unary.inside
+def _change_of_energy(old: Energy, new: Energy) -> float:
+    """Return `new - old`, which is infinite if they break different numbers of hard constraints."""
+    if new.forbidden < old.forbidden:
+        return -math.inf
+    if new.forbidden > old.forbidden:
+        return math.inf
+    return new.finite - old.finite
+
+
+def _promising_drops(engine: Engine) -> list[tuple[float, int]]:
+    """Return (optimistic change of energy, label) for each label in use whose drop might gain."""
+    problem = engine.problem
+    label_set_cost = engine.label_set_cost
+    assert label_set_cost is not None
+    labels = engine.labels.copy()
     used = problem.unary.used(labels)
-    variables = np.arange(len(labels)) if inside is None else np.flatnonzero(inside)
-    by_label = variables[np.argsort(labels[variables], kind="stable")]
-    each = np.split(by_label, np.bincount(labels[variables], minlength=len(used))[used].cumsum())[:-1]
-    optimism, now, queue = _OPTIMISM if problem.has_cliques else 1.0, cost.cost(used), []
-    for label, holders in zip(np.flatnonzero(used).tolist(), each, strict=True):
+    finite_now, n_infinite_now = label_set_cost.cost(used)
+    optimism = _OPTIMISM if problem.has_cliques else 1.0
+
+    drops = []
+    used_labels = np.flatnonzero(used).tolist()
+    for label, variables in zip(used_labels, _variables_by_label(problem, labels, used), strict=True):
         used[label] = False
-        without = cost.cost(used)
-        saving = math.inf if without[1] < now[1] else now[0] - without[0]
-        if saving > 0 and (price := _reassign(engine, holders, used, labels)) < math.inf:
-            queue.append((optimism * price - saving, label))
+        finite, n_infinite = label_set_cost.cost(used)
+        saving = math.inf if n_infinite < n_infinite_now else finite_now - finite
+        if saving > 0:
+            price = _reassign(problem, variables, used, labels)
+            if price < math.inf and optimism * price < saving:
+                drops.append((optimism * price - saving, label))
         used[label] = True
         engine.run.check()
-    return [entry for entry in queue if entry[0] < 0]
+    return drops
 
 
-def _reassign(engine: Engine, holders: Array, heirs: Array, labels: Array) -> float:
-    """Give the holders of one label, in `labels`, to their cheapest heirs. Returns what the unaries lose.
+def _variables_by_label(problem: Problem, labels: Array, used: Array) -> list[Array]:
+    """Return the variables inside the mask that have each used label, in rising order."""
+    inside = problem.unary.inside
+    variables = np.arange(len(labels)) if inside is None else np.flatnonzero(inside)
+    by_label = variables[np.argsort(labels[variables], kind="stable")]
+    counts = np.bincount(labels[variables], minlength=len(used))
+    return np.split(by_label, counts[used].cumsum())[:-1]
 
-    Where cliques will make neighbours agree, the loss is that of giving each short run to one heir.
-    """
-    run = 8 if engine.problem.has_cliques else 1
-    return _bequeath(engine.problem.unary.rows, holders, heirs, run, labels) if len(holders) else math.inf
+
+def _drop(engine: Engine, label: int) -> bool:
+    """Forbid a label and solve again without the label-set cost. Return False if that cannot be done."""
+    problem = engine.problem
+    labels = engine.labels.copy()
+    allowed = problem.unary.used(labels)
+    allowed[label] = False
+    has_label = labels == label
+    if problem.unary.inside is not None:
+        has_label &= problem.unary.inside
+    variables = np.flatnonzero(has_label)
+    if _reassign(problem, variables, allowed, labels) == math.inf:
+        return False
+
+    n_received = np.bincount(labels[variables], minlength=len(allowed))
+    competitors = np.flatnonzero(allowed)[np.argsort(-n_received[allowed], kind="stable")]
+    with engine.ignoring_label_set():
+        engine.impose(labels)
+        if problem.has_cliques:
+            expand(engine, competitors[:_N_COMPETITORS].tolist())
+    return True
+
+
+def _reassign(problem: Problem, variables: Array, allowed: Array, labels: Array) -> float:
+    """Call `_relabel_variables` with the segment that suits the problem. Return inf for no variables."""
+    if not len(variables):
+        return math.inf
+    segment = _SEGMENT if problem.has_cliques else 1
+    return _relabel_variables(problem.unary.rows, variables, allowed, segment, labels)
 
 
 @kernel
-def _bequeath(unary: Rows, holders: Array, heirs: Array, run: int, labels: Array) -> float:
-    """As `_reassign`, for runs of up to `run` consecutive variables. `heirs` is a mask of labels."""
-    total, alone, first, dropped = 0.0, 0.0, 0, labels[holders[0]]
-    for position, u in enumerate(holders):
-        labels[u], loss = _best_heir(unary, holders[position : position + 1], heirs, dropped)
-        alone, end = alone + loss, position + 1
-        if end - first == run or end == len(holders) or holders[end] != u + 1:
-            together = _best_heir(unary, holders[first:end], heirs, dropped)[1] if end > first + 1 else alone
-            total, alone, first = total + (together if together < math.inf else alone), 0.0, end
+def _relabel_variables(unary: Rows, variables: Array, allowed: Array, segment: int, labels: Array) -> float:
+    """Move the variables of a dropped label to their cheapest allowed labels, and estimate the cost.
+
+    Args:
+        variables: (n,) ascending; all have the dropped label.
+        allowed: (n_labels,) bool.
+        segment: up to this many adjacent variables are priced as if they had to share one label.
+        labels: (n_variables,), updated in place.
+
+    Returns:
+        The estimated rise of the unary costs; inf if some variable has no allowed label.
+    """
+    dropped = labels[variables[0]]
+    total = 0.0
+    first = 0  # the position at which the current segment starts
+    rise_apart = 0.0  # of the current segment, if each variable chooses for itself
+    for position, u in enumerate(variables):
+        end = position + 1
+        label, rise = _cheapest_shared_label(unary, variables[position:end], allowed, dropped)
+        labels[u] = label
+        rise_apart += rise
+        if end - first == segment or end == len(variables) or variables[end] != u + 1:
+            rise_together = math.inf
+            if end > first + 1:
+                _, rise_together = _cheapest_shared_label(unary, variables[first:end], allowed, dropped)
+            total += rise_together if rise_together < math.inf else rise_apart
+            first = end
+            rise_apart = 0.0
     return total
 
 
 @helper
-def _best_heir(unary: Rows, holders: Array, heirs: Array, dropped: int) -> tuple[int, float]:
-    """The one heir to which these holders lose least, and that loss; inf if none suits them all."""
-    best, least = dropped, math.inf
-    for place in range(length_of(unary, holders[0])):
-        heir = entry_of(unary, holders[0], place)[0]
-        if heirs[heir]:
-            loss = 0.0
-            for u in holders:
-                loss += cost_of(unary, u, heir) - cost_of(unary, u, dropped)
-            if loss < least:
-                best, least = heir, loss
-    return best, least
+def _cheapest_shared_label(unary: Rows, variables: Array, allowed: Array, dropped: int) -> tuple[int, float]:
+    """Return the allowed label that costs `variables`, (n,), least in all, and the rise from `dropped`.
 
-
-def _drop(engine: Engine, label: int) -> bool:
-    """Forbid a label and solve again without the label-set cost. False if that cannot be done."""
-    problem = engine.problem
-    labels, inside = engine.labels.copy(), problem.unary.inside
-    heirs = problem.unary.used(labels)
-    heirs[label] = False
-    holders = np.flatnonzero((labels == label) & (True if inside is None else inside))
-    if _reassign(engine, holders, heirs, labels) == math.inf:
-        return False
-    inherited = np.bincount(labels[holders], minlength=len(heirs))
-    ranked = np.flatnonzero(heirs)[np.argsort(-inherited[heirs], kind="stable")]
-    with engine.ignoring_label_set():
-        engine.impose(labels)
-        if problem.has_cliques:
-            expand(engine, ranked[:_HEIRS].tolist())
-    return True
+    If no label suits them all, return `dropped` and inf. `allowed` is (n_labels,) bool.
+    """
+    best = dropped
+    least_rise = math.inf
+    for place in range(length_of(unary, variables[0])):
+        label = entry_of(unary, variables[0], place)[0]
+        if allowed[label]:
+            rise = 0.0
+            for u in variables:
+                rise += cost_of(unary, u, label) - cost_of(unary, u, dropped)
+            if rise < least_rise:
+                best = label
+                least_rise = rise
+    return best, least_rise

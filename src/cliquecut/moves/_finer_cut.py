@@ -17,12 +17,14 @@ from cliquecut.problem._problem import Problem
 from cliquecut.problem._quadratic import is_quadratic, quadratic_form
 
 UNDECIDED = -1
-_LABEL_BY_SIDE = np.array([UNDECIDED, UNDECIDED, 1, 0], np.int8)  # OUTSIDE, FREE, SOURCE, SINK
+# The label of a node on each side of the cut: OUTSIDE, FREE, SOURCE and SINK.
+_LABEL_BY_SIDE = np.array([UNDECIDED, UNDECIDED, 1, 0], np.int8)
 
 
 def needs_finer_cut(problem: Problem, cut_error: float) -> bool:
     """Return True if a cut that may be off by `cut_error` is no proof, and a finer one would be."""
-    return cut_error > 0 and not (cut_error < 1 and problem.is_whole) and is_quadratic(problem)
+    is_proof = cut_error <= 0 or (cut_error < 1 and problem.is_whole)
+    return not is_proof and is_quadratic(problem)
 
 
 def decided_labels(network: Network, n_nodes: int, error_in_quanta: float) -> Array:
@@ -40,6 +42,7 @@ def cut_finer(run: Driver, decided: Array) -> None:
     """
     problem = run.problem
     labels = run.labels
+    # The free variables are those that may have another label at the minimum, and are allowed to.
     free = np.flatnonzero(decided != labels)
     if problem.unary.inside is not None:
         free = free[problem.unary.inside[free]]
@@ -61,10 +64,12 @@ def cut_finer(run: Driver, decided: Array) -> None:
     if (chosen[: len(free)] != labels[free]).any():
         labels = labels.copy()
         labels[free] = chosen[: len(free)]
-        if (energy := run.price(labels)) < run.best:
+        energy = run.price(labels)
+        if energy < run.best:
             run.offer(labels, energy)
 
-    # Pairs may repel by less than the first cut could see. This one left that out.
+    # Pairs may repel by less than the first cut could see. This cut left those costs out, so the
+    # bound is lower by as much.
     tails, heads = chosen[form.ends]
     left_out = form.tables[tails, heads, np.arange(len(tails))].sum(where=tails == heads)
     if left_out < np.inf:

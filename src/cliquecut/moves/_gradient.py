@@ -11,51 +11,76 @@ from cliquecut.problem._problem import Problem
 
 
 class Gradient:
+    """A function from a labelling to the energy's slope at each variable, the others staying as they are."""
+
     def __init__(self, problem: Problem) -> None:
         self._unary = problem.unary
         self._parts = [(part.widened(), part.ids(), new_batch(part)) for part in problem.parts()]
 
     def __call__(self, labels: Array) -> Array:
-        """Central differences; one-sided next to a forbidden label, and 0 for a term that is infinite."""
-        sides, slope = np.empty((2, len(labels)), np.int32), np.empty(len(labels))
-        _unary_slopes(self._unary.rows, labels, sides, slope)
+        """Return (n_variables,) central differences, in cost per label.
+
+        They are one-sided next to a forbidden label, and a term that is infinite adds nothing.
+        """
+        sides = np.empty((2, len(labels)), np.int32)
+        rise = np.empty(len(labels))
+        _unary_rises(self._unary.rows, labels, sides, rise)
         for part, ids, batch in self._parts:
-            _add_slopes(part, ids, labels, sides, batch, slope)
-        return np.asarray(slope / np.maximum(sides[1] - sides[0], 1))
+            _add_clique_rises(part, ids, labels, sides, batch, rise)
+        return np.asarray(rise / np.maximum(sides[1] - sides[0], 1))
 
 
 @kernel
-def _unary_slopes(unary: Rows, labels: Array, sides: Array, slope: Array) -> None:
-    """Write each label's neighbours in its row to `sides`, and the rise between their costs to `slope`."""
+def _unary_rises(unary: Rows, labels: Array, sides: Array, rise: Array) -> None:
+    """Find the labels on either side of each variable's own, and the rise of unary cost between them.
+
+    Args:
+        labels: (n_variables,).
+        sides: (2, n_variables), written: the next label below and the next above. Where there is none, or
+            it is forbidden, the variable's own.
+        rise: (n_variables,), written: the cost above less the cost below, or 0 if that is not finite.
+    """
     for u in range(len(labels)):
         place = place_of(unary, u, labels[u])
-        below, low = entry_of(unary, u, max(place - 1, 0))
-        above, high = entry_of(unary, u, min(place + 1, length_of(unary, u) - 1))
-        if not low < math.inf:
-            below, low = entry_of(unary, u, place)
-        if not high < math.inf:
-            above, high = entry_of(unary, u, place)
-        sides[0, u], sides[1, u], slope[u] = below, above, high - low if abs(high - low) < math.inf else 0.0
+        below, cost_below = entry_of(unary, u, max(place - 1, 0))
+        above, cost_above = entry_of(unary, u, min(place + 1, length_of(unary, u) - 1))
+        if not cost_below < math.inf:
+            below, cost_below = entry_of(unary, u, place)
+        if not cost_above < math.inf:
+            above, cost_above = entry_of(unary, u, place)
+        sides[0, u] = below
+        sides[1, u] = above
+        difference = cost_above - cost_below
+        rise[u] = difference if abs(difference) < math.inf else 0.0
 
 
 @kernel
-def _add_slopes(
-    cliques: Cliques, ids: Array, labels: Array, sides: Array, batch: Batch, slope: Array
+def _add_clique_rises(
+    cliques: Cliques, ids: Array, labels: Array, sides: Array, batch: Batch, rise: Array
 ) -> None:
-    """Add to `slope` the rise of the cliques `ids` as each member goes between its two `sides`."""
+    """Add the rise of each clique's cost as each member alone goes from its lower side to its upper one.
+
+    Args:
+        ids: (n_cliques,) the cliques to price.
+        labels: (n_variables,).
+        sides: (2, n_variables), from `_unary_rises`.
+        batch: scratch space, overwritten.
+        rise: (n_variables,), updated in place.
+    """
     for start in range(0, len(ids), len(batch.weights)):
         count = min(len(batch.weights), len(ids) - start)
         load(cliques, ids[start : start + count], batch)
-        for a in range(len(cliques.arguments)):
-            gather(labels, batch.members[cliques.arguments[a]], count, batch.x[a])
-        for j in range(len(batch.members)):
-            members = batch.members[j]
-            for side in range(3):
-                for a in range(len(cliques.arguments)):
-                    if cliques.arguments[a] == j:
-                        gather(sides[side] if side < 2 else labels, members, count, batch.x[a])
+        for argument in range(len(cliques.arguments)):
+            gather(labels, batch.members[cliques.arguments[argument]], count, batch.x[argument])
+        for member in range(len(batch.members)):
+            variables = batch.members[member]
+            for side in range(3):  # below, above, and then back to the variable's own label
+                source = sides[side] if side < 2 else labels
+                for argument in range(len(cliques.arguments)):
+                    if cliques.arguments[argument] == member:
+                        gather(source, variables, count, batch.x[argument])
                 if side < 2:
                     price(cliques, batch, batch.costs[side, :count])
             for b in range(count):
-                step = (batch.costs[1, b] - batch.costs[0, b]) * batch.weights[b]
-                slope[members[b]] += step if abs(step) < math.inf else 0.0
+                difference = (batch.costs[1, b] - batch.costs[0, b]) * batch.weights[b]
+                rise[variables[b]] += difference if abs(difference) < math.inf else 0.0

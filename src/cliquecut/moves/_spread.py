@@ -13,7 +13,7 @@ _LARGEST_BITS = 40
 # each difference gets 2²³ quanta or more. Moves among more labels get 2¹⁵, as the engine's kept flows do.
 _WIDEST_BINARY_SPREAD = 2.0**16
 _WIDEST_SPREAD = 2.0**24
-# Outside this range the scale itself could overflow.
+# If the largest cost is outside this range, the scale itself could overflow a float64.
 _TINY = 1e-200
 _VAST = 1e200
 
@@ -38,7 +38,13 @@ def quanta_for_arrays(unary: Array, scopes: Array, weights: Array, table: Array)
 
 @kernel
 def _measure(unary: Array, scopes: Array, weights: Array, table: Array) -> tuple[float, float, bool]:
-    """Read every cost of a model.
+    """Measure the range of a model's costs. No argument is changed.
+
+    Args:
+        unary: (n_variables, n_labels).
+        scopes: (2, n_pairs).
+        weights: (n_pairs,).
+        table: (n_labels, n_labels).
 
     Returns:
         The smallest difference of costs that must be resolved, the largest size of a cost, and whether

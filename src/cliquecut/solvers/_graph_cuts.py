@@ -80,7 +80,7 @@ class Swap(Solver):
         order = by_popularity(engine)
         if run.is_cold:
             with_drops(engine, lambda: expand(engine, order))
-        with_drops(engine, lambda: swap(engine, order), settle=False)
+        with_drops(engine, lambda: swap(engine, order), denoise=False)
 
 
 @dataclass(frozen=True, kw_only=True)

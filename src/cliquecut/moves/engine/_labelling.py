@@ -68,7 +68,7 @@ class Labelling:
             assert isinstance(self.rows, SparseRows)
             self._offers = [
                 NodeOffer(nodes, labels, costs, self._layout.chunks_of(nodes))
-                for nodes, labels, costs in colouring.deal(self.rows)
+                for nodes, labels, costs in colouring.split_by_colour(self.rows)
             ]
         return self._offers
 
