@@ -9,7 +9,7 @@ import pytest
 import cliquecut as cc
 from cliquecut.flow import _roof
 from cliquecut.flow._search import WORK
-from cliquecut.solvers.structured._contraction import contract
+from cliquecut.solvers.starts._edge_contraction import contract
 
 
 def peak_bytes(action):

@@ -29,7 +29,7 @@ def linear_up_to(x, cap):
 def test_tables_that_the_sample_misses(can_check, monkeypatch):
     truth, unary, on_contour = square_with_a_cheap_contour()
     monkeypatch.setattr("cliquecut.problem._structure._CLIQUES", 2)
-    monkeypatch.setattr("cliquecut.solvers.auto._auto._MEDIUM", 0)  # no exact search to make up for it
+    monkeypatch.setattr("cliquecut.solvers.auto._facts.MEDIUM", 0)  # no exact search to make up for it
     if can_check:
         potential = cc.Tables(np.where(on_contour[:, None, None], LINEAR.clip(max=1), LINEAR))
     else:
@@ -56,7 +56,7 @@ def test_one_odd_table_is_neither_metric_nor_potts():
 @pytest.mark.parametrize("constant", [-10, 1e9])
 @pytest.mark.parametrize("table", [LINEAR, LINEAR.clip(max=3), (LINEAR**2).clip(max=9), -LINEAR.clip(max=1)])
 def test_a_constant_changes_nothing(table, constant, monkeypatch):
-    monkeypatch.setattr("cliquecut.solvers.auto._auto._MEDIUM", 0)
+    monkeypatch.setattr("cliquecut.solvers.auto._facts.MEDIUM", 0)
     unary = np.random.default_rng(0).integers(4, size=(144, 8)) * 1.0
     plain = cc.solve(cc.Model(unary).add(cc.Table(table), EDGES))
     in_unaries = cc.solve(cc.Model(unary + constant).add(cc.Table(table), EDGES))

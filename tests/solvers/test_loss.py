@@ -29,13 +29,13 @@ def failing(error):
 @pytest.mark.parametrize(
     ("place", "model", "step"),
     [
-        ("solvers.auto._remedies.roof_dual", grid(2, cc.Potts(), -0.3), "roof duality"),
-        ("solvers.auto._remedies.potts_graph", grid(3, cc.Potts(), -1), "annealing"),
+        ("solvers.auto._steps.roof_dual", grid(2, cc.Potts(), -0.3), "roof duality"),
+        ("solvers.auto._steps.potts_graph", grid(3, cc.Potts(), -1), "annealing"),
         ("factors._build.spare_bytes", grid(5, cc.TruncatedQuadratic(4), 0.1), "trws"),
     ],
 )
 def test_the_default_goes_on_without_a_step_and_says_so(place, model, step, error, monkeypatch):
-    monkeypatch.setattr("cliquecut.solvers.auto._auto._MEDIUM", 0)
+    monkeypatch.setattr("cliquecut.solvers.auto._facts.MEDIUM", 0)
     monkeypatch.setattr(f"cliquecut.{place}", failing(error))
     result = cc.solve(model)
     assert f"{step} too large" in result.method and result.method.endswith("(short of memory)")

@@ -12,10 +12,18 @@ from benchmarks import jobs
 from cliquecut.problem._problem import prepare
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._run import Run
+from cliquecut.solvers.auto import _auto, _facts
+from cliquecut.solvers.starts._one_label import ONE_LABEL
 from cliquecut.solvers.structured._ordered import solve_ordered
 
 SHAPE, N = (2, 3), 6
 EDGES = jobs.grid_edges(SHAPE)
+
+DIRECT = _facts.is_tiny, _facts.is_forest
+
+
+def without_steps(is_left_out):
+    return mock.patch.object(_auto, "STEPS", [row for row in _auto.STEPS if not is_left_out(row)])
 
 
 def energies(unary, edges, tables):
@@ -43,6 +51,8 @@ def ordered_tables(rng, count, n_labels, outside):
 def by_structure(model):
     run, names = Run(prepare(model), "test"), []
     run.begin()
+    if run.energy == np.inf:
+        run.offer(ONE_LABEL.labels(run.problem, run.check))
     solve_ordered(run, Structure(run.problem), lambda name: names.append(name) or True)
     return run.result("converged"), names
 
@@ -161,7 +171,7 @@ def test_every_optimum_has_the_persistent_labels(hard):
             assert ((every[energy == energy.min()] == labels) | (labels == -1)).all()
             decided += np.count_nonzero(labels >= 0)
             missed += cc.solve(model, "annealing").energy > energy.min()
-        with mock.patch("cliquecut.solvers.auto._auto._Plan._directly"):
+        with without_steps(lambda row: row.conditions[0] in DIRECT):
             result = cc.solve(model)
         assert result.lower_bound <= energy.min() * (1 + 1e-15 * np.sign(energy.min()))
         assert result.energy == pytest.approx(energy.min())
@@ -198,9 +208,7 @@ def test_clusterings_reach_the_optimum_of_small_graphs():
         model = cc.Model(np.zeros((6, 6))).add(
             *((cc.Tables(tables), edges) if seed % 2 else (cc.Potts(), edges, weights))
         )
-        with mock.patch.multiple(
-            "cliquecut.solvers.auto._auto._Plan", _directly=mock.DEFAULT, _try_to_prove=mock.DEFAULT
-        ):
+        with without_steps(lambda row: row.conditions[0] in (*DIRECT, _facts.may_prove_by_messages)):
             result = cc.solve(model)
         assert result.method.startswith("contraction")
         assert result.energy == pytest.approx(energies(np.zeros((6, 6)), edges, tables)[1].min())
@@ -232,5 +240,5 @@ def test_a_second_opinion_is_taken_only_without_a_guarantee():
 def test_a_time_limit_only_adds_to_the_work():
     for job in (jobs.max_cut(1500), jobs.clustering(300, 5), jobs.spin_glass(40)):
         untimed = cc.solve(job.model())
-        with mock.patch("cliquecut.solvers.auto._auto._Plan._use_the_time"):
+        with without_steps(lambda row: row.time_share is not None):
             assert (cc.solve(job.model(), time_limit=1000).labels == untimed.labels).all()

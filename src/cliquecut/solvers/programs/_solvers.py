@@ -13,6 +13,7 @@ from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_relaxation
 from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
 from cliquecut.solvers.programs._search import ExactSearch, search_label_sets, solve_whole
+from cliquecut.solvers.starts._one_label import ONE_LABEL
 from cliquecut.solvers.structured._ordered import solve_ordered
 
 _FORMULATIONS = ("compact", "full")
@@ -73,12 +74,18 @@ class Exact(_Programmed):
             solve_whole(run, effort, full=True)
         elif run.problem.label_set_cost is not None:
             search_label_sets(run, effort)
-        elif not solve_ordered(
-            run, Structure(run.problem, run.check), lambda _: not run.is_solved, must_prove=True
-        ):
+        elif not _solve_by_order(run):
             search = ExactSearch(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())
                 for stall in (0.05, 0.001):
                     search.pass_messages(2000, stall)
                     search.close(effort)
+
+
+def _solve_by_order(run: Run) -> bool:
+    """Return True if a method for ordered labels has reached the optimum."""
+    structure = Structure(run.problem, run.check)
+    if run.energy == math.inf and ONE_LABEL.applies(run.problem, structure):
+        run.offer(ONE_LABEL.labels(run.problem, run.check))
+    return solve_ordered(run, structure, lambda _: not run.is_solved, must_prove=True)

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.structured._convex import descend
@@ -30,7 +28,6 @@ def solve_ordered(
     if structure.seems_convex and structure.unary_convexity_error < math.inf:
         dent = structure.pair_convexity_error(must_know=must_prove)
         if dent != math.inf:
-            _start_allowed(run)
             if note("bisection" if structure.seems_linear else "jumps"):
                 total = None if dent is None else dent + structure.unary_convexity_error
                 descend(run, total, is_linear=structure.seems_linear)
@@ -52,25 +49,9 @@ def solve_ordered(
         if run.elapsed() > until:
             raise _OutOfTime
 
-    _start_allowed(run)
     try:
         if not run.attempt("layered cut", lambda: cut_layers(run, most, check, lambda: note("layered cut"))):
             note("layered cut too large")
     except _OutOfTime:
         note("layered cut too slow")
     return run.is_solved
-
-
-def _start_allowed(run: Run) -> None:
-    """The cheapest labels often break a band, and one label for all seldom does."""
-    if run.energy == math.inf:
-        unary = run.problem.unary
-        rows = unary.dense(np.linspace(0, unary.n - 1, 256).astype(int))
-        is_allowed = rows < math.inf
-        # The label that is forbidden least often, and among those the cheapest.
-        label = np.lexsort((rows.sum(axis=0, where=is_allowed), -is_allowed.sum(axis=0)))[0]
-        labels = np.full(unary.n, label, np.int32)
-        run.offer(
-            np.where(unary.chosen(labels) < math.inf, labels, run.labels)
-            * (True if unary.inside is None else unary.inside)
-        )

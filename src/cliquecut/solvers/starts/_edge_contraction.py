@@ -16,7 +16,7 @@ class _Clusters(NamedTuple):
     """A graph of clusters, with at most one edge between any two. Edge e has the ends 2e and 2e + 1."""
 
     owner: Array  # (2 · edges,) the cluster at each end; _NONE once the edge is gone
-    pulls: Array  # (edges,) what it costs to keep the two clusters apart
+    attraction: Array  # (edges,) the cost of keeping the two clusters apart
     first_end: Array  # (clusters,) the head of a linked list of each cluster's ends
     next_end: Array  # (2 · edges,)
     length: Array  # (clusters,) of that list, in which ends that are gone may linger
@@ -26,24 +26,24 @@ class _Clusters(NamedTuple):
 
 
 class _Heap(NamedTuple):
-    """The edges that attract, strongest first. An entry is out of date if its edge's pull has changed."""
+    """The edges that attract, strongest first. An entry is stale once its edge's attraction changes."""
 
-    pulls: Array  # (2 · edges,), since an edge enters again only when it absorbs another
+    attraction: Array  # (2 · edges,), since an edge enters again only when it absorbs another
     edges: Array
     size: Array  # (1,)
 
 
-def contract(ends: Array, pulls: Array, count: int, check: Check) -> Array:
+def contract(ends: Array, attraction: Array, count: int, check: Check) -> Array:
     """Merge clusters while any two attract, and return the one that each of the `count` ends up in.
 
     Args:
         ends: (2, edges), with no loop and no two edges between the same clusters.
-        pulls: (edges,), positive where the ends attract.
+        attraction: (edges,), positive where the ends attract.
     """
-    n_edges = len(pulls)
+    n_edges = len(attraction)
     clusters = _Clusters(
         owner=ends.T.astype(np.int64).ravel(),
-        pulls=pulls.astype(np.float64),
+        attraction=attraction.astype(np.float64),
         first_end=np.full(count, _NONE, np.int64),
         next_end=np.empty(2 * n_edges, np.int64),
         length=np.zeros(count, np.int64),
@@ -56,20 +56,20 @@ def contract(ends: Array, pulls: Array, count: int, check: Check) -> Array:
     while heap.size[0]:
         check()
         _merge_strongest(clusters, heap, _STEP)
-    home = clusters.parent
-    while (home != home[home]).any():
-        home = home[home]
-    return home
+    root = clusters.parent
+    while (root != root[root]).any():
+        root = root[root]
+    return root
 
 
 @kernel
 def _enter_edges(clusters: _Clusters, heap: _Heap) -> None:
     """Put every edge into its clusters' lists, the hash table and, if it attracts, the heap."""
-    for edge in range(len(clusters.pulls)):
+    for edge in range(len(clusters.attraction)):
         for end in range(2 * edge, 2 * edge + 2):
             _attach(clusters, end, clusters.owner[end])
         _index(clusters, edge)
-        _push_if_attractive(heap, edge, clusters.pulls[edge])
+        _push_if_attractive(heap, edge, clusters.attraction[edge])
 
 
 @kernel
@@ -77,7 +77,7 @@ def _merge_strongest(clusters: _Clusters, heap: _Heap, work: int) -> None:
     """Contract edges from the top of the heap, until it is empty or about `work` edges were visited."""
     while heap.size[0] and work > 0:
         edge = heap.edges[0]
-        is_current = clusters.owner[2 * edge] != _NONE and clusters.pulls[edge] == heap.pulls[0]
+        is_current = clusters.owner[2 * edge] != _NONE and clusters.attraction[edge] == heap.attraction[0]
         _pop(heap)
         work -= 1
         if is_current:
@@ -102,11 +102,11 @@ def _merge(clusters: _Clusters, heap: _Heap, kept: int, gone: int) -> None:
         edge = end >> 1
         neighbour = clusters.owner[end ^ 1]
         _unindex(clusters, edge)
-        twin = _edge_between(clusters, kept, neighbour)
-        if twin != _NONE:
-            clusters.pulls[twin] += clusters.pulls[edge]
-            _push_if_attractive(heap, twin, clusters.pulls[twin])
-        if twin != _NONE or neighbour == kept:
+        parallel = _edge_between(clusters, kept, neighbour)
+        if parallel != _NONE:
+            clusters.attraction[parallel] += clusters.attraction[edge]
+            _push_if_attractive(heap, parallel, clusters.attraction[parallel])
+        if parallel != _NONE or neighbour == kept:
             clusters.owner[end] = clusters.owner[end ^ 1] = _NONE
         else:
             _attach(clusters, end, kept)
@@ -159,17 +159,17 @@ def _unindex(clusters: _Clusters, edge: int) -> None:
 
 
 @helper
-def _push_if_attractive(heap: _Heap, edge: int, pull: float) -> None:
-    if pull <= 0:
+def _push_if_attractive(heap: _Heap, edge: int, attraction: float) -> None:
+    if attraction <= 0:
         return
     place = heap.size[0]
     heap.size[0] += 1
-    while place > 0 and heap.pulls[(place - 1) >> 1] < pull:
+    while place > 0 and heap.attraction[(place - 1) >> 1] < attraction:
         above = (place - 1) >> 1
-        heap.pulls[place] = heap.pulls[above]
+        heap.attraction[place] = heap.attraction[above]
         heap.edges[place] = heap.edges[above]
         place = above
-    heap.pulls[place] = pull
+    heap.attraction[place] = attraction
     heap.edges[place] = edge
 
 
@@ -180,11 +180,11 @@ def _pop(heap: _Heap) -> None:
     place = i64(0)
     while 2 * place + 1 < last:
         below = 2 * place + 1
-        below += below + 1 < last and heap.pulls[below + 1] > heap.pulls[below]
-        if heap.pulls[below] <= heap.pulls[last]:
+        below += below + 1 < last and heap.attraction[below + 1] > heap.attraction[below]
+        if heap.attraction[below] <= heap.attraction[last]:
             break
-        heap.pulls[place] = heap.pulls[below]
+        heap.attraction[place] = heap.attraction[below]
         heap.edges[place] = heap.edges[below]
         place = below
-    heap.pulls[place] = heap.pulls[last]
+    heap.attraction[place] = heap.attraction[last]
     heap.edges[place] = heap.edges[last]

@@ -1,0 +1,189 @@
+"""What the default method knows about a run: the conditions that its table of steps reads."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from cliquecut.factors._build import clique_factors
+from cliquecut.factors._candidates import listed_entries, listed_rows
+from cliquecut.problem._problem import Problem
+from cliquecut.problem._quadratic import is_quadratic
+from cliquecut.problem._structure import Structure
+from cliquecut.solvers._neighbourhoods import Neighbourhoods
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.programs._search import ExactSearch
+
+# Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
+_FEW_VARIABLES = 12
+_FEW_LABELLINGS = 2**32
+
+# Work is counted in table entries, of which message passing reads about 2**29 a second.
+MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a second
+LARGE = 2**29  # a sweep at which a second opinion by messages takes a minute
+_WORK_PER_SECOND = 2**26  # under a time limit, messages are passed if that leaves time for some four rounds
+
+# Exact search seldom closes a gap of over 20 typical costs, or of one for every ten variables.
+_CLOSABLE_GAP = 20
+_CLOSABLE_GAP_A_VARIABLE = 0.1
+
+
+class Facts:
+    """Steps record here what they have found out. Everything else is worked out when it is first asked."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.problem = run.problem
+        self.first_scale = run.problem.scale
+        self.is_edit = run.lasting is not None and run.lasting.has_engine  # of an `Incremental`
+        self.is_settled = False  # by a method that suits the costs, so that a second opinion is of no use
+        self.is_clustered = False  # likewise, but moves may still gain
+        self.is_hard = False  # the pairs repel so much that relaxations say little
+        self.completed: set[object] = set()  # the steps that ran to their end
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.problem, self.run.check)
+
+    @cached_property
+    def search(self) -> ExactSearch:
+        """The factor graph with its messages, which all steps share."""
+        return ExactSearch(self.run, clique_factors(self.problem, self.run.check).build())
+
+    @cached_property
+    def neighbourhoods(self) -> Neighbourhoods:
+        """The search of patches, which learns their sizes as it goes."""
+        return Neighbourhoods(self.run, self.search.graph)
+
+    @cached_property
+    def work(self) -> float:
+        """About how many table entries one sweep of messages reads."""
+        return _sweep_work(self.problem)
+
+    @cached_property
+    def is_small(self) -> bool:
+        n = self.problem.n_variables
+        return n <= _FEW_VARIABLES or n * math.log2(self.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
+
+    @property
+    def is_plain(self) -> bool:
+        """There is no label-set cost."""
+        return self.problem.label_set_cost is None
+
+    @property
+    def time_left(self) -> float:
+        return self.run.time_limit - self.run.elapsed()
+
+    @cached_property
+    def has_time_for_messages(self) -> bool:
+        """This is judged once, when the first step that looks at the clock asks."""
+        return has_time(self) and self.work <= _WORK_PER_SECOND * self.time_left
+
+
+def _sweep_work(problem: Problem) -> float:
+    overhead = 32  # entries that take as long as visiting one member of a clique
+    if (rows := listed_rows(problem)) is not None:
+        seats = sum(len(part.present) * part.size for part in problem.parts())
+        widest = max((part.size for part in problem.parts()), default=1)
+        return widest * listed_entries(problem, rows) + overhead * seats
+    n_labels = problem.n_labels
+    work = sum(2.0 * len(groups.members) * n_labels**2 for groups in problem.groups())
+    for term in problem.terms:
+        lookup = term.lookup
+        for part in term.parts if term.groups is None else []:
+            entries = float(n_labels) ** part.size if lookup is None else lookup[2].prod(axis=1).mean()
+            if term.distance is not None and part.weights.min() >= 0:
+                entries = min(entries, 8 * n_labels if part.size == 2 else n_labels**2)
+            work += int(np.count_nonzero(part.present)) * part.size * (entries + overhead)
+    return work
+
+
+def is_tiny(facts: Facts) -> bool:
+    return facts.is_plain and facts.is_small and facts.work <= MEDIUM
+
+
+def is_forest(facts: Facts) -> bool:
+    problem = facts.problem
+    ties = sum(int(np.count_nonzero(part.present)) * (part.size - 1) for part in problem.parts())
+    ties += sum(len(groups.members) - len(groups.weights) for groups in problem.groups())
+    is_possible = facts.is_plain and ties < problem.n_variables and facts.work <= 2 * LARGE
+    return is_possible and facts.search.messages.is_forest
+
+
+def has_many_labels(facts: Facts) -> bool:
+    return facts.problem.n_labels > 2
+
+
+def is_infeasible_so_far(facts: Facts) -> bool:
+    return facts.run.energy == math.inf
+
+
+def is_unsettled(facts: Facts) -> bool:
+    return not facts.is_settled
+
+
+def answers_an_edit(facts: Facts) -> bool:
+    """An edit's answer must come soon, so moves are all that it gets."""
+    return facts.is_edit and facts.run.energy < math.inf and not facts.is_small
+
+
+def has_repulsive_bits(facts: Facts) -> bool:
+    """A cut has not solved two labels and pairs, so some pairs repel."""
+    return is_quadratic(facts.problem)
+
+
+def lacks_a_guarantee(facts: Facts) -> bool:
+    """Exact expansions of a metric end within a known factor of the optimum. Other moves may end anywhere."""
+    if facts.is_settled or facts.is_clustered:
+        return False
+    return facts.run.has_bounded_moves or not facts.structure.is_metric
+
+
+def wants_messages(facts: Facts) -> bool:
+    """Messages are the best second opinion, since they owe nothing to the moves."""
+    fits = facts.is_plain and lacks_a_guarantee(facts) and facts.work <= LARGE
+    return fits and facts.search is not None  # building it tells whether its tables are within the limits
+
+
+def is_frustrated(facts: Facts) -> bool:
+    """The gap is more than exact search can close."""
+    run = facts.run
+    gap = (run.energy - run.bound) / run.scale.typical
+    return max(_CLOSABLE_GAP, _CLOSABLE_GAP_A_VARIABLE * facts.problem.n_variables) < gap < math.inf
+
+
+def is_worth_a_proof(facts: Facts) -> bool:
+    if facts.is_small or is_infeasible_so_far(facts):
+        return True
+    is_hopeless = facts.is_hard and facts.work > MEDIUM / 16
+    return facts.is_plain and facts.work <= MEDIUM and not is_hopeless
+
+
+def may_prove_by_messages(facts: Facts) -> bool:
+    return facts.is_plain and is_worth_a_proof(facts) and facts.search is not None
+
+
+def may_prove_label_sets(facts: Facts) -> bool:
+    return not facts.is_plain and is_worth_a_proof(facts)
+
+
+def scale_was_too_coarse(facts: Facts) -> bool:
+    """The best labelling pays costs that the steps so far have rounded away."""
+    return facts.run.refine_scale() or facts.problem.scale is not facts.first_scale
+
+
+def has_time(facts: Facts) -> bool:
+    return math.isfinite(facts.run.time_limit)
+
+
+def has_time_for_factors(facts: Facts) -> bool:
+    return facts.is_plain and facts.has_time_for_messages and facts.search is not None
+
+
+def has_time_for_label_sets(facts: Facts) -> bool:
+    return not facts.is_plain and facts.has_time_for_messages
+
+
+def will_be_edited(facts: Facts) -> bool:
+    """The next edit goes on from where the moves end."""
+    return facts.run.lasting is not None

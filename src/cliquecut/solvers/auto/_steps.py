@@ -1,0 +1,209 @@
+"""The steps of the default method. Each takes the facts, and the time on the run's clock at which to stop."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from cliquecut._jit import Array
+from cliquecut.factors._build import relaxed_factors, without_auxiliaries
+from cliquecut.moves.engine import Engine, NetworkOptions
+from cliquecut.moves._proposals import fuse_random_proposals
+from cliquecut.problem._quadratic import quadratic_form
+from cliquecut.solvers._factor_graphs import fit_for_bounds
+from cliquecut.solvers._graph_cuts import Expansion, Fusion
+from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.annealing import anneal, anneal_spins, cool_once
+from cliquecut.solvers.auto._facts import Facts
+from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._solvers import raise_by_messages
+from cliquecut.solvers.programs._highs import Effort
+from cliquecut.solvers.programs._search import search_label_sets
+from cliquecut.solvers.sospd._sospd import SoSPD
+from cliquecut.solvers.starts._contraction import components, contracted, potts_graph, signed_graph
+from cliquecut.solvers.structured._ordered import solve_ordered
+from cliquecut.solvers.structured._quadratic import UNDECIDED, roof_dual
+
+Step = Callable[[Facts, float], None]
+
+ENDLESS = 2000  # iterations of TRW-S; a stall or the clock ends them first
+_STALL = 0.05  # of the gap: messages that close less in twenty iterations will not close it
+_TINY_ELIMINATION = 2**22  # table entries: a tenth of a second or so
+
+_SPIN_SWEEPS = 2500  # twice as many gain under 0.1% on spin glasses
+_CLUSTER_SWEEPS = 40  # only borders need to move, so the cooling is short and starts half way down
+_GIBBS_WORK = 2**28  # table entries: a second or two of annealing
+_GIBBS_SWEEPS = 300  # past this many, annealing gains little; under a tenth of them, nothing
+
+# What exact search gets through in a second, in table entries.
+_ELIMINATION_PER_SECOND = 2**24
+_PROGRAM_PER_SECOND = 2**17  # beyond that, HiGHS seldom gets past its first relaxation in time
+_LARGEST_ELIMINATION = 2**26  # table entries, which take half a gigabyte
+
+
+# Methods that reach the optimum
+
+
+def eliminate_tiny_model(facts: Facts, until: float) -> None:
+    if facts.search.eliminate(_TINY_ELIMINATION):
+        facts.run.list_step("elimination")
+
+
+def solve_by_order(facts: Facts, until: float) -> None:
+    """Try bisection, jumps or a layered cut, whichever the costs seem to allow."""
+    run = facts.run
+    # An `Incremental`'s engine changes its labels in place.
+    start = run.labels if run.lasting is None else run.labels.copy()
+    steps_before = run.steps
+    facts.is_settled = solve_ordered(run, facts.structure, run.note_step)
+    if not facts.is_settled and run.steps > steps_before:
+        _move_from(facts, start)  # a wrong guess may have led where moves get stuck
+
+
+# Moves
+
+
+def moves(facts: Facts, until: float) -> None:
+    _move_from(facts, None)
+
+
+def _move_from(facts: Facts, start: Array | None) -> None:
+    """Make the moves that suit the cliques, from `start` or else from the best labelling."""
+    problem = facts.problem
+    name = "expansion"
+    solvers: list[Solver] = [Expansion()]
+    if facts.is_plain and any(part.size > 2 for part in problem.parts()):
+        name = "sospd"
+        solvers = [SoSPD()]
+        if facts.structure.seems_grey_levels:
+            gradient = SoSPD(proposals="gradient")
+            solvers = [gradient] if facts.structure.is_sloped else [SoSPD(), gradient]
+    for solver in solvers:
+        if facts.run.note_step("cut" if problem.n_labels == 2 else name):
+            facts.run.delegate(solver, start)
+
+
+def fuse_jumps(facts: Facts, until: float) -> None:
+    facts.run.delegate(Fusion(proposals="jump"))
+
+
+def fuse_at_random(facts: Facts, until: float) -> None:
+    fuse_random_proposals(Engine(facts.run, NetworkOptions(roof=True)), until)
+
+
+# Costs that repel
+
+
+def roof_duality(facts: Facts, until: float) -> None:
+    """Fix the variables that the roof dual decides, and anneal the others."""
+    run = facts.run
+    form = quadratic_form(facts.problem, run.check)
+    roof = roof_dual(form, run.scale, run.check)
+    is_free = roof.labels == UNDECIDED
+    labels = np.where(is_free, run.labels, roof.labels)
+    run.offer(labels)
+    if not is_free.any():
+        run.exhaust(roof.bound)
+    else:
+        run.raise_bound(roof.bound)
+        if run.note_step("annealing"):
+            before = run.labels.copy()
+            cooled = anneal_spins(run, form, labels, np.flatnonzero(is_free), _SPIN_SWEEPS)
+            # Large regions turn over more easily by a cut than by single flips.
+            run.fuse(np.where(run.labels == cooled, before, cooled), roof=False)
+            moves(facts, until)
+    facts.is_settled = run.energy < math.inf
+    facts.is_hard = True
+
+
+def anneal_borders(facts: Facts, until: float) -> None:
+    """Move the borders of clusters by annealing, and contract again."""
+    run = facts.run
+    problem = facts.problem
+    signed = signed_graph(problem)
+    graph = potts_graph(problem, signed, run.check)
+    for _ in range(2):
+        cooled = cool_once(run, graph, run.labels, _CLUSTER_SWEEPS, heat=0.5)
+        # Pieces on which both labellings agree can be joined in ways that neither has.
+        pieces = components(signed, run.labels * np.int64(problem.n_labels) + cooled)
+        run.offer(contracted(problem, signed, components(signed, cooled), run.check))
+        run.offer(contracted(problem, signed, pieces, run.check))
+    facts.is_hard = True
+    facts.is_clustered = run.energy < math.inf
+
+
+def anneal_once(facts: Facts, until: float) -> None:
+    """Cool once, if enough sweeps are affordable, and fuse the result with the former best."""
+    run = facts.run
+    search = facts.search
+    # A sweep of annealing reads a row of each table, where one of messages reads it all.
+    row_entries = int(search.graph.counts()[search.graph.variable].sum())
+    sweeps = min(_GIBBS_SWEEPS, _GIBBS_WORK // (8 * row_entries + 1))
+    if sweeps >= _GIBBS_SWEEPS / 10 and run.note_step("annealing"):
+        before = search.completed(run.labels)
+        energy_before = run.energy
+        cooled = cool_once(run, search.graph, before, sweeps)
+        worse = before if run.energy < energy_before else cooled
+        run.fuse(without_auxiliaries(facts.problem, worse))
+
+
+def anneal_repeatedly(facts: Facts, until: float) -> None:
+    anneal(facts.run, facts.search.graph, facts.search.completed(facts.run.labels), until)
+
+
+# Bounds and proofs
+
+
+def trws(iterations: int, stall: float = _STALL) -> Step:
+    """Return a step that passes messages, and fuses their roundings."""
+
+    def pass_messages(facts: Facts, until: float) -> None:
+        facts.search.pass_messages(iterations, stall, until)
+
+    return pass_messages
+
+
+def neighbourhoods(patience: float) -> Step:
+    """Return a step that solves patches exactly, until `patience` times all variables were tried in vain."""
+
+    def search_neighbourhoods(facts: Facts, until: float) -> None:
+        if facts.run.energy < math.inf and facts.run.note_step("neighbourhoods"):
+            facts.neighbourhoods.search(facts.search.completed(facts.run.labels), until, patience)
+
+    return search_neighbourhoods
+
+
+def elimination(facts: Facts, until: float) -> None:
+    if facts.search.eliminate(_effort(facts, until).elimination):
+        facts.run.list_step("elimination")
+
+
+def exact_search(facts: Facts, until: float) -> None:
+    # Without an allowed labelling no later step has a start, so this one gets all the time.
+    if facts.run.energy == math.inf and until < math.inf:
+        until = facts.run.time_limit
+    facts.search.close(_effort(facts, until))
+
+
+def label_set_search(facts: Facts, until: float) -> None:
+    search_label_sets(facts.run, _effort(facts, until))
+
+
+def label_set_bound(facts: Facts, until: float) -> None:
+    """Pass messages on the relaxation, if the search has found no bound."""
+    run = facts.run
+    if run.bound == -math.inf and run.note_step("trws"):
+        graph = fit_for_bounds(relaxed_factors(facts.problem, run.check).build(), run)
+        raise_by_messages(run, Messages(graph, run), ENDLESS, 0.01, fuses=False)
+
+
+def _effort(facts: Facts, until: float) -> Effort:
+    """Return how far an exact search may go."""
+    if until < math.inf:
+        elimination_entries = min(_LARGEST_ELIMINATION, _ELIMINATION_PER_SECOND * facts.time_left)
+        return Effort(until, elimination_entries, _PROGRAM_PER_SECOND * facts.time_left)
+    if facts.is_small:
+        return Effort()
+    if facts.run.energy == math.inf:
+        return Effort(first_solution=True)
+    return Effort(elimination=2**23, program=2**13, nodes=20)  # each a tenth of a second or so
