@@ -45,7 +45,7 @@ class Expansion(Solver):
 
 def _move_at_once(run: Run, *, expansions: bool = True, swaps: bool = False) -> bool:
     """Make all moves in one step, if the model is small. Returns whether that leaves nothing to do."""
-    if run.lasting is not None or run.is_watched or run.best.forbidden:
+    if run.warm_start is not None or run.is_watched or run.best.forbidden:
         return False
     if (moved := move_at_once(run.problem, run.labels, expansions=expansions, swaps=swaps)) is None:
         return False

@@ -100,11 +100,11 @@ class Incremental:
             self._is_unsound = True
             start = self._catch_up()
             run = Run(self._edited.problem, self._solver._name, self._labels, *options)
-            run.lasting, run.is_cold = self._warm_start, self._labels is None and not start
+            run.warm_start, run.is_cold = self._warm_start, self._labels is None and not start
             try:
                 result = drive(self._solver, run, *start, progress=progress)
             finally:
-                run.lasting = None  # the engine refers to the run, which would make a cycle
+                run.warm_start = None  # the engine refers to the run, which would make a cycle
                 if self._warm_start.is_at(run.best):
                     self._labels = None
                 elif run.has_begun:

@@ -35,7 +35,7 @@ class Facts:
         self.run = run
         self.problem = run.problem
         self.first_scale = run.problem.scale
-        self.is_edit = run.lasting is not None and run.lasting.has_engine  # of an `Incremental`
+        self.is_edit = run.warm_start is not None and run.warm_start.has_engine  # of an `Incremental`
         self.is_settled = False  # by a method that suits the costs, so that a second opinion is of no use
         self.is_clustered = False  # likewise, but moves may still gain
         self.is_hard = False  # the pairs repel so much that relaxations say little
@@ -186,4 +186,4 @@ def has_time_for_label_sets(facts: Facts) -> bool:
 
 def will_be_edited(facts: Facts) -> bool:
     """The next edit goes on from where the moves end."""
-    return facts.run.lasting is not None
+    return facts.run.warm_start is not None

@@ -7,8 +7,8 @@ import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut.factors._build import relaxed_factors, without_auxiliaries
-from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.moves._proposals import fuse_random_proposals
+from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.problem._quadratic import quadratic_form
 from cliquecut.solvers._factor_graphs import fit_for_bounds
 from cliquecut.solvers._graph_cuts import Expansion, Fusion
@@ -53,7 +53,7 @@ def solve_by_order(facts: Facts, until: float) -> None:
     """Try bisection, jumps or a layered cut, whichever the costs seem to allow."""
     run = facts.run
     # An `Incremental`'s engine changes its labels in place.
-    start = run.labels if run.lasting is None else run.labels.copy()
+    start = run.labels if run.warm_start is None else run.labels.copy()
     steps_before = run.steps
     facts.is_settled = solve_ordered(run, facts.structure, run.note_step)
     if not facts.is_settled and run.steps > steps_before:

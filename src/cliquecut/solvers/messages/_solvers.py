@@ -53,6 +53,17 @@ class TRWS(Solver):
 
     Attributes:
         iterations: the most sweeps there and back. It also stops when the bound stalls.
+
+    Examples:
+        >>> unary = np.random.default_rng(0).random((8, 8, 3))
+        >>> model = cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 0.2)
+        >>> result = cc.solve(model, cc.TRWS(iterations=50))
+        >>> result.gap < 0.01 * result.energy
+        True
+
+    References:
+        V. Kolmogorov, "Convergent Tree-Reweighted Message Passing for Energy Minimization", PAMI 2006, and
+        "A New Look at Reweighted Message Passing", PAMI 2015.
     """
 
     _name = "trws"
@@ -73,6 +84,18 @@ class BP(Solver):
     Attributes:
         damping: the share of each old message that is kept, from 0 to below 1.
         iterations: the most sweeps there and back. It also stops after thirty without a better labelling.
+
+    Examples:
+        A chain is a tree, so the result is proved.
+
+        >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model, cc.BP())
+        >>> result.labels.tolist(), result.status
+        ([0, 0, 0], 'optimal')
+
+    References:
+        J. Pearl, "Probabilistic Reasoning in Intelligent Systems", 1988. P. Felzenszwalb and
+        D. Huttenlocher, "Efficient Belief Propagation for Early Vision", IJCV 2006.
     """
 
     _name = "bp"
