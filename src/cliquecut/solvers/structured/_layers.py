@@ -1,6 +1,7 @@
-"""Ordered labels by one cut (Ishikawa, 2003). Node `u · (labels - 1) + k` is on the source side if x_u > k.
+"""Ordered labels by one minimum cut of a layered network (Ishikawa, 2003).
 
-All costs are rounded down, so the cut's value is a lower bound for the model, whatever was lowered.
+Each variable u is a column of nodes. Node `u · (n_labels - 1) + k` is on the source side if u's label is
+above k. All costs are rounded down or lowered, so the value of the cut is a lower bound for the model.
 """
 
 import math
@@ -14,85 +15,125 @@ from cliquecut._memory import spare_bytes
 from cliquecut._pace import Check
 from cliquecut.flow._listed import LARGEST, Edges, minimum_cut
 from cliquecut.flow._network import SOURCE
+from cliquecut.problem._huge import floored, steps_per_cost
 from cliquecut.problem._layering import Layering, layering_of
 from cliquecut.problem._structure import MOST_LABELS
 from cliquecut.problem._tables import folded_unary, pair_tables
 from cliquecut.solvers._run import Run
 
-_QUANTUM = 2.0**-27  # of a typical cost: a tenth of what a proof may lose on each
-_MOST_UNARY = 2.0**46  # quanta
-_BYTES_A_NODE, _BYTES_AN_EDGE = 110, 110
+# In integer steps. A larger unary cost is lowered to this, about 5e5 typical costs.
+_MOST_UNARY = 2.0**46
+# In integer steps. The excess of all nodes together must fit int64.
+_MOST_TOTAL_UNARY = 2**60
+# The error of one float64 addition, with some margin, as a share of the size of its terms.
+_ROUNDING = 1e-15
+# Estimates of the peak memory, with the copies that are made while the network is built.
+_BYTES_A_NODE = 110
+_BYTES_AN_EDGE = 110
 
 
 def cut_layers(run: Run, most_edges: float, check: Check, begun: Callable[[], object]) -> None:
-    """Offer the optimum and its proof, if all pairs are ordered. Raises `TooLarge` past the size given."""
+    """Offer the run the optimum and its proof, or do nothing if some pair's costs are not ordered.
+
+    Args:
+        begun: called once all pairs have proved ordered, just before the cut.
+
+    Raises:
+        TooLarge: the network would have more than `most_edges` edges, or would not fit in memory.
+    """
     problem = run.problem
     if problem.n_labels > MOST_LABELS:
         raise TooLarge("too many labels for a layered network")
-    layers = _Layers(run, most_edges, check)
+    network = _LayeredNetwork(run, most_edges, check)
     for part in problem.parts():
-        for ids, tables, weights in pair_tables(part, problem.n_labels, check) if part.size == 2 else ():
-            if (layering := layering_of(tables, run.scale.typical / np.median(weights))) is None:
+        if part.size != 2:
+            continue
+        for ids, tables, weights in pair_tables(part, problem.n_labels, check):
+            layering = layering_of(tables, run.scale.typical / np.median(weights))
+            if layering is None:
                 return
-            layers.add(part.members(ids).astype(np.int64), layering, weights)
+            network.add_pairs(part.members(ids).astype(np.int64), layering, weights)
     begun()
-    labels, bound = layers.solve()
+    labels, bound = network.solve()
     run.offer(labels if problem.unary.inside is None else labels * problem.unary.inside)
     run.exhaust(bound)
     run.step()
 
 
-class _Layers:
+class _LayeredNetwork:
+    """The edges and unary costs of a layered network. It is filled pair by pair, and solved once."""
+
     def __init__(self, run: Run, most_edges: float, check: Check) -> None:
         problem = run.problem
-        self._depth, self._most_edges, self._check = problem.n_labels - 1, most_edges, check
-        self._n_nodes = self._n_edges = problem.n_variables * self._depth
-        self._make_room(0)
-        self._unary = folded_unary(problem.unary, problem.parts(), check)
-        self._per_cost = 1 / run.scale.quantum(_QUANTUM * run.scale.typical)
-        self._error = 0.0
-        # "x > k + 1" implies "x > k".
-        lower = np.arange(self._n_nodes).reshape(-1, self._depth)[:, :-1].ravel()
+        self._check = check
+        self._most_edges = most_edges
+        self._n_layers = problem.n_labels - 1
+        self._n_nodes = problem.n_variables * self._n_layers
+        self._n_edges = 0
+        self._reserve_edges(self._n_nodes)
+        self._unary = folded_unary(problem.unary, problem.parts(), check)  # (n_variables, n_labels)
+        self._per_cost = steps_per_cost(run.scale)
+        self._error = 0.0  # by how much the network may overstate an energy
+        # These edges cannot be cut, so that "label > k + 1" implies "label > k".
+        lower = np.arange(self._n_nodes).reshape(-1, self._n_layers)[:, :-1].ravel()
         self._edges = [Edges(lower, lower + 1, np.zeros(len(lower)), np.full(len(lower), LARGEST))]
 
-    def _make_room(self, edges: int) -> None:
-        self._n_edges += edges
+    def _reserve_edges(self, count: int) -> None:
+        """Count edges before they are allocated, and raise `TooLarge` if they are too many."""
+        self._n_edges += count
         if self._n_edges > self._most_edges:
             raise TooLarge("the layered network has too many edges")
         needed = _BYTES_A_NODE * self._n_nodes + _BYTES_AN_EDGE * self._n_edges
         spare_bytes(needed, 0, "the layered network", "use moves")
 
-    def add(self, members: Array, layering: Layering, weights: Array) -> None:
-        """Pairs with a layering each, or one for all."""
-        table, own, other = np.nonzero((layering.forward > 0) | (layering.backward > 0))
-        arcs = layering.forward[table, own, other], layering.backward[table, own, other]
-        is_shared = len(layering.first) == 1
-        self._make_room(len(table) * (len(weights) if is_shared else 1))
-        pair = np.arange(len(weights))[:, None] if is_shared else table
-        tails, heads = members[0, pair] * self._depth + own, members[1, pair] * self._depth + other
-        capacities = (np.floor(np.minimum(each * weights[pair] * self._per_cost, LARGEST)) for each in arcs)
-        self._edges.append(Edges(*map(np.ravel, (tails, heads, *capacities))))
-        self._error += float((weights * layering.excess).sum())
-        for variables, costs in zip(members, layering[:2], strict=True):
+    def add_pairs(self, members: Array, layering: Layering, weights: Array) -> None:
+        """Add the edges and unary costs of some pairs.
+
+        Args:
+            members: (2, n_pairs) variables.
+            layering: of one table for each pair, or of one for all.
+            weights: (n_pairs,), positive.
+        """
+        table, tail_layer, head_layer = np.nonzero((layering.forward > 0) | (layering.backward > 0))
+        if len(layering.first) == 1:
+            self._reserve_edges(len(table) * len(weights))
+            pair = np.arange(len(weights))[:, None]  # broadcasts, so every pair gets every arc
+        else:
+            self._reserve_edges(len(table))
+            pair = table
+        tails = members[0, pair] * self._n_layers + tail_layer
+        heads = members[1, pair] * self._n_layers + head_layer
+
+        def capacities(arcs: Array) -> Array:
+            costs = arcs[table, tail_layer, head_layer] * weights[pair]
+            return floored(costs, self._per_cost, LARGEST).ravel()
+
+        forward = capacities(layering.forward)
+        backward = capacities(layering.backward)
+        self._edges.append(Edges(tails.ravel(), heads.ravel(), forward, backward))
+        self._error += float((weights * layering.error).sum())
+        for variables, costs in zip(members, (layering.first, layering.second), strict=True):
             if costs.any():
                 self._check()
                 np.add.at(self._unary, variables, weights[:, None] * costs)
-                self._error += 1e-15 * float((weights * np.abs(costs).max(axis=1)).sum())
+                self._error += _ROUNDING * float((weights * np.abs(costs).max(axis=1)).sum())
 
     def solve(self) -> tuple[Array, float]:
-        """The labels of the minimum cut, and a lower bound."""
+        """Return the (n_variables,) labels of the minimum cut, and a lower bound on the energy."""
         least = self._unary.min(axis=1)
         if least.max() == math.inf:
             return np.zeros(len(least), np.int32), math.inf
-        levels = np.floor(np.minimum((self._unary - least[:, None]) * self._per_cost, _MOST_UNARY))
-        if levels.sum() > 2.0**60:  # all supply together must fit int64
-            levels = np.minimum(levels, 2**60 // levels.size)
+        unary = floored(self._unary - least[:, None], self._per_cost, _MOST_UNARY)
+        if unary.sum() > _MOST_TOTAL_UNARY:
+            unary = np.minimum(unary, _MOST_TOTAL_UNARY // unary.size)
         self._check()
         edges = Edges(*map(np.concatenate, zip(*self._edges, strict=True)))
-        del self._edges
-        network = minimum_cut(-np.diff(levels, axis=1).ravel(), edges, self._check)
-        side, excess = (each[:-1].reshape(-1, self._depth) for each in (network.side, network.excess))
-        # The labelling 0 costs its levels, and the best one gains the supply that is left.
-        quanta = int((levels[:, 0].astype(np.int64) - excess.clip(0).sum(axis=1)).sum())
-        bound = math.fsum(least) + quanta / self._per_cost - self._error - 1e-15 * float(np.abs(least).sum())
+        del self._edges  # frees the pieces before the flow needs the memory
+        network = minimum_cut(-np.diff(unary, axis=1).ravel(), edges, self._check)
+        side = network.side[:-1].reshape(-1, self._n_layers)
+        excess = network.excess[:-1].reshape(-1, self._n_layers)
+        # The minimum cut costs what label 0 does everywhere, less the excess that found no way to the sink.
+        steps = int((unary[:, 0].astype(np.int64) - excess.clip(0).sum(axis=1)).sum())
+        rounding = _ROUNDING * float(np.abs(least).sum())
+        bound = math.fsum(least) + steps / self._per_cost - self._error - rounding
         return (side == SOURCE).sum(axis=1, dtype=np.int32), bound
