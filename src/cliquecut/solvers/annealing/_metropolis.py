@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, kernel, u32
+from cliquecut.problem._huge import huge_cost
 from cliquecut.problem._quadratic import Quadratic
 from cliquecut.solvers._control import Stop
 from cliquecut.solvers._run import Run
@@ -23,7 +24,6 @@ _SWEEP_OVERHEAD = 32
 _N_DRAWS = 2**16
 # Sweeps at zero temperature in a quench. A round choice.
 _QUENCH_SWEEPS = 5
-_HARD = 2.0**20  # typical costs: as good as inf, and small enough to cancel exactly
 
 
 class _Spins(NamedTuple):
@@ -43,7 +43,7 @@ class MetropolisSampler:
 
     def __init__(self, run: Run, form: Quadratic, labels: Array, free: Array) -> None:
         self._run = run
-        self._spins = _spins(form, labels, _HARD * run.scale.typical)
+        self._spins = _spins(form, labels, huge_cost(run.scale.typical))
         self._free = free.astype(np.uint32)
         self._draws = run.rng.standard_exponential(_N_DRAWS)
         visits = len(free) + len(self._spins.couplings) // _COUPLINGS_PER_VISIT + _SWEEP_OVERHEAD
