@@ -1,1 +1,1 @@
-"""What an energy is: the model, its scopes and its costs. Knows no solver. Private."""
+"""The description of an energy: the model, its cliques and its costs. It imports no solver. Private."""

@@ -1,4 +1,8 @@
-"""Graphs in forms that would be misread as a list of cliques, one a row."""
+"""Checks for graphs in forms that would be misread as a list of cliques, one a row.
+
+The usual ones are a (2, edges) array, which is the transpose of an edge list, and an adjacency matrix.
+Both are also valid lists of large Potts cliques, so their contents must tell which is meant.
+"""
 
 from typing import Any
 
@@ -11,11 +15,12 @@ from cliquecut.model._mixed import MixedScopes, mixed_scopes
 from cliquecut.model._scopes import Regions, Scope
 from cliquecut.model.potentials._base import Potential
 
+# These three are heuristics, in columns or rows of the array. They decide only what is refused.
 # In rows longer than this, a repeated variable is a sign of edges even if they come in no order.
 _SHORT_ROW = 5
 # Fewer columns show no pattern that two triples would not have as well.
 _FEWEST_EDGES = 4
-# Triangles and tetrahedra are laid on their side too, as a mesh's faces.
+# A mesh's triangles and tetrahedra may come transposed too, which makes up to this many rows.
 _MOST_ROWS = 4
 _IF_CLIQUES = "If the rows are cliques, say so by giving a weight for each"
 
@@ -43,21 +48,22 @@ def checked_scopes(on: Any, potential: Potential, weights: Any, n: int) -> Any:
         return scopes
     weights_shape = np.shape(weights)
     data_rows = None if potential._data is None else len(potential._data)
-    if weights_shape in ((count,), (count, 1)) or data_rows == count or _is_ranges(on):
+    rows_are_cliques = weights_shape in ((count,), (count, 1)) or data_rows == count or _is_ranges(on)
+    if rows_are_cliques:
         return scopes
     if is_adjacency:
         raise ValueError(f"{triangle}. {_IF_CLIQUES}")
-    if weights_shape == (width,) or data_rows == width or _is_on_its_side(scopes, potential):
+    if weights_shape == (width,) or data_rows == width or _looks_transposed(scopes, potential):
         raise ValueError(f"{transpose}. {_IF_CLIQUES}")
     return scopes
 
 
 def _is_ranges(on: Any) -> bool:
-    """A `range` names a run of variables, where an edge list would come as arrays."""
+    """Return True if every row is a `range`, which names a run of variables and never half an edge list."""
     return isinstance(on, list | tuple) and all(isinstance(row, range) for row in on)
 
 
-def _is_on_its_side(scopes: Array, potential: Potential) -> bool:
+def _looks_transposed(scopes: Array, potential: Potential) -> bool:
     """Return True if the columns of (rows, 3 or more) scopes may well be what the user means as cliques."""
     count, width = scopes.shape
     if not 2 <= count <= _MOST_ROWS:
@@ -88,6 +94,7 @@ def _looks_like_edges(scopes: Array) -> bool:
 
 
 def _looks_like_adjacency(matrix: Array) -> bool:
+    """Return True if a square matrix is binary, or has two of: symmetry, a zero diagonal, repeats."""
     if matrix.dtype.kind == "b" or matrix.max() <= 1:
         return True
     is_symmetric = np.array_equal(matrix, matrix.T)
@@ -96,5 +103,6 @@ def _looks_like_adjacency(matrix: Array) -> bool:
 
 
 def _has_repeats(rows: Array) -> bool:
+    """Return True if some row holds a value twice."""
     ordered = np.sort(rows, axis=1)
     return bool((ordered[:, 1:] == ordered[:, :-1]).any())

@@ -1,4 +1,4 @@
-"""A user's array that a model goes on reading: copied if it is small, and else watched for changes."""
+"""Detection of changes to a user's large array, which a model reads in place instead of copying."""
 
 import hashlib
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 
-# Up to this many entries an array is copied. Past it, a copy would add to the bytes a voxel.
+# An array of up to this many entries is copied, which takes at most 8 MiB. A larger one is read in place
+# and checksummed, since a copy would add to the memory needed for each variable. A round choice.
 LARGEST_COPY = 2**20
-# Bytes that are summed in one kernel call. Ctrl-C acts between calls, and a strided array is copied by these.
+# Bytes hashed in one kernel call. Ctrl-C acts between calls, and a strided array is copied this much at
+# a time. A round choice.
 _SLAB_BYTES = 2**22
 # One arbitrary but fixed key for each 64-bit word of a block; together they stay in the first-level cache.
 _KEYS = np.frombuffer(hashlib.shake_128(b"cliquecut").digest(4096), np.uint64)
@@ -50,7 +52,12 @@ def _checksum(array: Array) -> bytes:
 
 @kernel
 def _hash_words(words: Array, keys: Array) -> np.uint64:
-    """Hash each block of uint64 words as UMAC's NH does (Black et al., 1999), and chain the blocks."""
+    """Hash each block of words as UMAC's NH does (Black et al., 1999), and chain the blocks.
+
+    Args:
+        words: (n,) uint64.
+        keys: (block length,) uint64.
+    """
     state = np.uint64(0)
     for start in range(0, len(words), len(keys)):
         block = words[start : start + len(keys)]

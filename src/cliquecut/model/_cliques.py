@@ -8,22 +8,28 @@ import numpy as np
 from cliquecut._jit import Array, call_address, helper, kernel, subroutine, u32
 from cliquecut.model._sums import Running, accumulate
 
+# Cliques priced in one call of a cost function: enough to vectorise and to hide the cost of the call, and
+# few enough for a `Batch` to stay in the first-level cache. A round choice.
 BATCH = 256
-_UNIT = np.ones(1)
+_UNIT = np.ones(1)  # the weights of unweighted cliques
 
 
 class Cliques(NamedTuple):
-    """Clique c has the distinct members `scopes[:, c]`, or `c + offsets` if it is a stencil's."""
+    """Cliques of one size that share a potential.
+
+    Clique c has the distinct members `scopes[:, c]`, or `c + offsets` if it belongs to a stencil. A variable
+    that the user listed twice in a clique is one member, which feeds two of the potential's arguments.
+    """
 
     scopes: Array  # uint32 (size, cliques); empty for a stencil
-    offsets: Array  # uint32 (size,)
+    offsets: Array  # uint32 (size,); zeros unless it is a stencil
     present: Array  # bool (cliques,): false off the grid, outside the mask or at weight 0
     weights: Array  # (cliques,), or (1,) if all are equal: float64, or for pairs perhaps float32
     rows: Array  # uint32 (cliques,): the clique's row of `data`; empty if there is no data
-    arguments: Array  # uint32: argument a of the potential is member arguments[a]
+    arguments: Array  # uint32 (arguments,): argument a of the potential is member arguments[a]
     function: int  # the address of the potential's cost function
-    params: Array
-    data: Array
+    params: Array  # float64 (any length,): the potential's numbers that all cliques share
+    data: Array  # float64 (rows, any length): its numbers for single cliques
 
     @property
     def size(self) -> int:
@@ -34,23 +40,25 @@ class Cliques(NamedTuple):
         return not len(self.scopes)
 
     def ids(self) -> Array:
+        """Return the indices of the cliques that are present."""
         return np.flatnonzero(self.present).astype(np.uint32)
 
     def members(self, ids: Array) -> Array:
-        """(size, len(ids)) variables."""
+        """Return the variables of the cliques `ids`, as (size, len(ids))."""
         return self.offsets[:, None] + ids if self.is_stencil else self.scopes.take(ids, axis=1)
 
     def weights_of(self, ids: Array) -> Array:
+        """Return the float64 weights of the cliques `ids`."""
         if len(self.weights) == 1:
             return np.full(len(ids), self.weights[0])
         return self.weights[ids].astype(np.float64, copy=False)
 
     def widened(self) -> "Cliques":
-        """The same cliques with float64 weights, which is what most kernels are compiled for."""
+        """Return the same cliques with float64 weights, which most kernels are compiled for."""
         return self._replace(weights=self.weights.astype(np.float64, copy=False))
 
     def subset(self, ids: Array, members: Array | None = None) -> "Cliques":
-        """The cliques `ids`, with listed scopes: their own, or `members`."""
+        """Return the cliques `ids` with explicit scopes: their own, or else `members` (size, len(ids))."""
         return self._replace(
             scopes=np.ascontiguousarray(self.members(ids) if members is None else members, np.uint32),
             present=np.ones(len(ids), bool),
@@ -59,9 +67,10 @@ class Cliques(NamedTuple):
         )
 
     def costs(self, ids: Array, labels: Array) -> Array:
-        """The weighted cost of clique `ids[b]` when its members have the labels `labels[:, b]`."""
+        """Return the weighted cost of each clique `ids[b]` when its members have `labels[:, b]`."""
         out = np.empty(len(ids))
-        ids, labels = np.ascontiguousarray(ids, np.uint32), np.ascontiguousarray(labels, np.int32)
+        ids = np.ascontiguousarray(ids, np.uint32)
+        labels = np.ascontiguousarray(labels, np.int32)
         _price_labels(self._replace(weights=_UNIT), ids, labels, new_batch(self), out)
         with np.errstate(over="ignore", invalid="ignore"):
             return np.asarray(out * self.weights_of(ids))
@@ -70,11 +79,11 @@ class Cliques(NamedTuple):
 class Batch(NamedTuple):
     """Scratch space for the cliques that are priced together, one a column."""
 
-    members: Array
-    weights: Array
-    rows: Array
-    x: Array  # the potential's arguments
-    costs: Array
+    members: Array  # uint32 (size, width)
+    weights: Array  # float64 (width,)
+    rows: Array  # uint32 (width,): each clique's row of the potential's data
+    x: Array  # int32 (arguments, width): the labels that the potential is called with
+    costs: Array  # float64 (2, width): room for two sets of results
 
 
 def new_batch(cliques: Cliques, width: int = BATCH) -> Batch:
@@ -89,16 +98,18 @@ def new_batch(cliques: Cliques, width: int = BATCH) -> Batch:
 
 @subroutine
 def gather(source: Array, indices: Array, count: int, out: Array) -> None:
+    """Set `out[:count]` to `source[indices[:count]]`. All three arrays are flat."""
     for b in range(count):
         out[b] = source[indices[b]]
 
 
 @subroutine
 def load(cliques: Cliques, ids: Array, batch: Batch) -> None:
-    """Fill the batch with the members, weights and data rows of the cliques `ids`."""
+    """Write the members, weights and data rows of the cliques `ids` (count,) to the batch."""
     count = len(ids)
     for j in range(len(cliques.offsets)):
-        members, offset = batch.members[j], cliques.offsets[j]
+        members = batch.members[j]
+        offset = cliques.offsets[j]
         if len(cliques.scopes):
             gather(cliques.scopes[j], ids, count, members)
         else:
@@ -107,7 +118,8 @@ def load(cliques: Cliques, ids: Array, batch: Batch) -> None:
     if len(cliques.weights) > 1:
         gather(cliques.weights, ids, count, batch.weights)
     else:
-        weights, weight = batch.weights, cliques.weights[0]
+        weights = batch.weights
+        weight = cliques.weights[0]
         for b in range(count):
             weights[b] = weight
     if len(cliques.rows):
@@ -116,13 +128,13 @@ def load(cliques: Cliques, ids: Array, batch: Batch) -> None:
 
 @helper
 def price(cliques: Cliques, batch: Batch, out: Array) -> None:
-    """Set `out` to the unweighted costs of the labels `batch.x`."""
+    """Set `out` (count,) to the unweighted costs of the labels `batch.x`."""
     call_address(cliques.function, (batch.x, batch.rows, cliques.params, cliques.data, out))
 
 
 @subroutine
 def price_labelling(cliques: Cliques, batch: Batch, labels: Array, out: Array) -> None:
-    """Set `out` to the unweighted costs of the batch under a labelling of all variables."""
+    """Set `out` (count,) to the loaded cliques' unweighted costs under `labels` (n,). Writes `batch.x`."""
     for a in range(len(cliques.arguments)):
         gather(labels, batch.members[cliques.arguments[a]], len(out), batch.x[a])
     price(cliques, batch, out)
@@ -130,13 +142,21 @@ def price_labelling(cliques: Cliques, batch: Batch, labels: Array, out: Array) -
 
 @kernel
 def _price_labels(cliques: Cliques, ids: Array, labels: Array, batch: Batch, out: Array) -> None:
-    """Set `out[b]` to the unweighted cost of the clique `ids[b]` under `labels[:, b]`."""
+    """Set `out[b]` to the unweighted cost of the clique `ids[b]` under `labels[:, b]`.
+
+    Args:
+        ids: (count,).
+        labels: (size, count).
+        batch: scratch space.
+        out: (count,), written.
+    """
     width = len(batch.weights)
     for start in range(0, len(ids), width):
         costs = out[start : start + width]
         load(cliques, ids[start : start + width], batch)
         for a in range(len(cliques.arguments)):
-            source, target = labels[cliques.arguments[a], start:], batch.x[a]
+            source = labels[cliques.arguments[a], start:]
+            target = batch.x[a]
             for b in range(len(costs)):
                 target[b] = source[b]
         price(cliques, batch, costs)
@@ -144,9 +164,15 @@ def _price_labels(cliques: Cliques, ids: Array, labels: Array, batch: Batch, out
 
 @kernel
 def total_cost(cliques: Cliques, labels: Array, batch: Batch, ids: Array) -> tuple[Running, int]:
-    """The sum of the finite costs, and the number of forbidden cliques. `ids` is scratch space."""
-    total, forbidden, c = (0.0, 0.0, 0.0), 0, 0
+    """Return the sum of the finite costs under `labels` (n,), and the number of forbidden cliques.
+
+    `batch` and `ids` (width,) are scratch space.
+    """
+    total = (0.0, 0.0, 0.0)
+    forbidden = 0
+    c = 0
     while c < len(cliques.present):
+        # Collect a batch of present cliques without a branch: an absent one is overwritten by the next.
         count = 0
         while c < len(cliques.present) and count < len(ids):
             ids[u32(count)] = c

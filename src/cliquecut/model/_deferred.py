@@ -1,4 +1,4 @@
-"""What a model needs of arrays that are not in memory. `cliquecut.blocks` provides it."""
+"""The interface to lazy arrays, such as Dask's. `cliquecut.blocks` implements it."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
@@ -8,17 +8,18 @@ from cliquecut.model.potentials._base import Potential
 
 
 class StencilTerm(NamedTuple):
-    """One call of `Model.add`, on deferred variables."""
+    """One call of `Model.add`, on a model of lazy arrays."""
 
     potential: Potential
-    # Offsets, of which none is negative, and weights: a number, or an array by a placement's first corner.
+    # Each stencil is its offsets (members, axes), none of them negative, and its weights: one number, or an
+    # array that is indexed by the first corner of a placement.
     stencils: list[tuple[Array, Any]]
 
 
 class Deferred(ABC):
     """The unaries and mask of a grid, of which nothing is computed until it is needed."""
 
-    arrays: ClassVar[str]  # what messages call them
+    arrays: ClassVar[str]  # the name of this kind of array in error messages
     shape: tuple[int, ...]
     n: int
     n_labels: int
@@ -30,15 +31,15 @@ class Deferred(ABC):
     @staticmethod
     @abstractmethod
     def takes(array: Any) -> bool:
-        """Whether the array is one of this kind."""
+        """Return True if the array is of this kind."""
 
     @abstractmethod
     def price(self, terms: list[StencilTerm], labels: Any) -> tuple[list[float], Array]:
-        """What the unaries and each term cost under a user's labelling, and a mask of the labels in use."""
+        """Return the costs of the unaries and of each term under a labelling, and a mask of its labels."""
 
 
 def deferred_kind(*arrays: Any) -> type[Deferred] | None:
-    """The subclass that takes one of the arrays, or None if all are in memory."""
+    """Return the subclass that takes one of the arrays, or None if all are in memory."""
     for kind in Deferred.__subclasses__():
         if any(map(kind.takes, arrays)):
             return kind

@@ -15,6 +15,8 @@ from cliquecut.model._unary_base import UnaryCosts
 
 
 class DenseUnary(UnaryCosts):
+    """An (n, labels) array of costs: a float64 copy if it is small, and otherwise the user's own buffer."""
+
     def __init__(self, unary: Any, mask: Any) -> None:
         array, self.counts = _padded(unary)
         if array.ndim < 2 or not array.shape[-1]:
@@ -38,7 +40,7 @@ class DenseUnary(UnaryCosts):
 
     @property
     def costs(self) -> Array:
-        """(n, labels), read-only. Rows outside the mask may hold anything."""
+        """The costs (n, labels), read-only. Rows outside the mask may hold anything."""
         view = self._costs.view()
         view.flags.writeable = False
         return view
@@ -75,7 +77,7 @@ class DenseUnary(UnaryCosts):
         return costs
 
     def require_dense(self, what: str) -> None:
-        """They are there already."""
+        """Do nothing, since the costs are dense already."""
 
     @cached_property
     def is_whole(self) -> bool:
@@ -108,7 +110,7 @@ class DenseUnary(UnaryCosts):
 
 
 def _padded(unary: Any) -> tuple[Array, Array | None]:
-    """The costs as one array; rows of unequal length are padded with inf, and their lengths returned."""
+    """Return the costs as one array and, if rows of unequal length were padded with inf, their lengths."""
     if isinstance(unary, list | tuple) and unary and np.ndim(unary[0]) == 1:
         counts = np.array([np.size(row) for row in unary])
         if counts.min() < counts.max():
@@ -125,6 +127,7 @@ def _padded(unary: Any) -> tuple[Array, Array | None]:
 
 
 def _kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the closest dtype that kernels can read."""
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
     return np.dtype(np.uint8) if dtype.kind == "b" else dtype.newbyteorder("=")
@@ -132,10 +135,13 @@ def _kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 @kernel
 def _cheapest(costs: Array, labels: Array) -> None:
-    """Write the first cheapest label of each row to `labels`."""
+    """Write the first cheapest label of each row of `costs` (n, labels) to `labels` (n,)."""
     for i in range(len(labels)):
-        row, best, lowest = costs[i], 0, costs[i, 0]
+        row = costs[i]
+        best = 0
+        lowest = costs[i, 0]
         for label in range(len(row)):
             if row[label] < lowest:
-                best, lowest = label, row[label]
+                best = label
+                lowest = row[label]
         labels[i] = best

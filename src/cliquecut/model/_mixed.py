@@ -66,8 +66,9 @@ class MixedTerm:
         sizes, members = scopes
         starts = sizes.cumsum() - sizes
         is_group = potential._is_agreement & ((sizes > LARGEST_TABLE) | (not potential._has_costs))
-        kinds = np.where(is_group, 0, sizes)
-        self._cliques = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]  # of each term
+        kinds = np.where(is_group, 0, sizes)  # cliques of one kind share a term
+        # For each term, the positions of its cliques in the user's list.
+        self._cliques = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
         self.terms = []
         for cliques, some_weights in zip(self._cliques, self._split(weights), strict=True):
             on: Any
@@ -78,6 +79,7 @@ class MixedTerm:
             self.terms.append(Term(potential._subset(cliques, self.count), on, some_weights, unary))
 
     def _split(self, weights: Any) -> list[Array]:
+        """Check the user's weights, and return each term's share of them."""
         values = clique_weights(weights, (self.count,))
         return [values[cliques] if values.ndim else values for cliques in self._cliques]
 

@@ -1,4 +1,7 @@
-"""Unary costs in the forms that kernels read. The functions at the end serve them all."""
+"""Unary costs in the forms that kernels read, and accessors that work on both forms.
+
+A variable's row holds its entries, each a label and a cost. An entry's place is its index in the row.
+"""
 
 import math
 from typing import NamedTuple
@@ -18,10 +21,10 @@ from cliquecut._jit import (
 
 
 class DenseRows(NamedTuple):
-    """The costs (variables, labels) in the user's dtype, as `as_bytes` gives them: one type for all."""
+    """The costs (variables, labels) as raw bytes, so that one compiled kernel reads every dtype."""
 
-    entries: Array  # read-only
-    dtype_code: int
+    entries: Array  # read-only, as `as_bytes` gives them; the first two axes are (variables, labels)
+    dtype_code: int  # tells `number_at` how to decode an entry
 
 
 def dense_rows(costs: Array) -> DenseRows:
@@ -33,9 +36,9 @@ def dense_rows(costs: Array) -> DenseRows:
 class SparseRows(NamedTuple):
     """Variable u has the entries `start[u]` to `start[u + 1]`: at least one, by rising label."""
 
-    start: Array  # int64
-    labels: Array  # int32
-    costs: Array  # float64
+    start: Array  # int64 (variables + 1,)
+    labels: Array  # int32 (entries,)
+    costs: Array  # float64 (entries,)
 
 
 Rows = DenseRows | SparseRows
@@ -43,6 +46,7 @@ Rows = DenseRows | SparseRows
 
 @helper
 def read_row(rows: DenseRows, u: int, out: Array) -> None:
+    """Write the costs of variable u to `out` (labels,)."""
     row_numbers(rows.entries, rows.dtype_code, u, out)
 
 
@@ -68,8 +72,10 @@ def _dense_place(rows: DenseRows, u: int, label: int) -> int:
 
 
 def _sparse_place(rows: SparseRows, u: int, label: int) -> int:
+    # A binary search without branches.
     first = rows.start[u32(u)]
-    entry, count = first, rows.start[u32(u + 1)] - first
+    entry = first
+    count = rows.start[u32(u + 1)] - first
     while count > 1:
         half = count >> 1
         entry += half * (rows.labels[u32(entry + half)] <= label)
@@ -101,7 +107,7 @@ length_of = by_type({DenseRows: _dense_length, SparseRows: _sparse_length})
 entry_of = by_type({DenseRows: _dense_entry, SparseRows: _sparse_entry})
 # place_of(rows, u, label): the last place in u's row whose label is at most this one, or else 0.
 place_of = by_type({DenseRows: _dense_place, SparseRows: _sparse_place})
-# cost_of(rows, u, label): inf if the row lacks the label.
+# cost_of(rows, u, label): the cost of that label for u, or inf if the row lacks it.
 cost_of = by_type({DenseRows: _dense_cost, SparseRows: _sparse_cost})
 # costs_of(rows, first, labels, out): set `out[b]` to the cost of `labels[b]` for the variable `first + b`.
 costs_of = by_type({DenseRows: _dense_costs, SparseRows: _sparse_costs})

@@ -13,25 +13,38 @@ from cliquecut.model._candidates import Candidates
 from cliquecut.model._rows import SparseRows, cost_of, entry_of, length_of
 from cliquecut.model._unary_base import UnaryCosts
 
-# A dense table may be made with this many entries, or with this many for each candidate if that is more.
-_DENSE_ENTRIES, _DENSE_FOR_EACH = 2**24, 4
+# Methods that need a dense table of unaries are refused once it passes both limits. They are round choices.
+_DENSE_ENTRIES = 2**24  # entries in all, which take 128 MiB
+_DENSE_ENTRIES_PER_CANDIDATE = 4  # so that memory stays in proportion to the input
 
 
 class SparseUnary(UnaryCosts):
-    """A variable outside the mask has the one candidate 0, at no cost."""
+    """The costs of `Candidates`, in compressed rows. A masked variable has the one label 0, at no cost."""
 
     def __init__(self, candidates: Candidates, mask: Any) -> None:
         super().__init__(candidates._shape, candidates._n_labels, mask)
-        self._start, self._labels, self._costs = candidates._start, candidates._labels, candidates._costs
+        self._start = candidates._start
+        self._labels = candidates._labels
+        self._costs = candidates._costs
         self._check_all_listed(candidates._listed)
         if self.inside is not None:
-            lengths = np.ones(self.n, np.int64)
-            is_kept, given = self.inside[candidates._listed], np.diff(self._start)
-            lengths[self.inside] = given[is_kept]
-            source, target = is_kept.repeat(given), self.inside.repeat(lengths)
-            labels, costs = np.zeros(len(target), np.int32), np.zeros(len(target))
-            labels[target], costs[target] = self._labels[source], self._costs[source]
-            self._start, self._labels, self._costs = np.append(0, lengths.cumsum()), labels, costs
+            self._apply_mask(self.inside, candidates._listed)
+
+    def _apply_mask(self, inside: Array, listed: Array) -> None:
+        """Replace the rows of the `listed` variables by a row for every variable, masked ones included."""
+        is_kept = inside[listed]
+        old_lengths = np.diff(self._start)
+        lengths = np.ones(self.n, np.int64)
+        lengths[inside] = old_lengths[is_kept]
+        source = is_kept.repeat(old_lengths)
+        target = inside.repeat(lengths)
+        labels = np.zeros(len(target), np.int32)
+        labels[target] = self._labels[source]
+        costs = np.zeros(len(target))
+        costs[target] = self._costs[source]
+        self._start = np.append(0, lengths.cumsum())
+        self._labels = labels
+        self._costs = costs
 
     def _check_all_listed(self, listed: Array) -> None:
         is_missing = np.ones(self.n, bool) if self.inside is None else self.inside.copy()
@@ -48,14 +61,14 @@ class SparseUnary(UnaryCosts):
 
     @property
     def costs(self) -> Array:
-        """(n, labels), made anew."""
+        """The costs as a new dense array (n, labels)."""
         return self.dense()
 
     def _lengths(self, variables: Array) -> Array:
         return np.asarray(self._start[1:][variables] - self._start[variables])
 
     def _indices(self, variables: Array) -> Array:
-        """Where the variables' rows lie in `values`, one after another."""
+        """Return the indices into `values` of these variables' entries, row after row."""
         lengths = self._lengths(variables)
         indices = (self._start[variables] - (lengths.cumsum() - lengths)).repeat(lengths)
         indices += np.arange(len(indices))
@@ -109,14 +122,15 @@ class SparseUnary(UnaryCosts):
         check_limit(
             f"variables times labels of Candidates, for {what}",
             n_rows * self.n_labels,
-            max(_DENSE_ENTRIES, _DENSE_FOR_EACH * len(self._costs)),
+            max(_DENSE_ENTRIES, _DENSE_ENTRIES_PER_CANDIDATE * len(self._costs)),
             "'auto', 'expansion', 'swap', and 'fusion' and 'sospd' with their defaults take any number",
         )
 
     def permuted(self, order: Array) -> Self:
         indices = self._indices(order)
         other = self._with_costs(self._costs[indices])
-        other._start, other._labels = np.append(0, self._lengths(order).cumsum()), self._labels[indices]
+        other._start = np.append(0, self._lengths(order).cumsum())
+        other._labels = self._labels[indices]
         other.inside = None if self.inside is None else self.inside[order]
         return other
 
@@ -133,18 +147,19 @@ class SparseUnary(UnaryCosts):
 
 @kernel
 def _look_up(rows: SparseRows, variables: Array, labels: Array, costs: Array) -> None:
-    """Write the cost of each variable's label to `costs`."""
+    """Write the cost of `labels[i]` for `variables[i]` to `costs[i]`. All three are (count,)."""
     for i in range(len(costs)):
         costs[i] = cost_of(rows, variables[i], labels[i])
 
 
 @kernel
 def _cheapest(rows: SparseRows, variables: Array, labels: Array) -> None:
-    """Write the first cheapest candidate of each variable to `labels`."""
+    """Write the first cheapest candidate of each of `variables` (count,) to `labels` (count,)."""
     for i, u in enumerate(variables):
         best, lowest = entry_of(rows, u, 0)
         for place in range(1, length_of(rows, u)):
             label, cost = entry_of(rows, u, place)
             if cost < lowest:
-                best, lowest = label, cost
+                best = label
+                lowest = cost
         labels[i] = best

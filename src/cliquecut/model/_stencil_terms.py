@@ -1,4 +1,4 @@
-"""Terms as plain stencils, the one form that a model of deferred arrays takes."""
+"""Conversion of terms to plain stencils, the only form that a model of lazy arrays takes."""
 
 import math
 from typing import Any
@@ -16,20 +16,20 @@ from cliquecut.model.potentials._base import Potential
 
 
 def stencil_term(potential: Potential, on: Any, weights: Any, grid: Deferred) -> StencilTerm:
-    """From the arguments of `Model.add`."""
+    """Build a `StencilTerm` from the arguments of `Model.add`."""
     weights = weights if deferred_kind(weights) else finite_array("weights", weights)
     if not isinstance(on, Stencil | Neighbors) or potential._data is not None:
         raise _unsupported(potential, grid)
-    each = (
-        [(on._offsets, weights)] if isinstance(on, Stencil) else on._stencils(weights, grid.shape, grid.mask)
-    )
-    return StencilTerm(
-        potential, [_checked(potential, offsets, weight, grid.shape) for offsets, weight in each]
-    )
+    if isinstance(on, Stencil):
+        stencils = [(on._offsets, weights)]
+    else:
+        stencils = on._stencils(weights, grid.shape, grid.mask)
+    checked = [_checked(potential, offsets, weight, grid.shape) for offsets, weight in stencils]
+    return StencilTerm(potential, checked)
 
 
 def as_stencil_term(term: Term | MixedTerm, grid: Deferred) -> StencilTerm:
-    """From a term that was added while the model was in memory."""
+    """Convert a term that was added while the model was still in memory."""
     if isinstance(term, MixedTerm):
         raise _unsupported(term.potential, grid)
     if term.groups is not None or any(not part.is_stencil or len(part.rows) for part in term.parts):
@@ -37,16 +37,13 @@ def as_stencil_term(term: Term | MixedTerm, grid: Deferred) -> StencilTerm:
     stencils = []
     for part in term.parts:
         offsets = np.transpose(np.unravel_index(part.offsets[part.arguments], grid.shape))
-        stencils.append(
-            (
-                offsets,
-                part.widened().weights.reshape(grid.shape) if len(part.weights) > 1 else part.weights[0],
-            )
-        )
+        weights = part.widened().weights.reshape(grid.shape) if len(part.weights) > 1 else part.weights[0]
+        stencils.append((offsets, weights))
     return StencilTerm(term.potential, stencils)
 
 
 def _checked(potential: Potential, offsets: Array, weights: Any, shape: tuple[int, ...]) -> tuple[Array, Any]:
+    """Check a stencil against the potential and the grid, and return it in the form of `StencilTerm`."""
     room = placements_shape(offsets, shape)
     potential._check(len(offsets), math.prod(room))
     if math.prod(np.shape(weights)) == 1 or not math.prod(room):

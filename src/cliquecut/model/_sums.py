@@ -1,4 +1,4 @@
-"""Sums of costs that lose nothing, even where huge ones cancel."""
+"""Compensated sums of costs, which stay accurate even where huge costs cancel."""
 
 import math
 from collections.abc import Iterable
@@ -6,32 +6,35 @@ from typing import NamedTuple
 
 from cliquecut._jit import helper
 
-Running = tuple[float, float, float]  # a sum, what rounding dropped from it, and what it dropped from that
+# A running sum in three floats: the rounded sum, the sum of its rounding errors, and the error of that.
+Running = tuple[float, float, float]
 
 
 class Subtotal(NamedTuple):
-    """Some costs of a labelling: floats that add up to the finite ones, and the number of infinite ones."""
+    """A part of a labelling's energy."""
 
-    finite: tuple[float, ...]
-    forbidden: int
+    finite: tuple[float, ...]  # floats whose exact sum is that of the finite costs
+    forbidden: int  # the number of infinite costs
 
     def negated(self) -> "Subtotal":
         return Subtotal(tuple(-piece for piece in self.finite), -self.forbidden)
 
 
 class Energy(NamedTuple):
-    """Energies compare as moves lower them: by the number of infinite costs, then by the others' sum."""
+    """An energy that stays comparable when it is infinite: fewer infinite costs first, then a lower sum."""
 
-    forbidden: int = 0
-    finite: float = 0.0
-    lost: float = 0.0  # what rounding dropped from `finite`
+    forbidden: int = 0  # the number of infinite costs
+    finite: float = 0.0  # the sum of the others
+    rounding_error: float = 0.0  # the exact sum minus `finite`
 
     @property
     def value(self) -> float:
         return math.inf if self.forbidden else self.finite
 
     def plus(self, subtotals: Iterable[Subtotal]) -> "Energy":
-        pieces, forbidden = [self.finite, self.lost], self.forbidden
+        """Return this energy plus some subtotals, rounded only once."""
+        pieces = [self.finite, self.rounding_error]
+        forbidden = self.forbidden
         for subtotal in subtotals:
             pieces += subtotal.finite
             forbidden += subtotal.forbidden
@@ -45,17 +48,18 @@ class Energy(NamedTuple):
 
 
 @helper
-def add_exactly(total: float, lost: float, term: float) -> tuple[float, float]:
-    """Knuth's two-sum: `lost` collects what rounding drops from `total`."""
+def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
+    """Return `total + term`, and `error` plus the rounding error of that sum (Knuth's two-sum)."""
     result = total + term
     absorbed = result - total
-    return result, lost + ((total - (result - absorbed)) + (term - absorbed))
+    return result, error + ((total - (result - absorbed)) + (term - absorbed))
 
 
 @helper
 def accumulate(running: Running, term: float) -> Running:
-    total, dropped = add_exactly(running[0], 0.0, term)
-    if dropped == 0:
+    """Add a term to a running sum."""
+    total, new_error = add_exactly(running[0], 0.0, term)
+    if new_error == 0:
         return total, running[1], running[2]
-    lost, remainder = add_exactly(running[1], running[2], dropped)
-    return total, lost, remainder
+    error, second_error = add_exactly(running[1], running[2], new_error)
+    return total, error, second_error

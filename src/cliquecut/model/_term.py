@@ -17,75 +17,97 @@ from cliquecut.model._sums import Subtotal
 from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._base import Potential
 
-# Past this size a clique of the form of `Groups` is cheaper as one than as a table.
+# A Potts clique of more members is also stored as a group, whose cost in a move grows with its size and
+# not as 2**size. Past twice this size it is stored only as a group. The crossover is an estimate.
 LARGEST_TABLE = 6
+
+# The fields of `Cliques` for a stencil, and for a potential without data.
+_NO_SCOPES = np.empty((0, 0), np.uint32)
+_NO_ROWS = np.empty(0, np.uint32)
+_NO_DATA = np.empty((0, 0))
 
 
 class _Domain(NamedTuple):
     """The variables that a term was placed on. A pairwise form has more, and lays them out flat."""
 
     shape: tuple[int, ...]
-    inside: Array | None
+    inside: Array | None  # (n,) bool: the mask, if any
     n_labels: int
 
 
 class Term:
-    """Its cliques are `parts`, or `groups`, or, where either form will do, the same cliques in both."""
+    """A potential on its cliques, with their weights.
+
+    Attributes:
+        parts: the cliques as `Cliques`, which the potential's cost function prices.
+        groups: the cliques as `Groups`, for large Potts and robust Pⁿ cliques. If there are parts too,
+            both hold the same cliques, and a solver uses whichever form suits it.
+        count: the number of cliques that the user gave, those that were dropped included.
+    """
 
     def __init__(
         self, potential: Potential, on: Any, weights: Any, unary: Unary, domain: _Domain | None = None
     ) -> None:
         self.potential = potential
-        self._domain = domain = domain or _Domain(unary.shape, unary.inside, unary.n_labels)
+        domain = domain or _Domain(unary.shape, unary.inside, unary.n_labels)
+        self._domain = domain
         self._parts: list[Cliques] = []
         self.groups: Groups | None = None
         self.on = on  # for `reweighted`; replaced below if the user could change it
         if _is_one_plain_clique(on, weights, unary):
-            self._one_clique(on, weights, unary)
+            self._store_one_clique(on, weights, unary)
             return
         if isinstance(on, Regions | ListedGroups):
             if not potential._is_agreement:
                 raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
-            self._group(*on._groups(weights, domain.shape, domain.inside))
+            self._store_groups(*on._groups(weights, domain.shape, domain.inside))
             return
         placements = place(on, weights, domain.shape, domain.inside)
         self.count = sum(placement.n_cliques for placement in placements)
         size = len(placements[0].members)
         if not isinstance(on, Scope):
             self.on = on.copy() if hasattr(on, "tocoo") else placements[0].members.T
-        self.potential = potential = potential._for(size, self.count) if size else potential
+        if size:
+            potential = potential._for(size, self.count)
+            self.potential = potential
         if potential._is_agreement and (size > LARGEST_TABLE or not potential._has_costs):
             each = [placement.groups(domain.inside) for placement in placements]
-            sizes, members, factors = (
-                each[0] if len(each) == 1 else map(np.concatenate, zip(*each, strict=True))
-            )
-            self._group(sizes, members, factors)
+            if len(each) == 1:
+                self._store_groups(*each[0])
+            else:
+                self._store_groups(*map(np.concatenate, zip(*each, strict=True)))
             if size > 2 * LARGEST_TABLE or not potential._has_costs:
                 return
-        self._tabulate(placements, unary)
+        self._store_parts(placements, unary)
 
-    def _one_clique(self, scope: Array, weight: float, unary: Unary) -> None:
-        """What the general way comes to, in few NumPy calls: users often add their edges one by one."""
-        size, members, weights = scope.shape[1], scope.T.astype(np.uint32), np.array([weight], np.float64)
-        self.on, self.count = members.T, 1
-        self.potential = potential = self.potential._for(size, 1)
+    def _store_one_clique(self, scope: Array, weight: float, unary: Unary) -> None:
+        """Store one clique, `scope` (1, size), in few NumPy calls. Users often add their edges one by one."""
+        size = scope.shape[1]
+        members = scope.T.astype(np.uint32)
+        weights = np.array([weight], np.float64)
+        potential = self.potential._for(size, 1)
+        self.potential = potential
+        self.on = members.T
+        self.count = 1
         if potential._is_agreement and not potential._has_costs:
             start = np.array([0, size])
-            self.groups = Groups(
-                start, members.ravel(), weights, *potential._agreement(start[1:], self._domain.n_labels)
-            )
+            tolerance, gamma = potential._agreement(start[1:], self._domain.n_labels)
+            self.groups = Groups(start, members.ravel(), weights, tolerance, gamma)
             return
         potential._check(size, 1)
         offsets, present, row, arguments = _constants_of_one_clique(size)
-        rows, data = (_NO_ROWS, _NO_DATA) if potential._data is None else (row, potential._data)
+        rows = _NO_ROWS if potential._data is None else row
+        data = _NO_DATA if potential._data is None else potential._data
         function = potential._address(size)
         part = Cliques(members, offsets, present, weights, rows, arguments, function, potential._params, data)
         extents = potential._extents()
-        if extents is not None and not _fits(extents.tolist()[0], scope.tolist()[0], unary):
+        if extents is not None and not _table_fits(extents.tolist()[0], scope.tolist()[0], unary):
             _check_tables(potential, part, unary)
-        self.parts = self._parts = [part]
+        self._parts = [part]
+        self.parts = self._parts
 
-    def _group(self, sizes: Array, members: Array, weights: Array) -> None:
+    def _store_groups(self, sizes: Array, members: Array, weights: Array) -> None:
+        """Store the cliques as `groups`, without those that are empty or have weight 0."""
         self.count = len(sizes)
         start = np.zeros(len(sizes) + 1, np.int64)
         sizes.cumsum(out=start[1:])
@@ -94,10 +116,12 @@ class Term:
             start, members.astype(np.uint32), weights.copy(), tolerance, np.ascontiguousarray(gamma)
         )
         kept = np.logical_and(weights, sizes)
-        if n_kept := np.count_nonzero(kept):
+        n_kept = np.count_nonzero(kept)
+        if n_kept:
             self.groups = groups if n_kept == len(kept) else groups.subset(kept)
 
-    def _tabulate(self, placements: list[Placement], unary: Unary) -> None:
+    def _store_parts(self, placements: list[Placement], unary: Unary) -> None:
+        """Check the placed cliques against the potential, and store them as parts."""
         potential = self.potential
         first_row = 0
         for placement in placements:
@@ -106,8 +130,10 @@ class Term:
                 check_limit("clique size", size, MAX_CLIQUE_SIZE, "split the cliques")
                 potential._check(size, self.count)
             if placement.n_cliques:
-                for cliques in _distinct(_cliques(potential, placement, first_row), placement.members):
-                    _drop_idle(cliques, self._domain.inside)
+                for cliques in _split_by_repeats(
+                    _cliques(potential, placement, first_row), placement.members
+                ):
+                    _drop_unused(cliques, self._domain.inside)
                     if np.count_nonzero(cliques.present):
                         _check_tables(potential, cliques, unary)
                         self._parts.append(cliques)
@@ -115,7 +141,7 @@ class Term:
 
     @cached_property
     def parts(self) -> list[Cliques]:
-        """The cliques, grouped so that those of a part have one form."""
+        """The parts, with the address that their cost function has in this process."""
         address = self.potential._address
         return [part._replace(function=address(len(part.arguments))) for part in self._parts]
 
@@ -138,6 +164,7 @@ class Term:
             _check_tables(self.potential, part, unary)
 
     def costs(self, labels: Array) -> list[Subtotal]:
+        """Return the term's cost under `labels` (n,)."""
         return [total(labels) for total in cost_functions(self.parts, self.groups)]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -146,7 +173,7 @@ class Term:
 
 
 def cost_functions(parts: list[Cliques], groups: Groups | None) -> list[Callable[[Array], Subtotal]]:
-    """Functions of a labelling that add up to a term's cost: one of its groups if it has them."""
+    """Return functions of a labelling that add up to a term's cost. They price its groups if it has any."""
     if groups is not None:
         return [lambda labels: Subtotal(tuple(groups.costs(labels).tolist()), 0)]
     return [partial(_subtotal, part) for part in parts]
@@ -156,11 +183,8 @@ def _subtotal(part: Cliques, labels: Array) -> Subtotal:
     return Subtotal(*total_cost(part, labels, new_batch(part), np.empty(BATCH, np.uint32)))
 
 
-_NO_SCOPES, _NO_ROWS, _NO_DATA = np.empty((0, 0), np.uint32), np.empty(0, np.uint32), np.empty((0, 0))
-
-
 def _is_one_plain_clique(on: Any, weight: Any, unary: Unary) -> bool:
-    """Whether `on` lists one small clique of distinct variables inside the mask, of positive weight."""
+    """Return True if `on` is one small clique of distinct variables inside the mask, of positive weight."""
     if not (isinstance(on, np.ndarray) and on.ndim == 2 and len(on) == 1 and on.dtype.kind in "iu"):
         return False
     members = on.tolist()[0]
@@ -175,7 +199,7 @@ def _is_one_plain_clique(on: Any, weight: Any, unary: Unary) -> bool:
 
 @cache
 def _constants_of_one_clique(size: int) -> tuple[Array, Array, Array, Array]:
-    """Its `offsets`, `present`, `rows` and `arguments`, which nothing writes to."""
+    """Return the `offsets`, `present`, `rows` and `arguments` of one clique. They must not be written."""
     return (
         np.zeros(size, np.uint32),
         np.ones(1, bool),
@@ -184,13 +208,18 @@ def _constants_of_one_clique(size: int) -> tuple[Array, Array, Array, Array]:
     )
 
 
-def _fits(extents: list[float], members: list[int], unary: Unary) -> bool:
-    pairs = zip(extents, members, strict=True)
-    return all(n == unary.n_labels or unary.allowed_extents.item(u) <= n < unary.n_labels for n, u in pairs)
+def _table_fits(extents: list[float], members: list[int], unary: Unary) -> bool:
+    """Return True if each axis of one clique's table covers its member's allowed labels."""
+    return all(
+        extent == unary.n_labels or unary.allowed_extents.item(u) <= extent < unary.n_labels
+        for extent, u in zip(extents, members, strict=True)
+    )
 
 
 def _cliques(potential: Potential, placement: Placement, first_row: int) -> Cliques:
-    listed, size = placement.members.ndim == 2, len(placement.members)
+    """Join a placement with a potential, whose data for these cliques starts at `first_row`."""
+    listed = placement.members.ndim == 2
+    size = len(placement.members)
     return Cliques(
         scopes=placement.members if listed else _NO_SCOPES,
         offsets=np.zeros(size, np.uint32) if listed else placement.members.astype(np.uint32),
@@ -204,13 +233,14 @@ def _cliques(potential: Potential, placement: Placement, first_row: int) -> Cliq
     )
 
 
-def _distinct(cliques: Cliques, members: Array) -> Iterator[Cliques]:
-    """Split by which members repeat; a repeated variable is one member that feeds several arguments."""
+def _split_by_repeats(cliques: Cliques, members: Array) -> Iterator[Cliques]:
+    """Split cliques by which of their members repeat, and merge the repeats into one member each."""
     members = members.reshape(len(members), -1)
     repeats = [(j, i, members[j] == members[i]) for j in range(len(members)) for i in reversed(range(j))]
     if not any(np.count_nonzero(same) for _, _, same in repeats):
         yield cliques
         return
+    # first[j, c] is the first position in clique c of the variable at position j.
     first = np.repeat(np.arange(len(members))[:, None], members.shape[1], axis=1)
     for j, i, same in repeats:
         first[j, same] = i
@@ -222,7 +252,8 @@ def _distinct(cliques: Cliques, members: Array) -> Iterator[Cliques]:
         yield part._replace(offsets=cliques.offsets[kept], arguments=arguments.astype(np.uint32))
 
 
-def _drop_idle(cliques: Cliques, inside: Array | None) -> None:
+def _drop_unused(cliques: Cliques, inside: Array | None) -> None:
+    """Clear `cliques.present` where a clique has weight 0 or reaches outside the mask `inside` (n,)."""
     present = cliques.present
     if np.count_nonzero(cliques.weights) < len(cliques.weights):
         present &= cliques.weights != 0
@@ -234,7 +265,7 @@ def _drop_idle(cliques: Cliques, inside: Array | None) -> None:
 
 
 def _check_tables(potential: Potential, cliques: Cliques, unary: Unary) -> None:
-    """Tables must fit the variables' labels, and no inf may meet a negative weight."""
+    """Raise if a table does not fit its variables' labels, or if a cost of inf has a negative weight."""
 
     def per_clique(values: Array, ids: Array) -> Array:
         return values[cliques.rows[ids]] if len(values) > 1 else values

@@ -10,7 +10,7 @@ Unary = DenseUnary | SparseUnary
 
 
 def new_unary(unary: Any, mask: Any) -> Unary:
-    """The unary costs of a model in memory, from what the user gave."""
+    """Build the unary costs of a model in memory from the arguments of `Model`."""
     if hasattr(unary, "tocoo"):
         raise TypeError(
             "unary is a sparse matrix, whose missing entries mean 0, not forbidden; pass unary.toarray(), "
