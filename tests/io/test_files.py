@@ -287,7 +287,7 @@ def test_a_limit_is_not_called_damage(tmp_path, monkeypatch):
         del file["gm/function-id-16000/values"]
         file.create_dataset("gm/function-id-16000/values", (90_000,), float)
     refused(tmp_path / "m.h5")
-    monkeypatch.setattr("cliquecut.io._opengm.MAX_FILE_BYTES", 16)
+    monkeypatch.setattr("cliquecut.io._opengm_reader.MAX_FILE_BYTES", 16)
     refused(tmp_path / "m.h5")
 
 

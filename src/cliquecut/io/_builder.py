@@ -1,10 +1,10 @@
-"""A model while a file is being read, and the walk over variable-length records that both formats need."""
+"""The model that a reader assembles from a file's factors and evidence."""
 
 from pathlib import Path
 
 import numpy as np
 
-from cliquecut._jit import Array, kernel
+from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE, MAX_FILE_UNARIES, TooLarge, check_limit
 from cliquecut.factors._graph import ranges
 from cliquecut.io._tabulate import by_rows
@@ -12,10 +12,18 @@ from cliquecut.model._model import Model, ragged_model
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._tables import shared_tables
 
-_STEP = 2**20
+# Table entries that are tested against the evidence at a time, which bounds the memory. A round choice.
+_ENTRIES_AT_A_TIME = 2**20
 
 
 class ModelBuilder:
+    """A collector of factors, which also notes the first plain reason why the model is infeasible.
+
+    Attributes:
+        counts: (n,) the number of labels of each variable.
+        unary: (n, most labels) the sum of the one-variable factors so far; inf past a variable's labels.
+    """
+
     def __init__(self, path: Path, counts: Array) -> None:
         most = int(counts.max(initial=1))
         check_limit(
@@ -24,19 +32,28 @@ class ModelBuilder:
             MAX_FILE_UNARIES,
             "a model holds a unary cost for each, so split it or use fewer labels",
         )
-        self.path, self.counts = path, counts.astype(np.int64)
+        self.path = path
+        self.counts = counts.astype(np.int64)
         self.unary = np.where(np.arange(most) < self.counts[:, None], 0.0, np.inf)
         self._terms: list[tuple[Potential, Array, Array | int]] = []
-        self._tables: list[tuple[Array, Array, Array]] = []
+        self._tables: list[tuple[Array, Array, Array]] = []  # the arguments of `add_tables`, for `observe`
         self._infeasible: str | None = None  # the first cause found
 
     def notes(self) -> list[str]:
-        """What the reader should know of a file that is legal, but hardly what was meant."""
+        """Return warnings about a file that is legal, but hardly what was meant."""
         self._note_empty_variables("its factors together forbid every label")
         return [f"{self.path}: the model is infeasible: {self._infeasible}"] if self._infeasible else []
 
     def note_empty_factors(self, numbers: Array, scopes: Array, empty: Array) -> None:
-        for f in np.flatnonzero(empty)[:1]:
+        """Note the first factor that forbids all its entries.
+
+        Args:
+            numbers: (factors,) their positions in the file.
+            scopes: (factors, size).
+            empty: (factors,) true for those that forbid everything.
+        """
+        if empty.any():
+            f = empty.argmax()
             self._note_infeasible(f"factor {numbers[f]}, on {_named(scopes[f])}, forbids every entry")
 
     def observe(self, variables: Array, labels: Array) -> None:
@@ -54,24 +71,33 @@ class ModelBuilder:
         self._infeasible = self._infeasible or cause
 
     def _note_empty_variables(self, cause: str) -> None:
-        for i in np.flatnonzero(self.unary.min(axis=1) == np.inf)[:1]:
-            self._note_infeasible(f"variable {i} is left with nothing, since {cause}")
+        empty = self.unary.min(axis=1) == np.inf
+        if empty.any():
+            self._note_infeasible(f"variable {empty.argmax()} is left with nothing, since {cause}")
 
     def _note_emptied_tables(self, scopes: Array, values: Array, origins: Array) -> None:
-        for shape, places in by_rows(self.counts[scopes]) if len(scopes) else []:
+        """Note the first table whose finite entries all need a label that the unaries forbid."""
+        if not len(scopes):
+            return
+        for shape, places in by_rows(self.counts[scopes]):
             size = shape.prod()
-            for some in np.array_split(places, min(len(places), 1 + len(places) * size // _STEP)):
-                allowed = (values[origins[some, None] + np.arange(size)] < np.inf).reshape(-1, *shape)
-                for members in scopes[some].T:  # each pass removes the first member's axis
-                    left = self.unary[members, : allowed.shape[1]] < np.inf
-                    allowed = (allowed & left.reshape(left.shape + (1,) * (allowed.ndim - 2))).any(axis=1)
-                for scope in scopes[some[~allowed]][:1]:
+            n_batches = min(len(places), 1 + len(places) * size // _ENTRIES_AT_A_TIME)
+            for batch in np.array_split(places, n_batches):
+                entries = values[origins[batch, None] + np.arange(size)]
+                allowed = (entries < np.inf).reshape(-1, *shape)
+                for members in scopes[batch].T:  # each pass removes the first member's axis
+                    possible = self.unary[members, : allowed.shape[1]] < np.inf
+                    possible = possible.reshape(possible.shape + (1,) * (allowed.ndim - 2))
+                    allowed = (allowed & possible).any(axis=1)
+                if not allowed.all():
+                    scope = scopes[batch[allowed.argmin()]]
                     self._note_infeasible(f"the table on {_named(scope)} allows nothing under the evidence")
 
     def add(self, potential: Potential, scopes: Array, weights: Array | int = 1) -> None:
         self._terms.append((potential, scopes, weights))
 
     def add_constant(self, cost: float) -> None:
+        """Add a constant to the energy, through the unary costs of the first variable."""
         if cost and not len(self.unary):
             raise ValueError(
                 f"{self.path}: a constant factor needs a variable to carry it, but there is none"
@@ -79,7 +105,13 @@ class ModelBuilder:
         self.unary[:1] += cost
 
     def add_tables(self, scopes: Array, values: Array, origins: Array) -> None:
-        """Factors of one size, whose C-ordered tables start at `origins` and may be shared."""
+        """Add factors of one size that are given as tables.
+
+        Args:
+            scopes: (factors, size).
+            values: flat, with the entries of each table in C order.
+            origins: (factors,) where each table starts in `values`. Factors may share one.
+        """
         shapes = self.counts[scopes]
         if scopes.shape[1] == 0:
             self.add_constant(values[origins].sum())
@@ -91,10 +123,9 @@ class ModelBuilder:
             self._tables.append((scopes, values, origins))
             distinct, first, which = np.unique(origins, return_index=True, return_inverse=True)
             sizes = shapes[first].prod(axis=1)
-            self.add(
-                shared_tables(values[ranges(distinct, sizes)], (sizes.cumsum() - sizes)[which], shapes),
-                scopes,
-            )
+            entries = values[ranges(distinct, sizes)]  # only the tables in use, each once
+            new_origins = sizes.cumsum() - sizes
+            self.add(shared_tables(entries, new_origins[which], shapes), scopes)
 
     def model(self) -> Model:
         try:
@@ -107,41 +138,10 @@ class ModelBuilder:
 
 
 def with_file_name(path: Path, error: ValueError) -> ValueError:
-    """The same fault with the file's name before it. A limit stays a limit."""
+    """Return the error with the file's name before its message. A `TooLarge` keeps its type."""
     kind = TooLarge if isinstance(error, TooLarge) else ValueError
     return kind(f"{path}: {str(error).removeprefix(f'{path}: ')}")
 
 
 def _named(scope: Array) -> str:
     return f"variable {scope[0]}" if len(scope) == 1 else f"variables {scope.tolist()}"
-
-
-def records(numbers: Array, position: int, count: float, skip: int = 0) -> tuple[Array, int]:
-    """Walk over up to `count` records: `skip` numbers, a length, and that many more.
-
-    Returns where each whole record's length stands, and where the walk ended.
-    """
-    places = np.empty(int(min(count, len(numbers) - position)), np.int64)
-    found, position = _walk(numbers, position, skip, places)
-    return places[:found], position
-
-
-@kernel
-def _walk(numbers: Array, position: int, skip: int, places: Array) -> tuple[int, int]:
-    """Write to `places` where each record's length stands. Returns their number, and where the walk ended."""
-    for found in range(len(places)):
-        at = position + skip
-        if at >= len(numbers) or not 0 <= numbers[at] < len(numbers) - at or numbers[at] % 1:
-            return found, position
-        places[found], position = at, at + 1 + int(numbers[at])
-    return len(places), position
-
-
-def by_length(numbers: Array, places: Array) -> list[tuple[Array, Array]]:
-    """For each length: which records have it, and their numbers as rows."""
-    lengths = numbers[places].astype(np.int64)
-    groups = ((np.flatnonzero(lengths == length), length) for length in np.unique(lengths))
-    return [
-        (which, numbers[places[which, None] + 1 + np.arange(length)].astype(np.int64))
-        for which, length in groups
-    ]

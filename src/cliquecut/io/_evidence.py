@@ -17,8 +17,8 @@ def observe(builder: ModelBuilder, evidence: Path | Mapping[int, int]) -> None:
         variables, labels = _read(evidence, builder.counts)
     else:
         pairs = [
-            (integer("a variable of evidence", i, minimum=0), integer(f"evidence[{i}]", a, minimum=0))
-            for i, a in evidence.items()
+            (integer("a variable of evidence", i, minimum=0), integer(f"evidence[{i}]", label, minimum=0))
+            for i, label in evidence.items()
         ]
         for i, label in pairs:
             if i >= len(builder.counts) or label >= builder.counts[i]:
@@ -30,7 +30,11 @@ def observe(builder: ModelBuilder, evidence: Path | Mapping[int, int]) -> None:
 
 
 def _read(path: Path, counts: Array) -> tuple[Array, Array]:
-    """The count and its pairs, which the older layout leads with the number of samples: an even total."""
+    """Read an evidence file, and return the observed variables and their labels.
+
+    The file holds a count and that many (variable, label) pairs. UAI's older layout puts the number of
+    samples before those, and so is known by its even length.
+    """
     numbers = Numbers(path)
     size = len(numbers.values)
     if not size:
@@ -38,10 +42,9 @@ def _read(path: Path, counts: Array) -> tuple[Array, Array]:
     start = int(size % 2 == 0)
     if start and numbers.values[0] != 1:
         raise numbers.fault(0, "a count followed by that many pairs, or 1 sample of that form")
-    if numbers.values[start] != size // 2 - start:
-        raise numbers.fault(
-            start, f"the number of (variable, label) pairs that follow, which is {size // 2 - start}"
-        )
+    n_pairs = size // 2 - start
+    if numbers.values[start] != n_pairs:
+        raise numbers.fault(start, f"the number of (variable, label) pairs that follow, which is {n_pairs}")
     places = np.arange(start + 1, size, 2)
     variables = numbers.integers(places, 0, len(counts), f"a variable below {len(counts)}")
     labels = numbers.integers(places + 1, 0, counts[variables], "one of that variable's labels")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from cliquecut._files import replacing
 from cliquecut.io._evidence import observe
-from cliquecut.io._opengm import read_opengm, write_opengm
+from cliquecut.io._opengm_reader import read_opengm
+from cliquecut.io._opengm_writer import write_opengm
 from cliquecut.io._table_order import AUTO, STANDARD, TABLE_ORDERS
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai

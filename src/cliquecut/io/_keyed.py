@@ -1,4 +1,7 @@
-"""OpenGM's sparse and generalised Potts functions, as potentials that look a key up."""
+"""OpenGM's sparse and generalised Potts functions, as potentials that look a key up.
+
+Each kernel is a `CostFunction`, which gives the arrays' shapes.
+"""
 
 import functools
 
@@ -9,9 +12,15 @@ from cliquecut.model.potentials._base import Potential
 
 
 class Keyed(Potential):
-    """`params` holds each function as: its default, its sorted keys, their values.
+    """A potential that turns a clique's labels into an integer key, and looks its cost up by that.
 
-    A row of `data` is where the clique's function starts, its number of keys, then its shape.
+    `params` holds, for each function, its default cost, its sorted keys and their costs. A row of `data`
+    holds where the clique's function starts, its number of keys, and its shape.
+
+    Args:
+        functions: the default cost, the keys (k,) and their costs (k,) of each function.
+        which: (cliques,) the function of each clique.
+        shapes: (cliques, size) the number of labels of each member.
     """
 
     _data: Array
@@ -22,34 +31,43 @@ class Keyed(Potential):
             for default, keys, values in functions
         ]
         sizes = np.array(list(map(len, packed)))
-        self._params, self._size = np.concatenate(packed), shapes.shape[1]
-        self._data = np.column_stack([(sizes.cumsum() - sizes)[which], sizes[which] // 2, shapes]).astype(
-            np.float64
-        )
+        origins = sizes.cumsum() - sizes
+        n_keys = sizes // 2
+        self._params = np.concatenate(packed)
+        self._size = shapes.shape[1]
+        self._data = np.column_stack([origins[which], n_keys[which], shapes]).astype(np.float64)
         self._arguments = f"{len(functions)} functions"
 
 
 @helper
 def _look_up(params: Array, start: int, count: int, key: int) -> float:
+    """Search the `count` keys of the function at `start`, and return the key's cost or else the default."""
+    first_key = start + 1
     low, high = 0, count
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if params[start + 1 + middle] < key else (low, middle)
-    return float(params[start + 1 + count + low if low < count and params[start + 1 + low] == key else start])
+        if params[first_key + middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    if low < count and params[first_key + low] == key:
+        return float(params[first_key + count + low])
+    return float(params[start])
 
 
 @kernel
 def _sparse(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
     """Set `out` to the entries listed under each clique's labels, read as digits of one key."""
     for b in range(len(out)):
-        row, key = data[rows[b]], 0
+        row = data[rows[b]]
+        key = 0
         for j in range(len(x) - 1, -1, -1):
             key = key * i64(row[2 + j]) + x[j, b]
         out[b] = _look_up(params, i64(row[0]), i64(row[1]), key)
 
 
 class SparseTables(Keyed):
-    """The key is the entry's index, with the first member running fastest."""
+    """Tables that list only some entries. The key is an entry's index, with the first member fastest."""
 
     _costs = _sparse
 
@@ -68,17 +86,28 @@ def _partition(x: Array, rows: Array, params: Array, data: Array, out: Array) ->
 
 
 class PartitionTables(Keyed):
-    """The key tells, for each member, the first member with the same label."""
+    """Costs that depend on which members agree. Digit j of the key is the first member with j's label."""
 
     _costs = _partition
 
 
 @functools.cache
 def partition_keys(size: int) -> Array:
-    """The key of every partition, in OpenGM's order: by a mask with a bit for each pair that agrees."""
-    firsts, keys, masks = np.zeros((1, 0), np.int64), np.zeros(1, np.int64), np.zeros(1, np.int64)
+    """Return the key of every partition of `size` members, in OpenGM's order.
+
+    OpenGM sorts partitions by a mask that has a bit for each pair of members that agree.
+    """
+    # Partitions of the first j members. firsts[p, i] is the first member of i's block in partition p.
+    firsts = np.zeros((1, 0), np.int64)
+    keys = np.zeros(1, np.int64)
+    masks = np.zeros(1, np.int64)
     for j in range(size):
-        rows, first = np.nonzero(np.column_stack([firsts == np.arange(j), np.ones(len(firsts), bool)]))
-        masks = masks[rows] | (firsts[rows] == first[:, None]) @ (1 << j * (j - 1) // 2 + np.arange(j))
-        firsts, keys = np.column_stack([firsts[rows], first]), keys[rows] * (j + 1) + first
+        # Member j joins a block, which is named by its first member, or starts its own.
+        choices = np.column_stack([firsts == np.arange(j), np.ones(len(firsts), bool)])
+        parents, first = np.nonzero(choices)
+        agrees = firsts[parents] == first[:, None]
+        pair_bits = 1 << (j * (j - 1) // 2 + np.arange(j))
+        masks = masks[parents] | (agrees @ pair_bits)
+        firsts = np.column_stack([firsts[parents], first])
+        keys = keys[parents] * (j + 1) + first
     return keys[masks.argsort()]

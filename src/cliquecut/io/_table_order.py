@@ -8,12 +8,13 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.io._tabulate import by_rows
 
-AUTO, STANDARD, FIRST_FASTEST, PARENTS_REVERSED = TABLE_ORDERS = (
-    "auto",
-    "last-fastest",
-    "first-fastest",
-    "parents-reversed",
-)
+AUTO = "auto"
+STANDARD = "last-fastest"  # the format's own
+FIRST_FASTEST = "first-fastest"  # pgmpy's
+PARENTS_REVERSED = "parents-reversed"  # pyAgrum's
+TABLE_ORDERS = (AUTO, STANDARD, FIRST_FASTEST, PARENTS_REVERSED)
+
+# Thresholds on how far a table's rows miss the sum 1. All three are round choices.
 _ROUNDING = 0.05  # a sum of rounded probabilities may miss 1 by this much
 _NOISE = 1e-5  # a smaller miss tells nothing
 _CLEARLY = 3  # one order fits clearly better if the other misses by this many times as much
@@ -23,7 +24,7 @@ _PYAGRUM_SCOPE = re.compile(rb"\d   # [^\r\n]")
 
 
 class _RowSums(NamedTuple):
-    """How the sums over the child fare in one order. Each array is (tables with a parent,)."""
+    """The sums over the child's states, under one order. Each array is (tables with a parent,)."""
 
     miss: Array  # the largest distance of a sum from 1; sums of 0 are left out
     has_zero_row: Array  # bool. Such a row stands for parents that never occur, or is left by evidence
@@ -35,7 +36,7 @@ def count_pyagrum_scopes(text: bytes) -> int:
 
 
 def slowest_first(scopes: Array, order: str) -> Array:
-    """The members of each scope, as the axes of its table in C order."""
+    """Reorder the members of `scopes` (factors, size) to match the axes of their tables in C order."""
     if order == PARENTS_REVERSED:
         return np.hstack([scopes[:, -2::-1], scopes[:, -1:]])
     return scopes[:, ::-1] if order == FIRST_FASTEST else scopes
@@ -47,6 +48,8 @@ def network_order(
     """Choose the order in which to read a Bayesian network, by where its rows sum to 1.
 
     Args:
+        costs: flat, the negative logarithms of the file's numbers.
+        counts: (n,) the number of labels of each variable.
         factors: for each clique size, the scopes as written and where their tables start in `costs`.
         asked: one of `TABLE_ORDERS`.
         is_pyagrum: whether the text has pyAgrum's layout. Sums cannot tell the order of the parents.
@@ -59,20 +62,24 @@ def network_order(
         return STANDARD if asked == AUTO else asked
     fastest, slowest = _row_sums(costs, factors, counts, child)
     standard, reverse = (fastest, slowest) if child == -1 else (slowest, fastest)
+    # `own` is the order that was asked for, or else the format's.
     own, other = (reverse, standard) if asked == FIRST_FASTEST else (standard, reverse)
     for_own = _fits_better(own, other)
     for_other = _fits_better(other, own)
-    is_shown = (other.miss <= _ROUNDING).all() and (for_other & ~other.has_zero_row).any()
-    is_shown = is_shown and other.miss.max() * _CLEARLY < own.miss.max()
+    other_is_certain = (
+        (other.miss <= _ROUNDING).all()
+        and (for_other & ~other.has_zero_row).any()
+        and other.miss.max() * _CLEARLY < own.miss.max()
+    )
     if asked != AUTO:
-        if is_shown:
+        if other_is_certain:
             right = STANDARD if asked == FIRST_FASTEST else FIRST_FASTEST
             raise ValueError(
                 f"the rows of its BAYES tables sum to 1 only in another order than {asked!r}; "
                 f"read it with table_order={right!r}, or --table-order {right}"
             )
         return asked
-    if is_shown:
+    if other_is_certain:
         return FIRST_FASTEST
     if (for_other & (own.miss > _ROUNDING)).sum() > for_own.sum():
         raise ValueError(
@@ -84,7 +91,10 @@ def network_order(
 
 
 def _place_of_child(factors: list[tuple[Array, Array]]) -> int | None:
-    """Return -1 if the scopes end with their child, or 0 if they start with it. No child has two tables."""
+    """Return -1 if the scopes end with their child, 0 if they start with it, and None if neither can be.
+
+    The child's place is the one at which no variable occurs twice, since each has one table.
+    """
     for place in (-1, 0):
         children = [child for scopes, _ in factors if scopes.size for child in scopes[:, place].tolist()]
         if len(set(children)) == len(children):
@@ -99,15 +109,17 @@ def _row_sums(
     fastest: list[Array] = []  # each (tables of one shape, states of the parents)
     slowest: list[Array] = []
     for scopes, origins in factors:
-        for shape, places in by_rows(counts[scopes]) if scopes.shape[1] > 1 else []:
+        if scopes.shape[1] <= 1:
+            continue
+        for shape, places in by_rows(counts[scopes]):
             with np.errstate(over="ignore"):
                 tables = np.exp(-costs[origins[places, None] + np.arange(shape.prod())])
                 fastest.append(tables.reshape(len(places), -1, shape[child]).sum(axis=2))
                 slowest.append(tables.reshape(len(places), shape[child], -1).sum(axis=1))
-    return _judged(fastest), _judged(slowest)
+    return _summarised(fastest), _summarised(slowest)
 
 
-def _judged(sums: list[Array]) -> _RowSums:
+def _summarised(sums: list[Array]) -> _RowSums:
     misses = [np.abs(each - 1).max(axis=1, initial=0, where=each > 0) for each in sums]
     zeros = [(each == 0).any(axis=1) for each in sums]
     return _RowSums(np.concatenate([np.empty(0), *misses]), np.concatenate([np.empty(0, bool), *zeros]))

@@ -16,18 +16,24 @@ from cliquecut._limits import MAX_FILE_BYTES, TooLarge
 from cliquecut.io._table_order import count_pyagrum_scopes
 
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+# Bytes that are read at first. A longer file is measured against the limit before it is kept. A round choice.
 _FIRST_READ = 2**27
+# Bytes that are parsed at a time. Ctrl-C acts between blocks, and an error is searched for in only one.
+# A round choice.
 _BLOCK = 2**22
+# A comment line in the DIMACS style, whose first word is c.
 _C_LINE = re.compile(rb"(?<![^\r\n])[ \t]*[cC](?![a-zA-Z])[^\r\n]*")
 _NUMBER = re.compile(rb"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE)
 
 
 def open_binary(path: Path, mode: str) -> IO[bytes]:
+    """Open a file, through gzip or xz if its suffix says so."""
     file: IO[bytes] = COMPRESSED.get(path.suffix.lower(), open)(path, mode)
     return file
 
 
 def _contents(path: Path) -> bytes:
+    """Return a file's unpacked bytes, and refuse more than `MAX_FILE_BYTES`."""
     with open_binary(path, "rb") as file:
         try:
             data = file.read(_FIRST_READ)
@@ -43,15 +49,23 @@ def _contents(path: Path) -> bytes:
 
 
 def _without_comments(text: bytes) -> bytes:
-    """Line ends are kept, so that faults have the right line."""
+    """Remove comments but keep their line ends, so that errors name the right line."""
     text = re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
     return _C_LINE.sub(b"", text) if b"c" in text or b"C" in text else text
 
 
 class Numbers:
-    """The numbers of a file, after its first `word` if `words` lists what that may be.
+    """The numbers of a text file, with checks whose errors name the line.
 
     Text after #, and a line whose first word is c, are comments.
+
+    Args:
+        words: if given, the file must start with one of these, in any case.
+
+    Attributes:
+        word: the first word, in upper case.
+        values: all numbers after it, as flat float64.
+        n_pyagrum_scopes: the number of lines that end in a comment as pyAgrum's scopes do.
     """
 
     def __init__(self, path: Path, words: tuple[str, ...] = ()) -> None:
@@ -59,7 +73,8 @@ class Numbers:
         self._text = _contents(path).removeprefix(codecs.BOM_UTF8)
         self.n_pyagrum_scopes = count_pyagrum_scopes(self._text)
         self._text = _without_comments(self._text)
-        self._start, self.word = 0, ""
+        self.word = ""
+        start = 0
         if words:
             first = re.match(rb"\s*(\S{0,40})", self._text)
             assert first is not None
@@ -67,10 +82,10 @@ class Numbers:
             if self.word not in words:
                 found = f"starts with {first[1].decode('latin-1')!r}" if first[1] else "is empty"
                 raise ValueError(f"{path} {found}; expected the word {' or '.join(words)}, in ASCII or UTF-8")
-            self._start = first.end()
-        # Blocks keep the search for a fault short, and let Ctrl-C through.
+            start = first.end()
+        # For each block: the index of its first number, and where its text starts and ends.
         self._blocks: list[tuple[int, int, int]] = []
-        arrays, start = [np.empty(0)], self._start
+        arrays = [np.empty(0)]
         while start < len(self._text):
             space = re.compile(rb"\s").search(self._text, start + _BLOCK)
             end = space.end() if space else len(self._text)
@@ -94,7 +109,7 @@ class Numbers:
         return ValueError(f"{self._path}, line {line}: {cause}")
 
     def fault(self, index: int, expected: str) -> ValueError:
-        """An error that names the line of a number, or says that the file ends before it."""
+        """Return an error that names the line of a number, or says that the file ends before it."""
         if index >= len(self.values):
             return self._fault_at(len(self._text.rstrip()), f"the file ends early; expected {expected}")
         before, start, end = max(block for block in self._blocks if block[0] <= index)
@@ -105,18 +120,19 @@ class Numbers:
         )
 
     def require(self, indices: Array, valid: Array, expected: str) -> None:
+        """Raise at the first of the numbers at `indices` for which `valid` is false."""
         if not valid.all():
             raise self.fault(int(indices[valid.argmin()]), expected)
 
     def integers(self, indices: Array, low: float, high: float | Array, expected: str) -> Array:
-        """The numbers at some indices, which must be whole and from `low` to below `high`."""
+        """Return the numbers at some indices, which must be whole and from `low` to below `high`."""
         self.require(indices, indices < len(self.values), expected)
         values = self.values[indices]
         self.require(indices, (values >= low) & (values < high) & (values == np.floor(values)), expected)
         return values.astype(np.int64)
 
     def count(self, index: int, what: str) -> int:
-        """A number of things to come, each of which takes at least one number of the file."""
+        """Return a number that counts things to come, each of which takes at least one more number."""
         count = int(self.integers(np.array([index]), 0, 2**53, f"the number of {what}")[0])
         if count >= len(self.values) - index:
             raise self.fault(index, f"the number of {what}, but the file ends too early for so many")

@@ -23,7 +23,7 @@ from cliquecut._jit import (
 class DenseRows(NamedTuple):
     """The costs (variables, labels) as raw bytes, so that one compiled kernel reads every dtype."""
 
-    entries: Array  # read-only, as `as_bytes` gives them; the first two axes are (variables, labels)
+    entries: Array  # uint8 (variables, labels, bytes of one cost), read-only
     dtype_code: int  # tells `number_at` how to decode an entry
 
 
