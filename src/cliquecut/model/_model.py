@@ -75,7 +75,7 @@ class Model:
         unary.check_unchanged()
         mask = None if unary.inside is None else unary.inside.reshape(self.shape)
         grid = kind(unary.costs.reshape(*self.shape, -1), mask)
-        added = [
+        added: list[Added] = [
             as_stencil_term(term, grid) if isinstance(term, Term | MixedTerm) else term
             for term in self._added
         ]
