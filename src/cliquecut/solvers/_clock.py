@@ -7,34 +7,38 @@ import time
 from cliquecut._jit import watch_compiler
 
 
-class _CompilerWatch:
-    """Adds up the time during which any thread compiles."""
+class _SolvingClock:
+    """A clock that stands still while any thread compiles."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._depth, self._since, self._total = 0, 0.0, 0.0
+        self._depth = 0  # compilations under way, nested or in other threads
+        self._paused_at = 0.0
+        self._paused_seconds = 0.0  # in all finished pauses
 
     def on_start(self) -> None:
         with self._lock:
             self._depth += 1
             if self._depth == 1:
-                self._since = time.perf_counter()
+                self._paused_at = time.perf_counter()
 
     def on_end(self) -> None:
         with self._lock:
             if self._depth == 1:
-                self._total += time.perf_counter() - self._since
+                self._paused_seconds += time.perf_counter() - self._paused_at
             self._depth = max(0, self._depth - 1)
 
     def now(self) -> float:
-        return (self._since if self._depth else time.perf_counter()) - self._total
+        """Return the time in seconds, from an arbitrary origin."""
+        wall_time = self._paused_at if self.is_compiling else time.perf_counter()
+        return wall_time - self._paused_seconds
 
     @property
     def is_compiling(self) -> bool:
         return self._depth > 0
 
 
-CLOCK = _CompilerWatch()
-if hasattr(os, "register_at_fork"):
+CLOCK = _SolvingClock()
+if hasattr(os, "register_at_fork"):  # a forked child has none of the threads that were compiling
     os.register_at_fork(after_in_child=CLOCK.__init__)  # type: ignore[misc]
 watch_compiler(CLOCK.on_start, CLOCK.on_end)

@@ -1,4 +1,4 @@
-"""The two steps of `solve` that a package above this one may take over, for types of its own."""
+"""The two steps of `solve` that dispatch on type, so that `blocks` can register its own for Dask arrays."""
 
 import threading
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class SolveOptions(NamedTuple):
     init: ArrayLike | None
     time_limit: float
     seed: int
-    threads: int | Callable[[], int]
+    threads: int | Callable[[], int]  # a function is called only once threads are needed
     callback: Callable[[Result], Any] | None
     progress: bool
     cancelled: threading.Event | None = None  # another thread sets it to stop the run
@@ -29,7 +29,7 @@ class SolveOptions(NamedTuple):
 
 @singledispatch
 def solver_for(variables: object, solver: Solver) -> Solver:
-    """What runs when `solver` is asked for, on a model with this kind of variables."""
+    """Return the solver that runs when `solver` is asked for on a model with this kind of variables."""
     return solver
 
 
@@ -43,3 +43,8 @@ def solve_with(solver: Solver, model: Model, options: SolveOptions) -> Result:
     )
     run.cancelled = options.cancelled
     return drive(solver, run, progress=options.progress)
+
+
+def solves_in_memory(solver: Solver) -> bool:
+    """Return True unless another package has registered its own `solve_with` for this solver."""
+    return solve_with.dispatch(type(solver)) is solve_with.dispatch(Solver)

@@ -24,9 +24,12 @@ METHODS = {solver._name: solver for solver in _SOLVERS}
 
 
 def solver_of(method: str | Solver) -> Solver:
+    """Return the solver that the argument `method` is or names."""
     if isinstance(method, type) or type(method) is Solver:
         raise TypeError(f"method must be a name, or a solver such as Expansion(), found {method!r}")
-    return method if isinstance(method, Solver) else METHODS[choice("method", method, METHODS)]()
+    if isinstance(method, Solver):
+        return method
+    return METHODS[choice("method", method, METHODS)]()
 
 
 def name_of(solver: Solver) -> str:
@@ -48,7 +51,7 @@ def checked_callback(callback: Callable[[Result], Any] | None) -> Callable[[Resu
 
 
 def drive(solver: Solver, run: Run, *start: Any, progress: bool = False) -> Result:
-    """Begin the run at `start`, and let the solver work until it ends or is stopped."""
+    """Call `run.begin(*start)`, and let the solver work until it ends or is stopped."""
 
     def work() -> None:
         run.begin(*start)
@@ -62,7 +65,7 @@ def drive(solver: Solver, run: Run, *start: Any, progress: bool = False) -> Resu
 
 
 def supervise(run: Control, work: Callable[[], None], *, progress: bool) -> Result:
-    """Do the run's work, and give its result however that ends."""
+    """Do the run's work and return its result. On Ctrl-C, attach the result to the exception."""
     with progress_bar(run) if progress else contextlib.nullcontext():
         try:
             return run.result(_status_after(run, work))
@@ -73,6 +76,7 @@ def supervise(run: Control, work: Callable[[], None], *, progress: bool) -> Resu
 
 
 def _status_after(run: Control, work: Callable[[], None]) -> Status:
+    """Do the work, close the run, and return why it ended."""
     try:
         work()
     except Stop as stop:

@@ -11,9 +11,13 @@ from cliquecut.solvers._run import Run
 
 
 def fit_for_bounds(graph: FactorGraph, run: Run, elsewhere: float = 0.0) -> FactorGraph:
-    """The graph with a margin for rounding. Huge costs are capped, by the energy that expansions reach.
+    """Return a graph whose lower bounds are valid for the run's problem in spite of rounding.
 
-    Terms that are not in the graph cost at least `elsewhere`.
+    Huge costs would drown the others in rounding error. If there are any, expansions are run first, and the
+    energy that they reach tells how far those costs can be capped.
+
+    Args:
+        elsewhere: a lower bound on the sum of the terms that are not in the graph.
     """
     graph = with_margin(graph, elsewhere)
     if not has_huge_costs(graph, run.scale.typical):
@@ -25,5 +29,5 @@ def fit_for_bounds(graph: FactorGraph, run: Run, elsewhere: float = 0.0) -> Fact
 
 
 def offer_graph_labels(run: Run, labels: Array) -> None:
-    """Offer the run a copy of its part of a factor graph's labelling."""
+    """Offer the run a copy of a factor graph's labelling, (graph.n,), without the auxiliary variables."""
     run.offer(without_auxiliaries(run.problem, labels))

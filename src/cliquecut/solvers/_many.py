@@ -11,13 +11,14 @@ from cliquecut.moves._small import move_at_once
 from cliquecut.problem._deferred import variables_of
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._clock import CLOCK
-from cliquecut.solvers._dispatch import SolveOptions, solve_with, solver_for
+from cliquecut.solvers._dispatch import SolveOptions, solve_with, solver_for, solves_in_memory
 from cliquecut.solvers._drive import checked_threads, solver_of
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._result import Record, Result
 from cliquecut.solvers._solver import Solver
 
-# A model with fewer unary costs spends its time in Python, where threads only wait for each other.
+# In unary costs. A smaller model spends its time in Python, where threads only wait for each other, and so is
+# solved on the calling thread. A round estimate.
 _WORTH_A_THREAD = 2**16
 
 
@@ -27,17 +28,27 @@ def solve_many(
     """Solve each model by itself, and return the results in order.
 
     Args:
-        models: they may differ in size, terms and scale. None has any effect on another's result.
+        models: they may differ in size, terms and scale. No model affects another's result.
         method: as for `solve`. On small models `"expansion"` is far quicker than `"auto"`, which
             also searches for a proof.
         threads: the most models to solve at once; by default, the cores that the process may use.
 
+    Returns:
+        A list with one `Result` for each model.
+
     Raises:
         KeyboardInterrupt: on Ctrl-C. Its attribute `results` has the best result so far of each
             model, or None for one that was not begun.
+
+    Examples:
+        >>> unary = [[0, 3], [1, 0], [0, 3]]
+        >>> models = [cc.Model(unary).add(cc.Potts(), [(0, 1), (1, 2)], weight) for weight in (0.25, 1)]
+        >>> [result.labels.tolist() for result in cc.solve_many(models)]
+        [[0, 1, 0], [0, 0, 0]]
     """
-    solver, threads = solver_of(method), checked_threads(threads)
-    batch = _Many(_checked_models(models), solver, threads)
+    solver = solver_of(method)
+    threads = checked_threads(threads)
+    batch = _Batch(_checked_models(models), solver, threads)
     try:
         batch.solve()
     except KeyboardInterrupt as interrupt:
@@ -56,10 +67,22 @@ def _checked_models(models: Iterable[Model]) -> list[Model]:
     return listed
 
 
+def _is_worth_a_thread(model: Model) -> bool:
+    variables = variables_of(model)
+    return not isinstance(variables, Deferred) and variables.values.size >= _WORTH_A_THREAD
+
+
 def _expanded_at_once(model: Model) -> Result | None:
-    """What `solve` gives for a small model of many labels. With no bound to judge, that needs no run."""
+    """Return what expansion gives on a small model of three or more labels, or None for any other model.
+
+    Such a result has no bound to judge, so the cost of setting up a `Run` is saved.
+    """
     began = CLOCK.now()
-    if model.n_labels <= 2 or (moved := move_at_once(problem := prepare(model), None)) is None:
+    if model.n_labels <= 2:
+        return None
+    problem = prepare(model)
+    moved = move_at_once(problem, None)
+    if moved is None:
         return None
     energy = moved.energy.value
     if problem.refine_scale(moved.labels.view, energy):
@@ -74,30 +97,38 @@ def _expanded_at_once(model: Model) -> Result | None:
     )
 
 
-class _Many:
+class _Batch:
+    """The models of one call of `solve_many`, and their results so far."""
+
     def __init__(self, models: list[Model], solver: Solver, threads: int) -> None:
-        self._models, self._solver, self._threads = models, solver, threads
+        self._models = models
+        self._solver = solver
+        self._threads = threads
         self._cancelled = threading.Event()
-        self._options = SolveOptions(None, math.inf, 0, 1, None, False, self._cancelled)
+        self._options = SolveOptions(
+            init=None,
+            time_limit=math.inf,
+            seed=0,
+            threads=1,
+            callback=None,
+            progress=False,
+            cancelled=self._cancelled,
+        )
         self.results: list[Result | None] = [None] * len(models)
 
     def solve(self) -> None:
-        """Small models one after the other, then large ones side by side."""
-        # Solving in blocks has threads of its own.
-        may_share = self._threads > 1 and solve_with.dispatch(type(self._solver)) is solve_with.dispatch(
-            Solver
-        )
-        shared = []
+        """Solve the small models one after the other, and then the large ones side by side."""
+        may_use_threads = self._threads > 1 and solves_in_memory(self._solver)
+        large = []
         for position, model in enumerate(self._models):
-            variables = variables_of(model)
-            if may_share and not isinstance(variables, Deferred) and variables.values.size >= _WORTH_A_THREAD:
-                shared.append(position)
+            if may_use_threads and _is_worth_a_thread(model):
+                large.append(position)
             else:
                 self._solve_one(position)
-        if shared:
-            self._side_by_side(shared)
+        if large:
+            self._solve_side_by_side(large)
 
-    def _side_by_side(self, positions: list[int]) -> None:
+    def _solve_side_by_side(self, positions: list[int]) -> None:
         pool = ThreadPoolExecutor(self._threads, "cliquecut")
         try:
             list(pool.map(self._solve_one, positions))
@@ -106,15 +137,14 @@ class _Many:
             pool.shutdown(cancel_futures=True)
 
     def _solve_one(self, position: int) -> None:
-        model, options = self._models[position], self._options
+        model = self._models[position]
+        options = self._options
         try:
             solver = solver_for(variables_of(model), self._solver)
-            if type(solver) is Expansion and (result := _expanded_at_once(model)) is not None:
-                self.results[position] = result
-                return
-            if solve_with.dispatch(type(solver)) is not solve_with.dispatch(Solver):
+            if not solves_in_memory(solver):  # solving in blocks has threads of its own
                 options = options._replace(threads=self._threads)
-            self.results[position] = solve_with(solver, model, options)
+            result = _expanded_at_once(model) if type(solver) is Expansion else None
+            self.results[position] = result or solve_with(solver, model, options)
         except KeyboardInterrupt as interrupt:
             self.results[position] = getattr(interrupt, "result", None)
             raise

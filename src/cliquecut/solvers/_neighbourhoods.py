@@ -11,75 +11,117 @@ from cliquecut.factors._restrict import labels_of, restrict, seats_of
 from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
 
-_BUDGET = 2**21  # table entries for one neighbourhood
-_ALL = 10**9  # more labels than any variable has
+# The most table entries for the elimination of one patch. A round choice, which keeps each step short.
+_BUDGET = 2**21
+# More labels than any variable has.
+_ALL = 10**9
+# How many other labels a freed variable may be offered. With fewer labels, larger patches fit the budget.
+_LABEL_CHOICES = (1, 3, _ALL)
+# Variables in the first patch. The size adapts, so this hardly matters.
+_FIRST_SIZE = 8.0
+# Factors by which the size changes after a patch that fits the budget, and after one that does not. At the
+# size where they balance, about one patch in four is too wide.
+_GROWTH = 1.08
+_SHRINKAGE = 0.8
 
 
 class Neighbourhoods:
+    """A search that solves random patches of a factor graph by variable elimination."""
+
     def __init__(self, run: Run, graph: FactorGraph) -> None:
-        self._run, self._graph = run, graph
-        self._start, _, self._factors = seats_by_variable(graph)
+        self._run = run
+        self._graph = graph
+        self._seats = seats_by_variable(graph)
+        most_other_labels = graph.counts().max() - 1
         # For each number of other labels that a freed variable is offered, how many variables to free.
         self._sizes = {
-            offered: min(8.0, graph.n)
-            for offered in (1, 3, _ALL)
-            if offered == _ALL or offered < graph.counts().max() - 1
+            n_offered: min(_FIRST_SIZE, graph.n)
+            for n_offered in _LABEL_CHOICES
+            if n_offered == _ALL or n_offered < most_other_labels
         }
 
     def search(self, labels: Array, until: float, patience: float) -> None:
-        """Until the clock says so, or `patience` times as many variables as there are were freed in vain."""
-        run, graph, labels, idle = self._run, self._graph, labels.copy(), 0
-        while run.elapsed() < until and idle < patience * graph.n and not run.is_solved:
-            offered = int(run.rng.choice(list(self._sizes)))
-            free = self._grown(int(self._sizes[offered]))
-            gain = self._solve(labels, free, offered)
-            self._sizes[offered] = min(
-                max(1.0, self._sizes[offered] * (0.8 if gain is None else 1.08)), graph.n
-            )
-            idle = 0 if gain else idle + len(free)
-            if gain:
+        """Improve a labelling patch by patch, and offer each improvement to the run.
+
+        Args:
+            labels: (graph.n,) the start, which is not changed.
+            until: the run's time, in seconds, at which to return.
+            patience: return once this many times `graph.n` variables in a row were freed without a gain.
+        """
+        run = self._run
+        n = self._graph.n
+        labels = labels.copy()
+        freed_in_vain = 0
+        while run.elapsed() < until and freed_in_vain < patience * n and not run.is_solved:
+            n_offered = int(run.rng.choice(list(self._sizes)))
+            size = self._sizes[n_offered]
+            free = self._random_patch(int(size))
+            has_gained = self._solve(labels, free, n_offered)
+            size *= _SHRINKAGE if has_gained is None else _GROWTH
+            self._sizes[n_offered] = min(max(1.0, size), n)
+            if has_gained:
+                freed_in_vain = 0
                 offer_graph_labels(run, labels)
+            else:
+                freed_in_vain += len(free)
             run.step()
 
     def _factors_of(self, variables: Array) -> Array:
-        return np.unique(
-            self._factors[ranges(self._start[variables], self._start[variables + 1] - self._start[variables])]
-        )
+        """Return the factors that contain any of the variables, in ascending order."""
+        first = self._seats.start[variables]
+        degrees = self._seats.start[variables + 1] - first
+        return np.unique(self._seats.factor[ranges(first, degrees)])
 
-    def _grown(self, size: int) -> Array:
-        """A ragged patch: each step takes in about half of the variables next to it."""
-        graph, rng = self._graph, self._run.rng
+    def _random_patch(self, size: int) -> Array:
+        """Grow a ragged patch from a random variable. Each step takes in about half of its neighbours."""
+        graph = self._graph
+        rng = self._run.rng
         patch = rng.integers(graph.n, size=1)
         while len(patch) < size:
             self._run.check()
-            around = np.setdiff1d(graph.variable[seats_of(graph, self._factors_of(patch))], patch)
-            around = around if len(around) else rng.integers(graph.n, size=1)
-            patch = np.union1d(
-                patch, rng.permutation(around)[: min(size - len(patch), (len(around) + 1) // 2)]
-            )
+            neighbours = np.setdiff1d(graph.variable[seats_of(graph, self._factors_of(patch))], patch)
+            if not len(neighbours):  # the patch is a whole component, so it jumps to another
+                neighbours = rng.integers(graph.n, size=1)
+            n_taken = min(size - len(patch), (len(neighbours) + 1) // 2)
+            patch = np.union1d(patch, rng.permutation(neighbours)[:n_taken])
         return patch
 
-    def _solve(self, labels: Array, free: Array, offered: int) -> bool | None:
-        """Improve `labels` in place. Tells whether that gained; None if the patch is too wide."""
-        graph, rng, factors = self._graph, self._run.rng, self._factors_of(free)
-        variables = np.union1d(free, graph.variable[seats_of(graph, factors)])
-        counts, unary = graph.counts()[variables], graph.unary[labels_of(graph, variables)]
-        first, owner = starts(counts)[:-1], np.arange(len(variables)).repeat(counts)
-        # Each free variable keeps its label and some others at random, forbidden ones last.
-        keys = rng.random(len(unary)) + np.isinf(unary)
-        keys[first + labels[variables]] = -1
-        rank = np.argsort(np.lexsort((keys, owner))) - first[owner]
-        kept = rank <= np.where(np.isin(variables, free), offered, 0)[owner]
-        part = restrict(graph, factors, variables, np.where(kept, unary, math.inf), check=self._run.check)
-        smaller, order = (
-            part.graph._replace(constant=0.0),
-            elimination_order(part.graph, _BUDGET, self._run.check),
-        )
+    def _solve(self, labels: Array, free: Array, n_offered: int) -> bool | None:
+        """Give the variables `free` their best labels, in place in `labels`, (graph.n,).
+
+        Returns:
+            True if the energy fell, False if it did not, and None if the patch is too wide to eliminate.
+        """
+        check = self._run.check
+        factors = self._factors_of(free)
+        variables = np.union1d(free, self._graph.variable[seats_of(self._graph, factors)])
+        unary = self._offered_unary(labels, variables, free, n_offered)
+        part = restrict(self._graph, factors, variables, unary, check=check)
+        order = elimination_order(part.graph, _BUDGET, check)
         if order is None:
             return None
-        found, current = eliminate(smaller, order, self._run.check), part.project(labels)
+        patch = part.graph._replace(constant=0.0)
+        found = eliminate(patch, order, check)
+        current = part.project(labels)
         assert current is not None
-        before, after = smaller.energy(current), smaller.energy(found)
+        before = patch.energy(current)
+        after = patch.energy(found)
         if after <= before and after < math.inf:  # ties let the search drift along plateaus
             labels[variables] = part.lift(found)
         return after < before - self._run.scale.tolerance(after)
+
+    def _offered_unary(self, labels: Array, variables: Array, free: Array, n_offered: int) -> Array:
+        """Return the unary costs of `variables`, one after another, with inf for labels not on offer.
+
+        Each variable keeps its current label, and a free one also `n_offered` others, at random.
+        """
+        counts = self._graph.counts()[variables]
+        unary = self._graph.unary[labels_of(self._graph, variables)]
+        first = starts(counts)[:-1]
+        owner = np.arange(len(variables)).repeat(counts)
+        # Rank each variable's labels at random, but with the current one first and forbidden ones last.
+        keys = self._run.rng.random(len(unary)) + np.isinf(unary)
+        keys[first + labels[variables]] = -1
+        rank = np.argsort(np.lexsort((keys, owner))) - first[owner]
+        last_rank = np.where(np.isin(variables, free), n_offered, 0)
+        return np.where(rank <= last_rank[owner], unary, math.inf)

@@ -10,7 +10,7 @@ from cliquecut.solvers._control import Control
 
 @contextlib.contextmanager
 def progress_bar(run: Control) -> Iterator[None]:
-    """Show the state of a run on stderr, or in the notebook. A thread of rich's polls it."""
+    """Show the state of a run on stderr, or in the notebook. A thread of `rich` polls the run."""
     from rich.console import Console
     from rich.live import Live
     from rich.progress_bar import ProgressBar
@@ -24,7 +24,8 @@ def progress_bar(run: Control) -> Iterator[None]:
         return row
 
     # A notebook redraws one line as a terminal does; rich's own way there would need widgets.
-    console = Console(stderr=True, force_jupyter=False, force_terminal=Console().is_jupyter or None)
+    force_terminal = True if Console().is_jupyter else None  # None lets rich detect a terminal
+    console = Console(stderr=True, force_jupyter=False, force_terminal=force_terminal)
     with Live(console=console, get_renderable=render, redirect_stdout=False):
         yield
 

@@ -22,15 +22,23 @@ class Result:
     """The best labelling found, and what is known about it.
 
     Attributes:
-        labels: int32, in the model's shape; -1 outside the mask.
+        labels: an int32 array in the model's shape, with -1 outside the mask.
         energy: `model.energy(labels)`.
         lower_bound: no labelling has less energy; `-inf` if nothing is known.
-        status: `"optimal"` and `"infeasible"` are proved. `"converged"`: the method can do no more.
-            `"time_limit"` and `"stopped"` (by the callback, Ctrl-C or a refused step) ended it early. Only a
-            callback sees `"running"`.
-        method: what ran, and any step that was "too large" to finish.
+        status: why the run ended. `"optimal"` and `"infeasible"` are proved. `"converged"` means that the
+            method can do no more. `"time_limit"` and `"stopped"` (by the callback, Ctrl-C or a refused step)
+            mean that it ended early. Only a callback sees `"running"`.
+        method: the steps that ran, and any step that was "too large" to finish.
         history: `(time, energy, lower_bound)` at the start, at each improvement and at the end.
         ratio: ρ of SoSPD's guarantee `energy ≤ ρ · optimum`, where it was asked for and exists.
+
+    Examples:
+        >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model)
+        >>> result.labels.tolist()
+        [0, 0, 0]
+        >>> result.energy, result.lower_bound, result.gap
+        (1.0, 1.0, 0.0)
     """
 
     labels: Array
@@ -43,7 +51,7 @@ class Result:
 
     @property
     def gap(self) -> float:
-        """`energy - lower_bound`: at most this much could still be gained."""
+        """The most that could still be gained: `energy - lower_bound`."""
         return 0.0 if self.energy == self.lower_bound else self.energy - self.lower_bound
 
     @property

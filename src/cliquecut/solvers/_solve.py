@@ -1,4 +1,4 @@
-"""The one way in to every solver."""
+"""The public functions `solve` and `fuse`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import integer
-from cliquecut._host import usable_cores as _usable_cores
+from cliquecut._host import usable_cores
 from cliquecut.model._model import Model, check_model
 from cliquecut.problem._deferred import variables_of
 from cliquecut.problem._problem import prepare
@@ -28,36 +28,74 @@ def solve(
     callback: Callable[[Result], Any] | None = None,
     progress: bool = False,
 ) -> Result:
-    """Find a labelling of low energy.
+    """Minimise a model's energy.
 
     Args:
         model: the energy; it is not changed.
-        method: a solver, such as `SoSPD(proposals="gradient")`, or the name of one with its defaults.
+        method: `"auto"` inspects the costs and chooses. The others are `"expansion"`, `"swap"`, `"fusion"`
+            and `"sospd"` (graph cuts), `"trws"` and `"bp"` (message passing), `"lp"`, `"exact"` and
+            `"annealing"`. To set options, pass the solver itself, such as `SoSPD(proposals="gradient")`.
         init: a labelling to start from; the result is never worse. By default each variable starts
             at its cheapest label.
         time_limit: seconds after which the best labelling so far is returned. Compiling does not count.
-        seed: of the random choices that some methods make.
+        seed: the seed of the random choices that some methods make.
         threads: the most threads to use; by default, the cores that the process may use.
         callback: gets the `Result` so far after each step, and twice a second within a long one. It
             stops the run by returning true.
         progress: show a progress bar on stderr.
 
+    Returns:
+        A `Result` with the best `labels`, their `energy`, a `lower_bound` and a `status`. The status is
+        `"optimal"` only if the bound proves it.
+
     Raises:
         KeyboardInterrupt: on Ctrl-C, with the best result so far as its attribute `result`.
+
+    Examples:
+        The middle variable prefers label 1, but its neighbours outvote it.
+
+        >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model)
+        >>> result.labels.tolist(), result.energy, result.status
+        ([0, 0, 0], 1.0, 'optimal')
     """
     check_model(model)
-    solver, seed = solver_of(method), integer("seed", seed, minimum=0)
-    cores = _usable_cores if threads is None else checked_threads(threads)
+    solver = solver_of(method)
     options = SolveOptions(
-        init, checked_time_limit(time_limit), seed, cores, checked_callback(callback), progress
+        init=init,
+        seed=integer("seed", seed, minimum=0),
+        threads=usable_cores if threads is None else checked_threads(threads),
+        time_limit=checked_time_limit(time_limit),
+        callback=checked_callback(callback),
+        progress=progress,
     )
     return solve_with(solver_for(variables_of(model), solver), model, options)
 
 
 def fuse(model: Model, first: ArrayLike, second: ArrayLike) -> Result:
-    """Combine two labellings, variable by variable, into one that is at least as good as either."""
+    """Combine two labellings, variable by variable, into one that is at least as good as either.
+
+    Args:
+        model: the energy; it is not changed.
+        first: a labelling, in the model's shape.
+        second: another labelling.
+
+    Returns:
+        A `Result` whose `labels` are the fused labelling.
+
+    Examples:
+        Each labelling is right about one end of the chain.
+
+        >>> model = cc.Model([[0, 3], [0, 1], [3, 0]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> cc.fuse(model, [0, 0, 0], [1, 1, 1]).labels.tolist()
+        [0, 0, 1]
+
+    References:
+        V. Lempitsky, C. Rother, S. Roth and A. Blake, "Fusion Moves for Markov Random Field Optimization",
+        IEEE TPAMI, 2010.
+    """
     check_model(model)
     problem = prepare(model)
-    flat = problem.unary.flat_labels("first", first), problem.unary.flat_labels("second", second)
-    better, worse = sorted(flat, key=problem.energy)
+    labellings = [problem.unary.flat_labels("first", first), problem.unary.flat_labels("second", second)]
+    better, worse = sorted(labellings, key=problem.energy)
     return solve(model, Fusion(proposals=[worse]), init=better)

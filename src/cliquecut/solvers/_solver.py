@@ -1,4 +1,4 @@
-"""What every method has in common."""
+"""The base class of all solvers."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from cliquecut.solvers._run import Run
 class Solver:
     """The base of all methods. A solver holds its options and nothing of any run, so it can be reused."""
 
-    _name: ClassVar[str]
+    _name: ClassVar[str]  # what `solve` accepts as `method`
 
     def _check(self, problem: Problem) -> None:
         """Raise if the options do not fit the model."""
@@ -27,7 +27,11 @@ S = TypeVar("S", bound=Solver)
 
 
 def at_every_scale(minimize: Callable[[S, Run], None]) -> Callable[[S, Run], None]:
-    """Repeat a method that rounds costs, as long as its result pays costs that the rounding has blurred."""
+    """Decorate the `_minimize` of a method that rounds costs, so that it repeats at finer scales if need be.
+
+    The scale is first guessed from a sample of the costs. If the result pays costs that rounding at this
+    scale has blurred, the scale is lowered and the method runs again.
+    """
 
     @functools.wraps(minimize)
     def repeated(solver: S, run: Run) -> None:
