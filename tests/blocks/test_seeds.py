@@ -7,6 +7,7 @@ import pytest
 
 import cliquecut as cc
 from cliquecut.blocks import _coarse
+from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.blocks._scheduler import Scheduler
 from cliquecut.blocks._tiling import Tiling
@@ -72,18 +73,19 @@ def test_the_coarse_model_has_the_true_energy_but_for_a_constant(monkeypatch):
 
     gains = []
 
-    def move_at_random(stop, model, method, init, seed):
+    def move_at_random(solver, model, init):
         moved = np.r_[init[:3], rng.integers(3, size=len(init) - 3)]
         gains.append(model.energy(init) - model.energy(moved))
         assert len(init) <= 3 + 4 * _coarse._LEAST_REGIONS
         return moved
 
-    monkeypatch.setattr(_coarse, "solve_until", move_at_random)
+    monkeypatch.setattr(BlockSolver, "solve", move_at_random)
     problem = prepare_deferred(built(da.from_array(unary, (24, 18, 2))), Chunked)
     tiling = Tiling(problem.grid.unary, problem.grid.mask, problem.terms)
     before = da.from_array(np.where(mask, unary.argmin(axis=-1), -1).astype(np.int32), 7)
     stop = Scheduler(lambda: None).new_flag()
     nodes = _coarse.coarse_nodes(tiling, before, stop)
-    table_of_labels = _coarse.coarse_labels(tiling, before, nodes, np.ones(3, bool), stop, 0).compute()
+    solver = BlockSolver(cc.Expansion(), 0, stop)
+    table_of_labels = _coarse.coarse_labels(tiling, before, nodes, np.ones(3, bool), solver).compute()
     after = _coarse.relabelled(tiling, nodes, table_of_labels).compute()
     assert gains == [pytest.approx(built(unary).energy(before.compute()) - built(unary).energy(after))]

@@ -90,10 +90,10 @@ def test_a_round_is_ended(scheduler, tmp_path, how):
 
 
 def test_a_round_that_the_time_limit_cuts_short_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr("cliquecut.blocks._blocks._GRACE", 60)
+    monkeypatch.setattr("cliquecut.blocks._block_run._GRACE", 60)
     # The clock passes the limit when the block begins to idle.
     clock = itertools.accumulate(iter(lambda: 9.0 * any(tmp_path.iterdir()), None), max)
-    monkeypatch.setattr("cliquecut.blocks._blocks.BlockRun.elapsed", lambda _: next(clock))
+    monkeypatch.setattr("cliquecut.blocks._block_run.BlockRun.elapsed", lambda _: next(clock))
     with dask.config.set(scheduler="synchronous"):
         result = cc.solve(model(da.from_array(UNARY, -1)), Endless(folder=tmp_path), time_limit=5)
     assert result.energy == pytest.approx(cc.solve(model(UNARY), "expansion").energy)

@@ -14,19 +14,26 @@ from cliquecut.model.potentials._base import Potential
 
 
 class Block(NamedTuple):
-    origin: tuple[int, ...]
-    unary: Array
-    mask: Array | None
+    """A box of the grid with its costs, in memory. Below, `shape` is the shape of that box."""
+
+    origin: tuple[int, ...]  # its first corner in the whole grid
+    unary: Array  # (*shape, n_labels)
+    mask: Array | None  # (*shape,)
+    # For each stencil: the potential, the offsets (members, axes), and a weight or weights (*shape,).
     terms: list[tuple[Potential, Array, Any]]
 
-    def model(self, unary: Array, anchors: tuple[slice, ...] | None = None) -> Model:
-        """The cliques within the block; with `anchors`, those whose first corner lies there."""
+    def model(self, unary: Array, anchors: Window | None = None) -> Model:
+        """Return a model of `unary`, (*shape, n_labels), and the cliques within the block.
+
+        With `anchors`, only the cliques whose first corner lies in that window count.
+        """
+        counted = anchors or ...
         try:
             model = Model(unary, self.mask)
             for potential, offsets, weights in self.terms:
                 if anchors is not None or np.ndim(weights):
                     kept = np.zeros(model.shape)
-                    kept[anchors or ...] = np.broadcast_to(weights, model.shape)[anchors or ...]
+                    kept[counted] = np.broadcast_to(weights, model.shape)[counted]
                     weights = kept[tuple(map(slice, placements_shape(offsets, model.shape)))]
                 model.add(potential, Stencil(offsets), weights)
         except ValueError as error:
@@ -34,6 +41,7 @@ class Block(NamedTuple):
         return model
 
     def inside(self) -> Array:
+        """Return the mask, (*shape,) bool, which is all true if the model has none."""
         return np.ones(self.unary.shape[:-1], bool) if self.mask is None else self.mask.astype(bool)
 
     def window_of(self, tile: Tile) -> Window:
@@ -58,8 +66,18 @@ class Block(NamedTuple):
 
 
 def tally(tile: Tile, block: Block, labels: Array) -> tuple[Array, Array]:
-    """Return each term's cost and the label counts for the tile, past which the block overlaps the next."""
-    core, n_labels, inside = block.window_of(tile), block.unary.shape[-1], block.inside()
+    """Price the part of a labelling that belongs to one tile.
+
+    Args:
+        block: the tile, extended so that it holds every clique whose first corner lies in the tile.
+        labels: the labels of that block.
+
+    Returns:
+        The cost of the unaries and of each stencil, (1 + n_stencils,), and the label counts, (n_labels,).
+    """
+    core = block.window_of(tile)
+    n_labels = block.unary.shape[-1]
+    inside = block.inside()
     refuse_where(
         f"in the block that starts at {block.origin}: labels",
         labels,
@@ -69,5 +87,6 @@ def tally(tile: Tile, block: Block, labels: Array) -> tuple[Array, Array]:
     labels = np.where(inside, labels, 0).astype(np.int32)
     costs = list(block.model(block.unary, core).energy_by_term(labels).values())
     chosen = np.take_along_axis(block.unary[core], labels[core][..., None], -1)[..., 0]
+    # The model's unary cost covers the whole block, and only the tile's is wanted.
     costs[0] = chosen[inside[core]].sum(dtype=np.float64)
     return np.array(costs), np.bincount(labels[core][inside[core]], minlength=n_labels)

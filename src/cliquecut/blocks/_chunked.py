@@ -12,17 +12,18 @@ from cliquecut.model._deferred import Deferred, StencilTerm
 
 
 class Chunked(Deferred):
-    """`Model` finds this class as a subclass of `Deferred`."""
+    """Unaries, (*shape, n_labels), and a mask, (*shape,) or None, as Dask arrays.
+
+    `Model` may not import this package, and finds the class among the subclasses of `Deferred`.
+    """
 
     arrays = "Dask arrays"
 
     def __init__(self, unary: Any, mask: Any) -> None:
         import dask.array as da
 
-        self.unary, self.mask = (
-            da.asarray(unary),
-            None if mask is None else da.asarray(self._plain("mask", mask)),
-        )
+        self.unary = da.asarray(unary)
+        self.mask = None if mask is None else da.asarray(self._plain("mask", mask))
         if self.unary.ndim < 2 or not self.unary.size > 0:
             raise ValueError(
                 f"unary has shape {self.unary.shape}; expected (*shape, labels), known and not empty"
@@ -30,7 +31,8 @@ class Chunked(Deferred):
         if self.unary.dtype.kind not in "biuf":
             raise TypeError(f"unary must be an array of real numbers, found {self.unary.dtype}")
         self.shape = self.unary.shape[:-1]
-        self.n, self.n_labels = math.prod(self.shape), int(self.unary.shape[-1])
+        self.n = math.prod(self.shape)
+        self.n_labels = int(self.unary.shape[-1])
         if self.mask is not None and self.mask.shape != self.shape:
             raise ValueError(
                 f"mask has shape {self.mask.shape}; expected that of the variables, {self.shape}"
@@ -46,11 +48,14 @@ class Chunked(Deferred):
         return real_array(name, value) if hasattr(value, "isna") else value
 
     def price(self, terms: list[StencilTerm], labels: Any) -> tuple[list[float], Array]:
+        """Return the cost of the unaries and of each term, and a mask of the labels in use, (n_labels,)."""
         tally = Tiling(self.unary, self.mask, terms).tally(self.checked_labels("labels", labels))
-        costs = iter(tally.costs[1:])
-        return [tally.costs[0], *(sum(next(costs) for _ in t.stencils) for t in terms)], tally.counts > 0
+        stencil_costs = iter(tally.costs[1:])
+        term_costs = [sum(next(stencil_costs) for _ in term.stencils) for term in terms]
+        return [tally.costs[0], *term_costs], tally.counts > 0
 
     def checked_labels(self, name: str, labels: Any) -> Any:
+        """Return the argument `name` as a Dask array of the grid's shape, with -1 outside the mask."""
         import dask.array as da
 
         labels = da.asarray(self._plain(name, labels))

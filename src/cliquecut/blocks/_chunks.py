@@ -1,6 +1,7 @@
 """A Zarr array of labels, chunk by chunk. Each chunk is read against the checksum that it was written with.
 
-Zarr reads a missing chunk as zeros, and a chunk that was written over as any other.
+Zarr itself would notice neither a missing chunk, which it reads as zeros, nor one that was written over.
+In this file a `path` is a `zarr.storage.StorePath`, and checksums are listed in row-major order of chunks.
 """
 
 import asyncio
@@ -19,7 +20,8 @@ from cliquecut._jit import Array
 from cliquecut._tiles import Window, tiles
 from cliquecut.blocks._scheduler import Scheduler
 
-_METADATA = {2: (".zarray", ".zattrs"), 3: ("zarr.json",)}  # by Zarr format
+# The files that describe an array, by Zarr format.
+_METADATA = {2: (".zarray", ".zattrs"), 3: ("zarr.json",)}
 # The end of the name under which Zarr writes a file before moving it into place. A kill leaves it there.
 _DRAFT = re.compile(r"\.[0-9a-f]{32}\.partial$")
 _SHARING = (
@@ -35,11 +37,14 @@ def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
     _delete(array.store_path, [*_chunk_keys(array), *_drafts(array.store_path)])
     # With chunks of zeros written too, a chunk that is missing was lost.
     target = dask.delayed(array.with_config({"write_empty_chunks": True}), traverse=False)
-    pieces = zip(
-        _regions(array), labels.rechunk(array.chunks, method="tasks").to_delayed().ravel(), strict=True
-    )
-    checksums = list(scheduler.compute(*(dask.delayed(_write)(target, *piece) for piece in pieces)))
-    if (arrived := len(_chunk_keys(array))) != len(checksums):
+    chunks = labels.rechunk(array.chunks, method="tasks").to_delayed().ravel()
+    writes = [
+        dask.delayed(_write)(target, window, chunk)
+        for window, chunk in zip(_windows(array), chunks, strict=True)
+    ]
+    checksums = list(scheduler.compute(*writes))
+    arrived = len(_chunk_keys(array))
+    if arrived != len(checksums):
         raise ValueError(
             f"store {array.store} holds {arrived} of the {len(checksums)} chunks that the workers wrote; "
             f"{_SHARING}"
@@ -48,26 +53,30 @@ def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
 
 
 def checksums_of(scheduler: Scheduler, array: Any) -> list[int]:
+    """Have the workers read the array, and return the checksum of each chunk."""
     import dask
 
     source = dask.delayed(array, traverse=False)
-    return list(scheduler.compute(*(dask.delayed(_measure)(source, region) for region in _regions(array))))
+    return list(
+        scheduler.compute(*(dask.delayed(_read_checksum)(source, window) for window in _windows(array)))
+    )
 
 
 def digest(checksums: list[int]) -> str:
+    """Return one checksum for the whole array."""
     return hashlib.sha256(np.array(checksums, "<u4").tobytes()).hexdigest()
 
 
 def read(array: Any, checksums: list[int]) -> Any:
-    """A Dask array that gives the labels with these checksums, or raises."""
+    """Return a Dask array of the stored labels. Computing it raises if a chunk has another checksum."""
     import dask.array as da
 
     name = f"stored-labels-{uuid.uuid4().hex}"
     graph: dict[Any, Any] = {f"zarr-{name}": array}
-    for index, region, checksum in zip(
-        np.ndindex(array.cdata_shape), _regions(array), checksums, strict=True
+    for index, window, checksum in zip(
+        np.ndindex(array.cdata_shape), _windows(array), checksums, strict=True
     ):
-        graph[name, *index] = (_read, f"zarr-{name}", region, checksum)
+        graph[name, *index] = (_read, f"zarr-{name}", window, checksum)
     return da.Array(graph, name, array.chunks, np.int32, shape=array.shape)
 
 
@@ -99,11 +108,12 @@ def _remove_empty_folders(path: Any, keys: Iterable[str]) -> None:
 
 
 def _drafts(path: Any) -> list[str]:
+    """List the half-written files below a path."""
     return [key for key in keys_under(path) if _DRAFT.search(key)]
 
 
 def keys_under(path: Any) -> list[str]:
-    """The files below a `zarr.storage.StorePath`, relative to it."""
+    """List the files below a path, relative to it."""
     from zarr.core.sync import sync
 
     async def listed() -> list[str]:
@@ -115,18 +125,20 @@ def keys_under(path: Any) -> list[str]:
 
 
 def exists(path: Any) -> bool:
-    """Whether a `zarr.storage.StorePath` is a file."""
+    """Return True if the path is a file."""
     from zarr.core.sync import sync
 
     return bool(sync(path.exists()))
 
 
-def _regions(array: Any) -> list[Window]:
+def _windows(array: Any) -> list[Window]:
+    """List the place of each chunk in the array."""
     sides = zip(array.shape, array.chunks, strict=True)
     return [tile.window() for tile in tiles([*range(0, n, side), n] for n, side in sides)]
 
 
 def _chunk_keys(array: Any) -> set[str]:
+    """Return the names of the chunks that exist in the store."""
     possible = map(array.metadata.encode_chunk_key, np.ndindex(array.cdata_shape))
     return set(possible).intersection(keys_under(array.store_path))
 
@@ -145,23 +157,24 @@ def _checksum(labels: Array) -> int:
 
 
 def _require_visible(array: Any) -> None:
+    """Raise if this worker does not see the array, as when it has a store of its own."""
     if not exists(array.store_path / _METADATA[array.metadata.zarr_format][0]):
         raise ValueError(f"a worker does not find {array.path!r} in store {array.store}; {_SHARING}")
 
 
-def _write(array: Any, region: Window, labels: Array) -> int:
+def _write(array: Any, window: Window, labels: Array) -> int:
     _require_visible(array)
-    array[region] = labels
+    array[window] = labels
     return _checksum(labels)
 
 
-def _measure(array: Any, region: Window) -> int:
+def _read_checksum(array: Any, window: Window) -> int:
     _require_visible(array)
-    return _checksum(array[region])
+    return _checksum(array[window])
 
 
-def _read(array: Any, region: Window, checksum: int) -> Array:
-    labels: Array = array[region]
+def _read(array: Any, window: Window, checksum: int) -> Array:
+    labels: Array = array[window]
     if _checksum(labels) != checksum:
         raise ValueError(
             f"store {array.store} does not hold these labels in {array.path!r} any more: "

@@ -14,20 +14,20 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._tiles import Tile
 from cliquecut.blocks._block import Block
+from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._graphs import Call, array_of
 from cliquecut.blocks._regions import regions_of
-from cliquecut.blocks._rounds import solve_until
 from cliquecut.blocks._scheduler import Flag
 from cliquecut.blocks._tiling import Tiling, tiles_of
 from cliquecut.model._model import Model
 from cliquecut.model.potentials._base import Potential
-from cliquecut.solvers._graph_cuts import Expansion
 
-# A region with its edges takes the memory of about this many variables of a grid.
+# A region with its edges takes the memory of about this many variables of a grid. The coarse model gets as
+# many regions as take the memory of one block.
 _REGION_SIZE = 4
 # However small the blocks, regions times labels squared may reach this: tens of megabytes, and a second.
 _LEAST_COSTS = 2**19
-# However many the blocks, each may have this many regions.
+# However many the blocks, each may have this many regions. A round choice.
 _LEAST_REGIONS = 64
 
 
@@ -45,8 +45,8 @@ def coarse_nodes(tiling: Tiling, labels: Any, stop: Flag) -> Any:
     chunks = tiling.chunks()
     tiles = list(tiles_of(chunks))
     n_labels = tiling.unary.shape[-1]
-    in_all = max(math.prod(tiling.block) // _REGION_SIZE, _LEAST_COSTS // n_labels**2)
-    most = max(in_all // len(tiles), _LEAST_REGIONS)
+    most_in_all = max(math.prod(tiling.block) // _REGION_SIZE, _LEAST_COSTS // n_labels**2)
+    most = max(most_in_all // len(tiles), _LEAST_REGIONS)
     calls = (
         tiling.call(partial(_nodes, tile, n_labels + index * most, most, stop), tile, before=1, after=1)
         for index, tile in enumerate(tiles)
@@ -54,19 +54,19 @@ def coarse_nodes(tiling: Tiling, labels: Any, stop: Flag) -> Any:
     return array_of("regions", calls, tiling.arrays(labels), chunks)
 
 
-def coarse_labels(tiling: Tiling, labels: Any, nodes: Any, allowed: Array, stop: Flag, seed: int) -> Any:
+def coarse_labels(tiling: Tiling, labels: Any, nodes: Any, allowed: Array, solver: BlockSolver) -> Any:
     """Return a delayed table of each node's label once the coarse model is solved; None if none changes."""
     import dask
 
-    pieces = tiling.over_blocks("coarse", partial(_piece, stop), labels, nodes)
+    pieces = tiling.over_blocks("coarse", partial(_piece, solver.stop), labels, nodes)
     potentials = [potential for potential, _ in tiling.stencils]
-    return dask.delayed(partial(_solve, potentials, allowed, stop, seed), name=f"solve-{pieces.key}")(pieces)
+    return dask.delayed(partial(_solve, potentials, allowed, solver), name=f"solve-{pieces.key}")(pieces)
 
 
 def relabelled(tiling: Tiling, nodes: Any, table: Array) -> Any:
     """Return a Dask array of the labels that the table gives the variables' nodes."""
     chunks = tiling.chunks()
-    look_up = partial(np.take, np.append(table, -1).astype(np.int32))
+    look_up = partial(np.take, np.append(table, -1).astype(np.int32))  # node -1 gets label -1
     return array_of("relabel", (Call(look_up, tile.window()) for tile in tiles_of(chunks)), [nodes], chunks)
 
 
@@ -86,19 +86,22 @@ def _piece(stop: Flag, tile: Tile, block: Block, labels: Array, nodes: Array) ->
     core = block.window_of(tile)
     n_labels = block.unary.shape[-1]
     in_region = nodes[core] >= n_labels
-    own, first, region = np.unique(nodes[core][in_region], return_index=True, return_inverse=True)
-    unary = [np.bincount(region, costs, len(own)) for costs in block.unary[core][in_region].T]
+    region_nodes, first_member, region = np.unique(
+        nodes[core][in_region], return_index=True, return_inverse=True
+    )
+    region_labels = labels[core][in_region][first_member]
+    unary = [np.bincount(region, costs, len(region_nodes)) for costs in block.unary[core][in_region].T]
     cliques = []
     for _, windows, weights in block.cliques(tile.shape):
         members = [nodes[window] for window in windows]
         matters = (weights != 0) & np.any([member >= n_labels for member in members], axis=0)
         scopes = np.stack([member[matters] for member in members], axis=-1)
         cliques.append(_summed(scopes, weights[matters]))
-    return _Piece(own, labels[core][in_region][first], np.stack(unary, axis=-1), cliques)
+    return _Piece(region_nodes, region_labels, np.stack(unary, axis=-1), cliques)
 
 
 def _summed(scopes: Array, weights: Array) -> tuple[Array, Array]:
-    """Return the distinct rows of `scopes`, and the sum of the weights of each."""
+    """Return the distinct rows of `scopes`, (cliques, members), and the sum of the weights of each."""
     order = np.lexsort(scopes.T)
     scopes = scopes[order]
     is_first = np.ones(len(scopes), bool)
@@ -108,16 +111,18 @@ def _summed(scopes: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def _solve(
-    potentials: list[Potential], allowed: Array, stop: Flag, seed: int, shares: list[_Piece | None]
+    potentials: list[Potential], allowed: Array, solver: BlockSolver, shares: list[_Piece | None]
 ) -> Array | None:
+    """Join the pieces and solve the coarse model. Return each node's label, or None if none changes."""
     pieces = [piece for piece in shares if piece is not None]
-    if len(pieces) < len(shares):
+    if len(pieces) < len(shares):  # some block was stopped
         return None
     fixed = np.arange(len(allowed))
     nodes = np.concatenate([fixed, *(piece.nodes for piece in pieces)])
     labels = np.concatenate([fixed, *(piece.labels for piece in pieces)]).astype(np.int32)
     unary = [np.where(allowed, piece.unary, math.inf) for piece in pieces]
-    model = Model(np.concatenate([np.where(fixed[:, None] == fixed, 0, math.inf), *unary]))
+    fixed_unary = np.where(fixed[:, None] == fixed, 0, math.inf)
+    model = Model(np.concatenate([fixed_unary, *unary]))
     for index, potential in enumerate(potentials):
         scopes = np.concatenate([piece.cliques[index][0] for piece in pieces])
         weights = np.concatenate([piece.cliques[index][1] for piece in pieces])
@@ -125,7 +130,7 @@ def _solve(
             # Two rows alone could be taken for an edge list on its side.
             for part in np.split(np.arange(len(scopes)), 2 if len(scopes) == 2 else 1):
                 model.add(potential, np.searchsorted(nodes, scopes[part]), weights[part])
-    solved = solve_until(stop, model, Expansion(), labels, seed)
+    solved = solver.solve(model, labels)
     if np.array_equal(solved, labels):
         return None
     table = np.zeros(nodes[-1] + 1, np.int32)

@@ -15,7 +15,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._tiles import Window
 
-Chunks = tuple[tuple[int, ...], ...]
+Chunks = tuple[tuple[int, ...], ...]  # as in Dask: for each axis, the sizes of the chunks along it
 
 
 class Call(NamedTuple):
@@ -23,7 +23,7 @@ class Call(NamedTuple):
 
     function: Callable[..., Any]
     window: Window
-    reads: slice = slice(None)  # which of the arrays
+    reads: slice = slice(None)  # which of the graph's arrays the function gets
 
 
 def array_of(name: str, calls: Iterable[Call], arrays: Sequence[Any], chunks: Chunks) -> Any:
@@ -46,7 +46,7 @@ def list_of(name: str, calls: Iterable[Call], arrays: Sequence[Any]) -> Any:
 
 
 def _graph(name: str, calls: dict[Any, Call], arrays: Sequence[Any], tasks: dict[Any, Any]) -> Any:
-    """Add the calls to `tasks`. In `arrays`, a number or None is passed to each call as it is."""
+    """Add the calls to `tasks`, and return the graph. A number or None in `arrays` is passed as it is."""
     from dask.highlevelgraph import HighLevelGraph
 
     sources = [_Source(array, name) if np.ndim(array) else None for array in arrays]
@@ -93,7 +93,8 @@ def _spans(cuts: list[int], side: slice) -> list[tuple[int, slice]]:
     for chunk in range(bisect.bisect_right(cuts, start) - 1, bisect.bisect_left(cuts, stop)):
         first, end = cuts[chunk : chunk + 2]
         is_whole = start <= first and end <= stop
-        spans.append((chunk, slice(None) if is_whole else slice(max(0, start - first), stop - first)))
+        part = slice(None) if is_whole else slice(max(0, start - first), stop - first)
+        spans.append((chunk, part))
     return spans
 
 

@@ -1,8 +1,8 @@
-"""Parting a block into regions whose variables are likely to share a label.
+"""Partitioning a block into regions whose variables are likely to share a label.
 
 This is the aggregation of algebraic multigrid. In each pass a region joins the neighbour that it is most
 strongly tied to, unless that tie is a small share of all its ties. So regions end at weak edges, and a thin
-object that is held from outside the block stays apart from its surroundings.
+object that is attached from outside the block stays apart from its surroundings.
 """
 
 import itertools
@@ -17,9 +17,10 @@ from cliquecut.blocks._block import Block
 from cliquecut.model._model import Model
 from cliquecut.model.potentials._base import Potential
 
-# A region waits while its strongest tie's share of all its ties is under this much of the median share.
+# A region joins no other while its strongest tie's share of all its ties is under this much of the median
+# share. With more, regions respect weaker edges but need more passes. A round choice.
 _WEAK_SHARE = 0.5
-# Merging ends after this many passes. An ordinary one at least halves the regions.
+# Merging ends after this many passes. An ordinary one at least halves the regions, so it is seldom reached.
 _MOST_PASSES = 40
 # Equal ties are told apart by this fraction, so that even weights give boxes and not ragged regions.
 _TIE_BREAK = 1e-3
@@ -29,11 +30,11 @@ def regions_of(block: Block, labels: Array, core: Window, most: int) -> Array:
     """Number the regions of the block's core from 0. Each has one label, and there are at most `most`.
 
     Args:
-        labels: of the whole block, which has a margin of one clique's reach around `core`.
+        labels: the labels of the whole block, which has a margin of one clique's reach around `core`.
 
     Returns:
         An array of the core's shape. It is -1 outside the mask, and for variables that are to keep their
-        label: those that their unary costs hold there, and the smallest regions past `most`.
+        label: those whose unary costs leave no choice, and the smallest regions past `most`.
     """
     is_member = np.zeros(labels.shape, bool)
     is_member[core] = block.inside()[core]
@@ -49,21 +50,26 @@ def regions_of(block: Block, labels: Array, core: Window, most: int) -> Array:
 
 
 class _Regions:
-    """Regions and their ties. A tie is the most that a disagreement between two variables can cost."""
+    """The regions of a block, which start as its single variables, the members.
+
+    A tie between two variables is the most that their disagreement can cost. Between regions, ties add up.
+    """
 
     def __init__(self, block: Block, labels: Array, is_member: Array) -> None:
-        self._labels = labels[is_member]
-        self._unary = block.unary[is_member].astype(np.float64)
-        self._sizes = np.ones(len(self._labels))
-        # `_ties` is a symmetric sparse matrix, among regions that may merge; `_outer` sums each one's others.
+        self._labels = labels[is_member]  # (count,)
+        self._unary = block.unary[is_member].astype(np.float64)  # (count, n_labels)
+        self._sizes = np.ones(len(self._labels))  # (count,) in variables
+        # `_ties`, (count, count), is sparse and symmetric, and joins only regions that may merge.
+        # `_outer`, (count,), is the sum of each region's other ties.
         self._ties, self._outer = _ties(block, labels, is_member)
-        self._renumberings: list[Array] = []  # of each step: the regions' new numbers, or -1
+        self._renumberings: list[Array] = []  # for each step, the regions' new numbers, or -1 if dropped
 
     @property
     def count(self) -> int:
         return len(self._labels)
 
     def of_members(self) -> Array:
+        """Return each member's region, (n_members,), or -1 if that was dropped."""
         numbers = np.arange(self.count)
         for renumbering in reversed(self._renumberings):
             numbers = np.append(numbers, -1)[renumbering]
@@ -76,13 +82,14 @@ class _Regions:
         self._keep(np.count_nonzero(self._unary <= limit[:, None], axis=1) > 1)
 
     def keep_largest(self, most: int) -> None:
+        """Drop all but the `most` largest regions."""
         is_kept = np.ones(self.count, bool)
         is_kept[np.argsort(-self._sizes, kind="stable")[most:]] = False
         self._keep(is_kept)
 
     def merge(self, most_merges: int) -> bool:
-        """Join regions to their strongest neighbours, and return whether any had a neighbour."""
-        from scipy.sparse import coo_array, csr_array
+        """Join regions to their strongest neighbours, and return False if none had a neighbour."""
+        from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
         ties = self._ties
@@ -104,6 +111,14 @@ class _Regions:
         joins = coo_array((np.ones(len(joining)), (joining, partner[joining])), ties.shape)
         count, merged = connected_components(joins, directed=False)
 
+        self._contract(merged, count, rows)
+        return True
+
+    def _contract(self, merged: Array, count: int, rows: Array) -> None:
+        """Make `count` new regions. `merged` has each old region's new one, and `rows` each tie's row."""
+        from scipy.sparse import csr_array
+
+        ties = self._ties
         summing = csr_array((np.ones(self.count), (merged, np.arange(self.count))), (count, self.count))
         self._unary = summing @ self._unary
         self._outer = summing @ self._outer
@@ -116,9 +131,9 @@ class _Regions:
         apart = tails != heads
         self._ties = csr_array((ties.data[apart], (tails[apart], heads[apart])), (count, count))
         self._renumberings.append(merged)
-        return True
 
     def _keep(self, is_kept: Array) -> None:
+        """Drop the regions outside the mask `is_kept`, (count,). Ties to them become outer ties."""
         if is_kept.all():
             return
         kept = np.flatnonzero(is_kept)
@@ -174,4 +189,5 @@ def _cost_range(potential: Potential, size: int, n_labels: int) -> float:
     samples = {0, n_labels // 2, n_labels - 1}
     costs = [model.energy([first] + [rest] * (size - 1)) for first in samples for rest in samples]
     finite = [cost for cost in costs if cost < math.inf]
-    return max(finite, default=0) - min(finite, default=0) or 1.0
+    spread = max(finite, default=0) - min(finite, default=0)
+    return spread if spread else 1.0

@@ -1,7 +1,10 @@
-"""Dask graphs of block moves, and what a worker does with one block."""
+"""Dask graphs of rounds of block moves, and what a worker does with one block in them.
+
+Here `labels` have the shape of the grid or of the block, with -1 outside the mask, and `allowed` is a mask of
+the labels that may be used, (n_labels,).
+"""
 
 import math
-import threading
 from functools import partial
 from typing import Any
 
@@ -9,126 +12,102 @@ import numpy as np
 
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array
-from cliquecut._tiles import Tile
+from cliquecut._tiles import Tile, Window
 from cliquecut.blocks._block import Block
+from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._graphs import Call, array_of
-from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
 from cliquecut.blocks._tiling import Tiling, tiles_of
-from cliquecut.model._model import Model
-from cliquecut.problem._problem import prepare
-from cliquecut.solvers._drive import drive, name_of
-from cliquecut.solvers._run import Run
-from cliquecut.solvers._solver import Solver
 
 # The opening round's margin, in reaches of a clique. On noisy volumes a wider one costs more than it saves.
 _MARGIN = 3
 
 
 def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> Any:
-    """The given labels where the model allows them, and elsewhere the cheapest; -1 outside the mask.
+    """Return a Dask array of the `given` labels where the model allows them, and elsewhere the cheapest.
 
-    If `strict`, a number that is no label of the model is an error.
+    If `strict`, a given number that is no label of the model is an error.
     """
     chunks = tiling.chunks()
-    calls = (Call(partial(_first, tile.origin, strict), tile.window()) for tile in tiles_of(chunks))
+    calls = (Call(partial(_first_labels, tile.origin, strict), tile.window()) for tile in tiles_of(chunks))
     return array_of("first", calls, [tiling.unary, tiling.mask, given], chunks)
 
 
-def opening(tiling: Tiling, labels: Any, allowed: Array, method: Solver, stop: Flag, seed: int) -> Any:
-    """Solve each block with a margin and no wall. Walls of the cheapest labels would only mislead it."""
+def opening_round(tiling: Tiling, labels: Any, allowed: Array, solver: BlockSolver) -> Any:
+    """Return a Dask array of the labels after each block is solved by itself, with a margin.
+
+    Nothing is fixed, since walls of the cheapest labels would only mislead a block.
+    """
     chunks = tiling.chunks()
     calls = (
-        tiling.call(partial(_open, tile, allowed, method, stop, seed), tile, before=_MARGIN, after=_MARGIN)
+        tiling.call(partial(_solve_with_margin, tile, allowed, solver), tile, before=_MARGIN, after=_MARGIN)
         for tile in tiles_of(chunks)
     )
     return array_of("open", calls, tiling.arrays(labels), chunks)
 
 
-def improved(
-    tiling: Tiling,
-    labels: Any,
-    shift: int,
-    stale: set[Tile],
-    allowed: Array,
-    method: Solver,
-    stop: Flag,
-    seed: int,
+def walled_round(
+    tiling: Tiling, labels: Any, shift: int, stale: set[Tile], allowed: Array, solver: BlockSolver
 ) -> Any:
-    """Solve the stale blocks. Each keeps a wall as thick as a clique reaches, so no clique moves in two."""
+    """Return a Dask array of the labels after the `stale` blocks of one shift are solved.
+
+    Each block keeps a wall fixed that is as thick as a clique reaches, so no clique changes in two blocks.
+    """
     chunks = tiling.chunks(shift)
     calls = []
     for tile in tiles_of(chunks):
-        moving = tuple(
-            slice(reach * (start > 0), size - reach * (start + size < n))
-            for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True)
-        )
         if tile in stale:
-            calls.append(tiling.call(partial(_improve, moving, allowed, method, stop, seed), tile))
-        else:
+            calls.append(
+                tiling.call(partial(_solve_block, _within_wall(tiling, tile), allowed, solver), tile)
+            )
+        else:  # copy the labels, which are the last array, and read nothing else
             calls.append(Call(np.asarray, tile.window(), reads=slice(-1, None)))
     return array_of("improve", calls, tiling.arrays(labels), chunks)
 
 
-def _open(
-    tile: Tile, allowed: Array, method: Solver, stop: Flag, seed: int, block: Block, labels: Array
-) -> Array:
-    return _improve((slice(None),), allowed, method, stop, seed, block, labels)[block.window_of(tile)]
+def _within_wall(tiling: Tiling, tile: Tile) -> Window:
+    """Return the part of a tile that may change. There is no wall at the border of the grid."""
+    window = []
+    for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True):
+        wall_before = reach if start > 0 else 0
+        wall_after = reach if start + size < n else 0
+        window.append(slice(wall_before, size - wall_after))
+    return tuple(window)
 
 
-def _first(
+def _first_labels(
     origin: tuple[int, ...], strict: bool, unary: Array, mask: Array | None, given: Array | None
 ) -> Array:
     labels = unary.argmin(axis=-1)
     inside = np.ones(labels.shape, bool) if mask is None else mask.astype(bool)
     if given is not None:
-        known = (given >= 0) & (given < unary.shape[-1])
+        is_label = (given >= 0) & (given < unary.shape[-1])
         if strict:
-            refuse_where(f"in the block that starts at {origin}: init", given, inside & ~known, "a label")
-        given = np.where(known, given.astype(np.intp), labels)
-        labels = np.where(np.take_along_axis(unary, given[..., None], -1)[..., 0] < math.inf, given, labels)
+            refuse_where(f"in the block that starts at {origin}: init", given, inside & ~is_label, "a label")
+        given = np.where(is_label, given.astype(np.intp), labels)
+        given_costs = np.take_along_axis(unary, given[..., None], -1)[..., 0]
+        labels = np.where(given_costs < math.inf, given, labels)
     return np.where(inside, labels, -1).astype(np.int32)
 
 
-def _improve(
-    moving: tuple[slice, ...],
-    allowed: Array,
-    method: Solver,
-    stop: Flag,
-    seed: int,
-    block: Block,
-    labels: Array,
-) -> Array:
-    """Solve for the variables of `moving`. The others form a wall, and change only if not `allowed`."""
+def _solve_with_margin(tile: Tile, allowed: Array, solver: BlockSolver, block: Block, labels: Array) -> Array:
+    """Solve for all variables of the block, and return the labels of the tile within it."""
+    everything = (slice(None),)
+    return _solve_block(everything, allowed, solver, block, labels)[block.window_of(tile)]
+
+
+def _solve_block(free: Window, allowed: Array, solver: BlockSolver, block: Block, labels: Array) -> Array:
+    """Solve for the variables in `free`. The others form the wall, and only give up labels not `allowed`."""
     inside = block.inside()
-    if not inside.any() or stop.is_set():
+    if not inside.any() or solver.stop.is_set():
         return labels
     unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
     labels = np.where(inside, labels, 0).astype(np.int32)
     if not allowed.all():
         restricted = np.where(allowed, unary, math.inf)
-        possible = (restricted < math.inf).any(axis=-1)
-        unary[possible] = restricted[possible]
+        has_allowed_label = (restricted < math.inf).any(axis=-1)
+        unary[has_allowed_label] = restricted[has_allowed_label]
         labels = np.where(allowed[labels], labels, unary.argmin(axis=-1))
     wall = np.ones(labels.shape, bool)
-    wall[moving] = False
+    wall[free] = False
     unary[wall] = np.where(labels[wall, None] == np.arange(unary.shape[-1]), 0, math.inf)
-    return solve_until(stop, block.model(unary), method, labels, seed)
-
-
-def solve_until(stop: Flag, model: Model, method: Solver, init: Array, seed: int) -> Array:
-    """The best labels when the method ends or the flag is set, whichever is first."""
-    problem = prepare(model)
-    run = Run(problem, name_of(method), init=problem.unary.flat_labels("init", init), seed=seed, threads=1)
-    solved = threading.Event()
-
-    def watch() -> None:
-        while not solved.wait(2 * POLL_SECONDS):
-            if stop.is_set():
-                run.close()
-                return
-
-    threading.Thread(target=watch, name="cliquecut-watch", daemon=True).start()
-    try:
-        return drive(method, run).labels
-    finally:
-        solved.set()
+    return solver.solve(block.model(unary), labels)

@@ -14,11 +14,13 @@ from typing import Any, Protocol
 
 from cliquecut._workers import exit_with_parent
 
+# Seconds between two looks at the clock, the callback and the flags. A round choice, far below the second in
+# which a run must answer Ctrl-C.
 POLL_SECONDS = 0.05
 
 
 class Flag(Protocol):
-    """Set by the process that drives a run, and seen by the tasks wherever they are."""
+    """An event that the process that drives a run shares with the tasks, wherever they are."""
 
     def set(self) -> None: ...
 
@@ -44,12 +46,14 @@ class _LocalFlag(threading.Event):
 
 
 class _FileFlag:
+    """A `_LocalFlag` as another process sees it."""
+
     def __init__(self, file: Path) -> None:
         self.is_set = file.exists
 
 
 class _Abandoned(Exception):
-    """Ends the loop of a local scheduler."""
+    """The exception that ends the loop of a local scheduler."""
 
 
 class Scheduler:
@@ -59,11 +63,13 @@ class Scheduler:
         import dask.array as da
         from dask.base import get_scheduler
 
-        self._poll, self._get = poll, get_scheduler(cls=da.Array)
+        self._poll = poll
+        self._get = get_scheduler(cls=da.Array)
         owner = getattr(self._get, "__self__", None)
         self._client: Any = owner if hasattr(owner, "gather") else None  # a distributed.Client
 
     def new_flag(self) -> Flag:
+        """Return a flag that is not set, of a kind that reaches this scheduler's workers."""
         if self._client is None:
             return _LocalFlag()
         from distributed import Event
@@ -72,6 +78,7 @@ class Scheduler:
         return flag
 
     def compute(self, *collections: Any) -> Any:
+        """Return the values of Dask collections, as `dask.compute` does."""
         import dask
 
         if self._client is None:
@@ -80,17 +87,19 @@ class Scheduler:
         return self._await(partial(self._client.gather, futures), partial(self._client.cancel, futures))
 
     def persist(self, collection: Any) -> Any:
+        """Compute a collection, wait for it, and return one that refers to its chunks on the workers."""
         import dask
 
         if self._client is None:
             return self._locally(dask.persist, (collection,))[0]
         import distributed
 
-        held = self._client.persist(collection)
-        self._await(partial(distributed.wait, held), partial(self._client.cancel, held))
-        return held
+        persisted = self._client.persist(collection)
+        self._await(partial(distributed.wait, persisted), partial(self._client.cancel, persisted))
+        return persisted
 
     def _locally(self, evaluate: Callable[..., Any], collections: tuple[Any, ...]) -> Any:
+        """Call `dask.compute` or `dask.persist` on a local scheduler, so that it can end between tasks."""
         from dask.callbacks import Callback
 
         abandoned = threading.Event()
@@ -99,6 +108,7 @@ class Scheduler:
             if abandoned.is_set():
                 raise _Abandoned
 
+        # Dask's callbacks are tuples of (start, start_state, pretask, posttask, finish).
         callbacks = [*Callback.active, (None, None, before_task, None, None)]
         work = partial(
             evaluate, *collections, scheduler=self._get, callbacks=callbacks, **self._pool_options()
@@ -106,16 +116,16 @@ class Scheduler:
         return self._await(work, abandoned.set)
 
     def _pool_options(self) -> dict[str, Any]:
-        """If Dask is to start processes for a graph, and the user sets none up, tie them to this one."""
+        """Return options that make Dask's worker processes end with this one, unless the user set them up."""
         import dask.multiprocessing
 
-        is_users = dask.config.get("pool", None) or dask.config.get("multiprocessing.initializer", None)
-        if self._get is not dask.multiprocessing.get or is_users:
+        users_setup = dask.config.get("pool", None) or dask.config.get("multiprocessing.initializer", None)
+        if self._get is not dask.multiprocessing.get or users_setup:
             return {}
         return {"initializer": partial(exit_with_parent, os.getpid())}
 
     def _await(self, work: Callable[[], Any], abandon: Callable[[], Any]) -> Any:
-        """Another thread waits for Dask, which leaves this one to the clock, the callback and Ctrl-C."""
+        """Do the work on another thread, and poll on this one. Call `abandon` if either raises."""
         thread = ThreadPoolExecutor(1, "cliquecut-blocks")
         try:
             future = thread.submit(contextvars.copy_context().run, work)

@@ -12,39 +12,45 @@ import numpy as np
 from cliquecut.blocks import _chunks
 from cliquecut.blocks._scheduler import Scheduler
 
-_KEY, _FORMAT, _FINAL = "cliquecut", 2, "labels"
+_KEY = "cliquecut"  # the attribute that marks our group and our arrays
+_FORMAT = 2  # the version of the store's layout
+_FINAL = "labels"  # the array in which the user finds the result
 
 
 class StoredLabels(NamedTuple):
+    """Labels that have been computed."""
+
     labels: Any  # a Dask array that is cheap to compute
-    name: str | None = None  # of its array in the store
+    name: str | None = None  # the name of its array, if it is in a Zarr store
 
 
 class InMemory:
+    """Labels that are persisted on Dask's workers. They are freed once nothing refers to them."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
 
     def resumed(self) -> tuple[Any, int]:
-        """The labels that an earlier run left, or None, and the rounds that it made."""
+        """Return the labels that an earlier run left, or None, and the number of rounds that it made."""
         return None, 0
 
-    def hold(self, labels: Any) -> StoredLabels:
-        """Compute the labels."""
+    def save(self, labels: Any) -> StoredLabels:
+        """Compute a Dask array of labels, and store it as scratch."""
         return StoredLabels(self._scheduler.persist(labels))
 
-    def keep(self, held: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
-        """Make these the labels to go on from. If `for_good`, they are never swept."""
+    def keep(self, stored: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
+        """Make these the labels to go on from. If `for_good`, they are never deleted."""
 
-    def sweep(self) -> None:
-        """Let go of all labels but the kept ones."""
+    def delete_scratch(self) -> None:
+        """Delete all saved labels but the kept ones."""
 
-    def publish(self, held: StoredLabels) -> StoredLabels:
+    def publish(self, stored: StoredLabels) -> StoredLabels:
         """Put the labels where the user looks for them."""
-        return held
+        return stored
 
 
 class InZarr(InMemory):
-    """A group with a new array for each round; docs/large.md gives the format.
+    """Labels in a Zarr group, with a new array for each round; docs/large.md gives the format.
 
     Only `labels` is ever written twice, and only arrays that bear our attribute are written or deleted.
     """
@@ -53,7 +59,21 @@ class InZarr(InMemory):
         self, scheduler: Scheduler, store: Any, shape: tuple[int, ...], block: tuple[int, ...]
     ) -> None:
         super().__init__(scheduler)
-        self._path, self._shape, self._block = _located(store), shape, block
+        self._path = _store_path(store)
+        self._shape = shape
+        self._block = block
+        state = self._checked_state()
+        if state["format"] == 1:
+            self._mark_arrays_of_format_1(state["array"])
+        if state.get("creating") and not self._is_marked(_FINAL):
+            _chunks.remove_remnants(self._path / _FINAL)
+        self._own(_FINAL)  # refuse now, and not after the run, if the name is taken
+        self._state = {"scratch": [], **state}
+        self._record(format=_FORMAT, creating=False)
+
+    def _checked_state(self) -> dict[str, Any]:
+        """Return the group's attribute, or that of a new store. Raise if the store does not fit this run."""
+        shape = self._shape
         group = self._group()
         state = None if group is None else group.attrs.get(_KEY)
         if state is None:
@@ -68,13 +88,7 @@ class InZarr(InMemory):
             )
         if tuple(state["shape"]) != shape:
             raise ValueError(f"store {self._path} is of a run with shape {state['shape']}; expected {shape}")
-        if state["format"] == 1:
-            self._mark_arrays_of_format_1(state["array"])
-        if state.get("creating") and not self._is_marked(_FINAL):
-            _chunks.remove_remnants(self._path / _FINAL)
-        self._own(_FINAL)
-        self._state = {"scratch": [], **state}
-        self._record(format=_FORMAT, creating=False)
+        return dict(state)
 
     def resumed(self) -> tuple[Any, int]:
         array = None if self._state["array"] is None else self._own(self._state["array"])
@@ -82,17 +96,20 @@ class InZarr(InMemory):
             return None, 0
         return _chunks.read(array, self._verified_checksums(array)), self._state["rounds"]
 
-    def hold(self, labels: Any) -> StoredLabels:
+    def save(self, labels: Any) -> StoredLabels:
         name = f"round-{uuid.uuid4().hex[:12]}"
         self._record(scratch=[*self._state["scratch"], name])
         return self._write(self._create(name), labels)
 
-    def keep(self, held: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
-        scratch = [name for name in self._state["scratch"] if not (for_good and name == held.name)]
-        self._record(array=held.name, rounds=rounds, scratch=scratch)
+    def keep(self, stored: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
+        scratch = self._state["scratch"]
+        if for_good:
+            scratch = [name for name in scratch if name != stored.name]
+        self._record(array=stored.name, rounds=rounds, scratch=scratch)
 
-    def sweep(self) -> None:
-        scratch, kept = self._state["scratch"], self._state["array"]
+    def delete_scratch(self) -> None:
+        scratch = self._state["scratch"]
+        kept = self._state["array"]
         for name in scratch:
             if name == kept:
                 continue
@@ -103,7 +120,7 @@ class InZarr(InMemory):
                 _chunks.remove(array)
         self._record(scratch=[name for name in scratch if name == kept])
 
-    def publish(self, held: StoredLabels) -> StoredLabels:
+    def publish(self, stored: StoredLabels) -> StoredLabels:
         array = self._own(_FINAL)
         if array is None:
             self._record(creating=True)  # until the array bears our attribute, only this shows whose it is
@@ -112,7 +129,7 @@ class InZarr(InMemory):
         else:
             self._verified_checksums(array)
             array.attrs[_KEY] = {"checksum": None}
-        return self._write(array, held.labels)
+        return self._write(array, stored.labels)
 
     def _other_data(self, what: str) -> ValueError:
         return ValueError(
@@ -121,7 +138,7 @@ class InZarr(InMemory):
         )
 
     def _group(self) -> Any:
-        """Opened afresh each time, lest attributes that the user has added since be written away."""
+        """Open the group, or return None. A cached one would overwrite attributes that the user adds."""
         import zarr
 
         if not any(_chunks.exists(self._path / key) for key in ("zarr.json", ".zgroup")):
@@ -132,13 +149,17 @@ class InZarr(InMemory):
             raise self._other_data("metadata that is not that of a Zarr group") from error
 
     def _record(self, **changes: Any) -> None:
+        """Update the state, and write it to the group's attribute."""
         import zarr
 
         self._state |= changes
         group = self._group()
-        (zarr.create_group(self._path) if group is None else group).attrs[_KEY] = self._state
+        if group is None:
+            group = zarr.create_group(self._path)
+        group.attrs[_KEY] = self._state
 
     def _array(self, name: str) -> Any:
+        """Return the array of this name, whoever wrote it, or None."""
         import zarr
 
         if not any(_chunks.exists(self._path / name / key) for key in ("zarr.json", ".zarray")):
@@ -151,7 +172,7 @@ class InZarr(InMemory):
         return array is not None and _KEY in array.attrs
 
     def _own(self, name: str) -> Any:
-        """Our array of this name, or None if the name is free. Raises if the name is taken."""
+        """Return our array of this name, or None if the name is free. Raise if other data has the name."""
         array = self._array(name)
         if array is not None and _KEY in array.attrs and array.shape == self._shape:
             return array
@@ -160,8 +181,9 @@ class InZarr(InMemory):
         return None
 
     def _mark_arrays_of_format_1(self, last: str | None) -> None:
-        """Format 1 marks no array. Ours are the one that it names, and a `labels` made in the same way."""
-        named, final = None if last is None else self._array(last), self._array(_FINAL)
+        """Mark our arrays in a store of format 1: the `last` one, and a `labels` with the same metadata."""
+        named = None if last is None else self._array(last)
+        final = self._array(_FINAL)
         if named is None or (named.shape, named.dtype) != (self._shape, np.int32):
             return
         if last != _FINAL and final is not None and final.metadata.to_dict() == named.metadata.to_dict():
@@ -179,6 +201,7 @@ class InZarr(InMemory):
         return StoredLabels(_chunks.read(array, checksums), array.basename)
 
     def _verified_checksums(self, array: Any) -> list[int]:
+        """Return the checksums of the array's chunks. Raise if it has changed since it was written."""
         checksums = _chunks.checksums_of(self._scheduler, array)
         if array.attrs[_KEY]["checksum"] not in (None, _chunks.digest(checksums)):
             raise ValueError(
@@ -188,8 +211,8 @@ class InZarr(InMemory):
         return checksums
 
 
-def _located(store: Any) -> Any:
-    """A `StorePath` that means the same in any working directory."""
+def _store_path(store: Any) -> Any:
+    """Return a `StorePath` that means the same in any working directory."""
     from urllib.request import url2pathname
 
     from zarr.core.sync import sync

@@ -1,4 +1,9 @@
-"""The blocks of a model of Dask arrays, and its energy as a sum over them."""
+"""The blocks of a model of Dask arrays, and its energy as a sum over them.
+
+A *tile* is a box of the grid, and a *block* is a tile with its costs, perhaps with a margin. The *reach*
+along an axis is the furthest that a clique extends from its first corner. Each *shift* cuts the grid into
+tiles at other places, so that the seams of one round lie inside the blocks of another.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,24 +19,43 @@ from cliquecut.blocks._graphs import Call, Chunks, list_of
 from cliquecut.model._deferred import StencilTerm
 from cliquecut.problem._label_sets import LabelSetTerm
 
+# The least distance between the seams of two shifts, in reaches. A seam's walls are two reaches thick, so
+# this leaves as much room between the walls as they take.
+_REACHES_PER_SHIFT = 4
+
 
 def tiles_of(chunks: Chunks) -> Iterator[Tile]:
+    """Yield the tile of each chunk, in row-major order."""
     return tiles(itertools.accumulate(sizes, initial=0) for sizes in chunks)
 
 
 class Tally(NamedTuple):
+    """The sums from which the energy of a labelling follows."""
+
     costs: list[float]  # the unaries', then each stencil's
-    counts: Array  # by label
+    counts: Array  # (n_labels,) the number of variables with each label
 
     def energy(self, label_set_cost: LabelSetTerm | None) -> float:
         return sum(self.costs) + (0.0 if label_set_cost is None else label_set_cost.value(self.counts > 0))
 
 
 class Tiling:
+    """A model of Dask arrays, cut into blocks.
+
+    Attributes:
+        unary: a Dask array, (*shape, n_labels).
+        mask: a Dask array, (*shape,), or None.
+        stencils: each stencil's potential and offsets, (members, axes).
+        reach: the reach along each axis.
+        block: the shape of a tile. It is raised from the one asked for if walls would fill too much of it.
+    """
+
     def __init__(
         self, unary: Any, mask: Any, terms: list[StencilTerm], block: tuple[int, ...] | None = None
     ) -> None:
-        self.unary, self.mask, self.shape = unary, mask, unary.shape[:-1]
+        self.unary = unary
+        self.mask = mask
+        self.shape = unary.shape[:-1]
         self.stencils = [(term.potential, offsets) for term in terms for offsets, _ in term.stencils]
         self._weights = [self._padded(weights) for term in terms for _, weights in term.stencils]
         reaches = [
@@ -42,10 +66,12 @@ class Tiling:
         # A variable lies in a wall of at most one shift on each axis, so one more shift frees them all.
         self.n_shifts = len(self.shape) + 1
         sides = zip(block or unary.chunksize[:-1], self.reach, self.shape, strict=True)
-        self.block = tuple(min(n, max(side, 4 * self.n_shifts * reach)) for side, reach, n in sides)
+        self.block = tuple(
+            min(n, max(side, _REACHES_PER_SHIFT * self.n_shifts * reach)) for side, reach, n in sides
+        )
 
     def _padded(self, weights: Any) -> Any:
-        """A number, or an array of the grid's shape, which can be cut as the unaries are."""
+        """Return the weights as a number, or as a Dask array of the grid's shape like the unaries."""
         import dask.array as da
 
         if not np.ndim(weights):
@@ -57,11 +83,13 @@ class Tiling:
         return da.pad(weights, [(0, n - m) for n, m in zip(self.shape, weights.shape, strict=True)])
 
     def chunks(self, shift: int = 0) -> Chunks:
-        """Block sizes along each axis. No block is thinner than a clique."""
+        """Return the sizes of one shift's tiles along each axis. No tile is thinner than a clique."""
         chunks = []
         for side, reach, n in zip(self.block, self.reach, self.shape, strict=True):
-            cuts = range(side * (shift % self.n_shifts) // self.n_shifts, n, side) if side < n else []
-            chunks.append(tuple(np.diff([0, *(cut for cut in cuts if reach < cut < n - reach), n]).tolist()))
+            first_cut = side * (shift % self.n_shifts) // self.n_shifts
+            cuts = range(first_cut, n, side) if side < n else []
+            inner_cuts = [cut for cut in cuts if reach < cut < n - reach]
+            chunks.append(tuple(np.diff([0, *inner_cuts, n]).tolist()))
         return tuple(chunks)
 
     def arrays(self, *labellings: Any) -> list[Any]:
@@ -89,7 +117,7 @@ class Tiling:
         return list_of(name, calls, self.arrays(*labellings))
 
     def tally(self, labels: Any, compute: Callable[..., Any] | None = None) -> Tally:
-        """`compute` takes the place of `dask.compute`."""
+        """Sum the costs and count the labels of a Dask array, with `compute` or else `dask.compute`."""
         import dask
 
         (tallies,) = (compute or dask.compute)(self.over_blocks("tally", tally, labels))
@@ -105,6 +133,6 @@ def _call_on_block(
     mask: Array | None,
     *rest: Any,
 ) -> Any:
-    """`rest` has each stencil's weights, and then the labellings."""
+    """Call `function(block, *labellings)`. `rest` has each stencil's weights, and then the labellings."""
     terms = [(*stencil, weights) for stencil, weights in zip(stencils, rest, strict=False)]
     return function(Block(origin, unary, mask, terms), *rest[len(stencils) :])

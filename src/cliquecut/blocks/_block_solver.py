@@ -1,0 +1,45 @@
+"""Solving one block's model on a worker, so that the process that drives the run can stop it."""
+
+import threading
+from dataclasses import dataclass
+
+from cliquecut._jit import Array
+from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
+from cliquecut.model._model import Model
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._drive import drive, name_of
+from cliquecut.solvers._run import Run
+from cliquecut.solvers._solver import Solver
+
+
+@dataclass(frozen=True)
+class BlockSolver:
+    """A solver, with all that a worker needs to run it.
+
+    Attributes:
+        stop: the driving process sets it to make every block hand in what it has.
+    """
+
+    method: Solver
+    seed: int
+    stop: Flag
+
+    def solve(self, model: Model, init: Array) -> Array:
+        """Return the best labels, in the model's shape, once the method ends or `stop` is set."""
+        problem = prepare(model)
+        start = problem.unary.flat_labels("init", init)
+        run = Run(problem, name_of(self.method), init=start, seed=self.seed, threads=1)
+        finished = threading.Event()
+
+        def watch() -> None:
+            while not finished.wait(2 * POLL_SECONDS):
+                if self.stop.is_set():
+                    run.close()
+                    return
+
+        threading.Thread(target=watch, name="cliquecut-watch", daemon=True).start()
+        try:
+            result = drive(self.method, run)
+        finally:
+            finished.set()
+        return result.labels
