@@ -14,53 +14,70 @@ from cliquecut.solvers.programs._highs_hosts import run_highs
 from cliquecut.solvers.programs._highs_job import HighsJob
 from cliquecut.solvers.programs._program import Program
 
-# HiGHS's tolerances are absolute, about 1e-7. Costs are scaled so that a typical one is _TYPICAL, and
-# lowered to _LARGEST, which keeps every bound valid.
-_TYPICAL, _LARGEST = 1e2, 1e8
-_WELL_SCALED = 1e6  # beside a larger cost, HiGHS's own arithmetic is trusted to six digits only
+# HiGHS's tolerances are absolute, about 1e-7, so it gets the costs in a unit of our choice.
+# A typical cost is this many units, which resolves it to nine digits.
+_TYPICAL = 1e2
+# In units. Larger costs are lowered to this, which keeps every bound valid.
+_LARGEST = 1e8
+# In units. Beside a larger cost, HiGHS's own arithmetic is trusted to six digits only.
+_WELL_SCALED = 1e6
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How far one exact search may go."""
+    """The limits of one exact search.
 
-    until: float = math.inf  # on the run's clock
-    elimination: float = 2**26  # table entries
+    Attributes:
+        until: the run's time, in seconds, at which to give up.
+        elimination: the most table entries for variable elimination.
+        program: the most entries of an integer program.
+        nodes: the most nodes of HiGHS's branch and bound.
+        first_solution: stop HiGHS at its first improving solution.
+    """
+
+    until: float = math.inf
+    elimination: float = 2**26
     program: float = MAX_PROGRAM_ENTRIES
     nodes: int | None = None
     first_solution: bool = False
 
 
 class Outcome(NamedTuple):
-    labels: Array | None
+    """What a search on a factor graph has found."""
+
+    labels: Array | None  # (graph.n,)
     bound: float  # inf if the program has no solution
     is_optimal: bool  # to HiGHS's tolerances
 
 
 def _job(program: Program, unit: float, *, integral: bool) -> tuple[HighsJob, Array]:
-    """The job, and its costs: the program's, in the unit."""
+    """Return a job for HiGHS, and its costs, (n_columns,): the program's in `unit`, up to `_LARGEST`."""
     import highspy
 
-    costs, matrix = np.minimum(program.costs / unit, _LARGEST), program.matrix
-    # (11) makes the labels' columns whole, and the others follow. Without it this is the relaxation (12).
-    whole = (np.arange(len(costs)) < len(program.graph.unary)) & integral
-    problem = (
-        *matrix.shape[::-1],
+    costs = np.minimum(program.costs / unit, _LARGEST)
+    matrix = program.matrix
+    n_rows, n_columns = matrix.shape
+    # (11) makes the labels' columns integers, and the others follow. Without it this is the relaxation (12).
+    is_integer = (np.arange(n_columns) < len(program.graph.unary)) & integral
+    arguments = (  # of `Highs.passModel`
+        n_columns,
+        n_rows,
         matrix.nnz,
         int(highspy.MatrixFormat.kColwise),
         int(highspy.ObjSense.kMinimize),
-        0.0,
+        0.0,  # the objective's constant
         costs,
-        np.zeros(len(costs)),
+        np.zeros(n_columns),  # the columns' lower bounds
         program.column_upper,
         program.lower,
         program.upper,
         matrix.indptr.astype(np.int32),
         matrix.indices.astype(np.int32),
         matrix.data,
-        whole.astype(np.int32),
+        is_integer.astype(np.int32),
     )
-    return {"model": problem, "options": {"mip_rel_gap": 0.0, "mip_abs_gap": 1e-7}, "start": None}, costs
+    options = {"mip_rel_gap": 0.0, "mip_abs_gap": 1e-7}
+    return {"model": arguments, "options": options, "start": None}, costs
 
 
 def _is_infeasible(status: str) -> bool:
@@ -69,15 +86,19 @@ def _is_infeasible(status: str) -> bool:
 
 
 def solve_relaxation(program: Program, run: Run) -> Outcome:
-    """The bound is worked out here from HiGHS's duals. Any duals give one, so it rests on no tolerance."""
+    """Solve the linear relaxation, and round its solution.
+
+    The bound is worked out here from HiGHS's duals. Any duals give a bound, so it rests on no tolerance.
+    """
     unit = run.scale.typical / _TYPICAL
     job, costs = _job(program, unit, integral=False)
     answer = run_highs(job, run, math.inf)
     if _is_infeasible(answer.status):
         return Outcome(None, math.inf, True)
-    duals, bound = answer.duals, 0.0
-    if duals is not None:
-        duals = np.where(program.lower > -math.inf, duals, np.minimum(duals, 0))
+    bound = 0.0
+    if answer.duals is not None:
+        is_equation = program.lower > -math.inf
+        duals = np.where(is_equation, answer.duals, np.minimum(answer.duals, 0))
         reduced = np.minimum(costs - program.matrix.T @ duals, 0) * program.column_upper
         rounding = 1e-15 * (abs(program.matrix).T @ np.abs(duals)).sum()
         bound = max(0.0, math.fsum(duals * program.upper) + math.fsum(reduced) - rounding)
@@ -88,36 +109,54 @@ def solve_relaxation(program: Program, run: Run) -> Outcome:
 def solve_integer(
     program: Program, run: Run, start: Array | None, report: Callable[[Outcome], None], effort: Effort
 ) -> Outcome:
-    """Branch and bound within the effort. `report` gets each improvement on the way."""
+    """Solve the integer program by branch and bound, within the effort.
+
+    Args:
+        start: (graph.n,) a labelling to start from.
+        report: gets each improvement on the way.
+    """
     # Large costs may hide small ones that the sample missed, so they get the finest unit that is trusted.
-    room = min(program.room, float(program.costs.sum()))
-    unit = min(run.scale.typical / _TYPICAL, max(run.scale.fine / _TYPICAL, room / _WELL_SCALED))
+    largest_objective = min(program.objective_limit, float(program.costs.sum()))
+    unit = min(run.scale.typical / _TYPICAL, max(run.scale.fine / _TYPICAL, largest_objective / _WELL_SCALED))
     outcome = _branch(program, unit, run, start, report, effort)
     if outcome.labels is None or not outcome.is_optimal:
         return outcome
-    if (program.costs * program.solution(outcome.labels)).max() < _LARGEST * unit:
+    largest_paid = (program.costs * program.solution(outcome.labels)).max()
+    if largest_paid < _LARGEST * unit:
         return outcome
     return _among_huge_costs(program, unit, outcome, run, effort)
 
 
-def _among_huge_costs(program: Program, fine: float, found: Outcome, run: Run, effort: Effort) -> Outcome:
-    """The optimum pays a cost that was lowered. Choose the huge costs in coarser units, then the others."""
+def _among_huge_costs(
+    program: Program, fine_unit: float, found: Outcome, run: Run, effort: Effort
+) -> Outcome:
+    """Improve on `found`, which pays a cost that was lowered to `_LARGEST`, and so may not be optimal.
+
+    First the huge costs are chosen, in coarser units. Then they are fixed, and the others are chosen.
+    """
     assert found.labels is not None
-    best, bound, unit = found.labels, found.bound, math.inf
+    best = found.labels
+    bound = found.bound
 
     def paid(labels: Array | None) -> float:
         return math.inf if labels is None else float(program.costs @ program.solution(labels))
 
-    while fine < paid(best) / _WELL_SCALED < unit / 100:
+    # Solve again while the best labelling allows a unit that is at least 100 times finer than the last.
+    unit = math.inf
+    while fine_unit < paid(best) / _WELL_SCALED < unit / 100:
         unit = paid(best) / _WELL_SCALED
-        visible = np.where(program.costs < 1e-3 * unit, 0.0, program.costs)
-        coarse = _branch(program._replace(costs=visible), unit, run, None, lambda _: None, effort)
+        visible_costs = np.where(program.costs < 1e-3 * unit, 0.0, program.costs)
+        coarse = _branch(program._replace(costs=visible_costs), unit, run, None, lambda _: None, effort)
         bound = max(bound, coarse.bound)
-        best = coarse.labels if coarse.labels is not None and paid(coarse.labels) < paid(best) else best
-    huge = program.costs >= _LARGEST * fine
-    upper = np.where(huge, program.solution(best), program.column_upper)
-    rest = program._replace(costs=np.where(huge, 0.0, program.costs), column_upper=upper)
-    polished = _branch(rest, fine, run, best, lambda _: None, effort).labels
+        if coarse.labels is not None and paid(coarse.labels) < paid(best):
+            best = coarse.labels
+
+    is_huge = program.costs >= _LARGEST * fine_unit
+    rest = program._replace(
+        costs=np.where(is_huge, 0.0, program.costs),
+        column_upper=np.where(is_huge, program.solution(best), program.column_upper),
+    )
+    polished = _branch(rest, fine_unit, run, best, lambda _: None, effort).labels
     return Outcome(polished if paid(polished) < paid(best) else best, bound, False)
 
 
@@ -129,7 +168,7 @@ def _branch(
     report: Callable[[Outcome], None],
     effort: Effort,
 ) -> Outcome:
-    """One run of HiGHS, on the costs as `_job` lowers them."""
+    """Run HiGHS's branch and bound once, on the costs as `_job` lowers them."""
     job, costs = _job(program, unit, integral=True)
     if effort.nodes is not None:
         job["options"]["mip_max_nodes"] = effort.nodes
@@ -139,15 +178,19 @@ def _branch(
         job["start"] = program.solution(start)
 
     largest = float(costs.max(initial=0))
-    share = 1e-9 if largest <= _WELL_SCALED else 1e-6
+    relative_error = 1e-9 if largest <= _WELL_SCALED else 1e-6
 
-    def lowered(bound: float) -> float:
-        """HiGHS drops nodes that are within 1e-6 of its best solution, and its sums round."""
-        safe = bound * (1 - share) - 2e-6 - 1e-14 * largest
+    def safe_bound(bound: float) -> float:
+        """Convert a bound of HiGHS to one on the energy.
+
+        It is lowered, since HiGHS drops nodes that are within 1e-6 of its best solution, and its sums round.
+        """
+        safe = bound * (1 - relative_error) - 2e-6 - 1e-14 * largest
         return program.constant + unit * max(0.0, safe) if bound < math.inf else -math.inf
 
     def progress(values: Array | None, bound: float) -> None:
-        report(Outcome(None if values is None else program.labels(values), lowered(bound), False))
+        labels = None if values is None else program.labels(values)
+        report(Outcome(labels, safe_bound(bound), False))
 
     answer = run_highs(job, run, effort.until, progress)
     if _is_infeasible(answer.status):
@@ -155,4 +198,4 @@ def _branch(
     if answer.status not in ("kOptimal", "kTimeLimit", "kSolutionLimit", "kInterrupt"):
         return Outcome(None, -math.inf, False)
     labels = program.labels(answer.values) if answer.is_feasible and answer.values is not None else None
-    return Outcome(labels, lowered(answer.bound), answer.status == "kOptimal" and labels is not None)
+    return Outcome(labels, safe_bound(answer.bound), answer.status == "kOptimal" and labels is not None)

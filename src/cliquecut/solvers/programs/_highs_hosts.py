@@ -25,19 +25,26 @@ from cliquecut.solvers._run import Run
 from cliquecut.solvers.programs import _highs_job
 from cliquecut.solvers.programs._highs_job import HighsJob, Message
 
-_TINY = 2**15  # rows, columns and nonzeros of a program on which HiGHS does keep to a time limit
-_TRIAL = 0.4  # seconds, as are the next three
+# Rows, columns and nonzeros, in all, of a program so small that HiGHS does keep to a time limit on it.
+_TINY = 2**15
+# The next four are in seconds. They are round choices, which let a run end within a second of being stopped.
+_TRIAL = 0.4  # the length of the trial on a thread
 _GRACE = 0.25  # past its deadline, for HiGHS to hand in what it has
-_PULSE = 0.5  # between calls of the callback while HiGHS has no news
-_POLL = 0.02
+_STEP_INTERVAL = 0.5  # between calls of the callback while HiGHS works
+_POLL = 0.02  # between two looks at the clock
 # The child is sent its code, since a zip or a folder of .pyc files has no script to point it to.
 _BOOTSTRAP = "import marshal, sys; sys.path[:], code = marshal.load(sys.stdin.buffer); exec(code)"
 
 
+_Inbox = queue.SimpleQueue[Message]  # what HiGHS has said of one job
+
+
 class Answer(NamedTuple):
+    """HiGHS's last word on a job."""
+
     status: str  # HiGHS's name for it, or "abandoned"
-    values: Array | None = None
-    duals: Array | None = None
+    values: Array | None = None  # (n_columns,)
+    duals: Array | None = None  # (n_rows,)
     is_feasible: bool = False
     bound: float = -math.inf
 
@@ -46,21 +53,24 @@ def run_highs(
     job: HighsJob, run: Run, until: float, progress: Callable[[Array | None, float], None] = lambda *_: None
 ) -> Answer:
     """Solve until the run's clock says `until`. `progress` gets each better solution or bound."""
-    until, is_tiny = min(until, run.time_limit), sum(job["model"][:3]) <= _TINY
+    until = min(until, run.time_limit)
+    n_columns, n_rows, n_nonzeros = job["model"][:3]
+    is_tiny = n_columns + n_rows + n_nonzeros <= _TINY
     job = job | {"options": job["options"] | {"threads": 1 if is_tiny else run.threads}}
 
     def within(seconds: float) -> HighsJob:
         return job | {"deadline": time.monotonic() + min(seconds, until - run.elapsed())}
 
     if is_tiny and run.closed not in _CHILDREN:
-        is_all_the_time = until - run.elapsed() <= _TRIAL
+        trial_takes_all_time = until - run.elapsed() <= _TRIAL
         news: list[tuple[Array | None, float]] = []
         with _on_thread(within(_TRIAL)) as inbox:
             answer = _listen(inbox, run, until, lambda *item: news.append(item))
-        if answer is not None and (answer.status != "kTimeLimit" or is_all_the_time):
+        if answer is not None and (answer.status != "kTimeLimit" or trial_takes_all_time):
             for item in news:
                 progress(*item)
             return answer
+    # A thread is the last resort, where no child process can be started.
     for host in (lambda job: _in_child(job, run), _on_thread):
         with host(within(math.inf)) as inbox:
             answer = _listen(inbox, run, until, progress)
@@ -69,17 +79,15 @@ def run_highs(
     raise AssertionError("a thread always answers")
 
 
-def _listen(
-    inbox: "queue.SimpleQueue[Message]", run: Run, until: float, progress: Callable[..., None]
-) -> Answer | None:
-    """Wait for the answer, heeding the clock and the callback. None if no child could be started."""
-    pulse = run.elapsed() + _PULSE
+def _listen(inbox: _Inbox, run: Run, until: float, progress: Callable[..., None]) -> Answer | None:
+    """Wait for the answer, heeding the clock and the callback. Return None if no child could be started."""
+    next_step_at = run.elapsed() + _STEP_INTERVAL
     while run.elapsed() < until + _GRACE:
         if run.elapsed() < until:
             run.check()
-            if run.elapsed() > pulse:
+            if run.elapsed() > next_step_at:
                 run.step()
-                pulse = run.elapsed() + _PULSE
+                next_step_at = run.elapsed() + _STEP_INTERVAL
         try:
             kind, content = inbox.get(timeout=_POLL)
         except queue.Empty:
@@ -102,9 +110,12 @@ def _listen(
 
 
 @contextlib.contextmanager
-def _on_thread(job: HighsJob) -> Iterator["queue.SimpleQueue[Message]"]:
-    """Leaving asks HiGHS to stop, and waits for it: a thread that ran on would crash the exit."""
-    inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+def _on_thread(job: HighsJob) -> Iterator[_Inbox]:
+    """Run a job on a new thread, and yield its inbox.
+
+    Leaving the context asks HiGHS to stop and waits for it, since a thread that ran on would crash the exit.
+    """
+    inbox: _Inbox = queue.SimpleQueue()
     stop = threading.Event()
     thread = threading.Thread(target=_highs_job.work, args=(job, inbox.put, stop), name="cliquecut-highs")
     try:
@@ -117,9 +128,12 @@ def _on_thread(job: HighsJob) -> Iterator["queue.SimpleQueue[Message]"]:
 
 
 @contextlib.contextmanager
-def _in_child(job: HighsJob, run: Run) -> Iterator["queue.SimpleQueue[Message]"]:
-    """Leaving kills the child, unless it has answered; then it serves the run's next program."""
-    inbox: queue.SimpleQueue[Message] = queue.SimpleQueue()
+def _in_child(job: HighsJob, run: Run) -> Iterator[_Inbox]:
+    """Run a job in the run's child process, and yield its inbox.
+
+    Leaving the context kills a child that is still at work. One that has answered serves the next program.
+    """
+    inbox: _Inbox = queue.SimpleQueue()
     child = _CHILDREN.get(run.closed) or _start_child(run.closed)
     if child is None:
         inbox.put(("unavailable", None))
@@ -137,37 +151,41 @@ class _Child:
     """A Python process that runs `_highs_job`, and the thread that talks to it until the run closes."""
 
     def __init__(self, closed: threading.Event) -> None:
-        self.is_busy, self._closed = False, closed
-        self._jobs: queue.SimpleQueue[tuple[HighsJob, queue.SimpleQueue[Message]]] = queue.SimpleQueue()
+        self.is_busy = False
+        self._closed = closed
+        self._jobs: queue.SimpleQueue[tuple[HighsJob, _Inbox]] = queue.SimpleQueue()
         self._ended = threading.Event()
         loader: Any = _highs_job.__spec__.loader
+        # What `_BOOTSTRAP` reads. It is emptied once the child has said that it is ready.
         self._greeting = marshal.dumps((list(map(str, sys.path)), loader.get_code(_highs_job.__name__)))
         # In a group of its own, the child does not get the terminal's Ctrl-C.
-        apart: dict[str, Any] = {"start_new_session": True}
+        own_group: dict[str, Any] = {"start_new_session": True}
         if sys.platform == "win32":
-            apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+            own_group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
         self._process: Any = subprocess.Popen(
             [sys.executable, "-S", "-c", _BOOTSTRAP],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            **apart,
+            **own_group,
         )
         self._thread = threading.Thread(target=self._talk, name="cliquecut-highs", daemon=True)
         _CHILDREN[closed] = self
         self._thread.start()
 
-    def submit(self, job: HighsJob, inbox: "queue.SimpleQueue[Message]") -> None:
+    def submit(self, job: HighsJob, inbox: _Inbox) -> None:
         self.is_busy = True
         self._jobs.put((job, inbox))
 
     def end(self) -> None:
+        """Kill the process, and wait until it is cleaned up."""
         self._ended.set()
         self._process.kill()
         self._thread.join()
 
     def _talk(self) -> None:
+        """Relay jobs until the run closes or the child is ended, and then clean up the process."""
         try:
             while not self._closed.is_set() and not self._ended.is_set():
                 with contextlib.suppress(queue.Empty):
@@ -180,9 +198,10 @@ class _Child:
                 with contextlib.suppress(OSError):
                     pipe.close()
 
-    def _relay(self, job: HighsJob, inbox: "queue.SimpleQueue[Message]") -> None:
+    def _relay(self, job: HighsJob, inbox: _Inbox) -> None:
         """Send one job, and pass on what the child says of it."""
-        jobs, messages = self._process.stdin, self._process.stdout
+        jobs = self._process.stdin
+        messages = self._process.stdout
         try:
             if self._greeting:
                 jobs.write(self._greeting)
@@ -203,7 +222,10 @@ _CHILDREN: dict[threading.Event, _Child] = {}  # by the event that closes a run 
 
 
 def _start_child(closed: threading.Event) -> _Child | None:
-    """None in a frozen or embedding application, whose executable would start that application again."""
+    """Start a child process, or return None if that cannot be done.
+
+    In a frozen or embedding application, `sys.executable` would start that application again.
+    """
     if getattr(sys, "frozen", False) or "python" not in Path(sys.executable or "").name.lower():
         return None
     try:

@@ -13,13 +13,19 @@ from typing import Any
 
 import numpy as np
 
-# `model`: the arguments of `passModel`. `options`. `start`: a solution or None. `deadline`: `time.monotonic`.
+# A job has these keys:
+#   "model": the arguments of `Highs.passModel`.
+#   "options": HiGHS's options, by name.
+#   "start": a solution, (n_columns,), or None.
+#   "deadline": when to give up, by `time.monotonic`.
 HighsJob = dict[str, Any]
-# ("ready", None), ("progress", (solution or None, bound)), ("answer", fields) or ("error", exception)
+# A message is ("ready", None), ("progress", (solution or None, bound)), ("answer", fields) or
+# ("error", exception).
 Message = tuple[str, Any]
 
-_BOUND_INTERVAL = 0.05  # seconds between messages that only raise the bound
-_PARENT_INTERVAL = 0.1  # seconds between the child's checks that its parent lives
+# Both are in seconds, and are round choices.
+_BOUND_INTERVAL = 0.05  # between messages that only raise the bound, which would otherwise flood the pipe
+_PARENT_INTERVAL = 0.1  # between the child's checks that its parent lives
 
 
 def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
@@ -35,6 +41,7 @@ def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event |
 
 
 def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None) -> dict[str, Any]:
+    """Run HiGHS on a job, and return the fields of an `Answer`."""
     import highspy
 
     highs: Any = highspy.Highs()
@@ -45,7 +52,8 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
         raise RuntimeError("HiGHS refused the program")
     if job["start"] is not None:
         highs.setSolution(len(job["start"]), np.arange(len(job["start"]), dtype=np.int32), job["start"])
-    bound, sent_at = 0.0, 0.0
+    bound = 0.0
+    sent_at = 0.0
 
     def on_solution(event: Any) -> None:
         send(("progress", (np.array(event.data_out.mip_solution), bound)))
@@ -53,7 +61,8 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
     def on_node(event: Any) -> None:
         nonlocal bound, sent_at
         if event.data_out.mip_dual_bound > bound and time.monotonic() > sent_at + _BOUND_INTERVAL:
-            bound, sent_at = event.data_out.mip_dual_bound, time.monotonic()
+            bound = event.data_out.mip_dual_bound
+            sent_at = time.monotonic()
             send(("progress", (None, bound)))
 
     highs.cbMipImprovingSolution.subscribe(on_solution)
@@ -66,12 +75,13 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
         highs.run()
     finally:
         highspy.Highs.resetGlobalScheduler(True)  # ends this thread's helpers
-    solution, info = highs.getSolution(), highs.getInfo()
+    solution = highs.getSolution()
+    info = highs.getInfo()
     return {
         "status": highs.getModelStatus().name,
         "values": np.array(solution.col_value) if solution.value_valid else None,
         "duals": np.array(solution.row_dual) if solution.dual_valid else None,
-        "is_feasible": info.primal_solution_status == 2,
+        "is_feasible": info.primal_solution_status == 2,  # kSolutionStatusFeasible
         "bound": info.mip_dual_bound,
     }
 
@@ -91,7 +101,8 @@ def _serve() -> None:
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
     import highspy  # noqa: F401  # on Windows, loading a library waits for a pending read of stdin
 
-    channel, lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
+    channel = os.fdopen(os.dup(1), "wb")
+    lock = threading.Lock()
     os.dup2(2, 1)  # so that nothing printed gets among the messages
 
     def send(message: Message) -> None:

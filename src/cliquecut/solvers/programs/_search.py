@@ -1,7 +1,7 @@
 """The steps of an exact search on a whole model."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
 from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
 
+# With more labels, a label-set cost goes to HiGHS and is not branched on label by label. A round choice.
 _MOST_BRANCHED_LABELS = 64
 
 
@@ -26,16 +27,16 @@ class ExactSearch:
     """The steps of an exact search on a model's factor graph. Each does nothing once the run is solved."""
 
     def __init__(self, run: Run, graph: FactorGraph) -> None:
-        self._run, self.graph = run, fit_for_bounds(graph, run)
-        self._messages: Messages | None = None
+        self._run = run
+        self.graph = fit_for_bounds(graph, run)
 
-    @property
+    @cached_property
     def messages(self) -> Messages:
-        self._messages = self._messages or Messages(self.graph, self._run)
-        return self._messages
+        """The state of message passing, which later steps go on from."""
+        return Messages(self.graph, self._run)
 
     def eliminate(self, budget: float) -> bool:
-        """Solve the whole graph by elimination if that is cheap enough; tell whether the run is solved."""
+        """Solve by elimination if that takes at most `budget` table entries. Return True if solved."""
         if not self._run.is_solved:
             outcome = solve_graph(self.graph, self._run, Effort(elimination=budget, program=0))
             if outcome.labels is not None:
@@ -45,31 +46,40 @@ class ExactSearch:
         return self._run.is_solved
 
     def pass_messages(self, iterations: float, stall: float, until: float = math.inf) -> None:
+        """Raise the bound and improve the labelling by TRW-S. The arguments are `raise_by_messages`'s."""
         if not self._run.is_solved:
             raise_by_messages(self._run, self.messages, iterations, stall, until)
 
     def completed(self, labels: Array) -> Array:
+        """Extend a labelling of the problem to one of the graph, with the best auxiliary labels."""
         return completed(self.graph, labels, self._run)
 
     def close(self, effort: Effort) -> None:
+        """Try to close the gap, by exact search on what message passing has left undecided."""
         run = self._run
-        if not run.is_solved:
-            core = Core(run, effort, partial(offer_graph_labels, run), run.raise_bound, lambda: run.is_solved)
-            if core.search(self.messages, self.completed(run.labels))[1]:
-                run.exhaust(run.bound)
+        if run.is_solved:
+            return
+        core = Core(run, effort, partial(offer_graph_labels, run), run.raise_bound, lambda: run.is_solved)
+        _, is_optimal = core.search(self.messages, self.completed(run.labels))
+        if is_optimal:
+            run.exhaust(run.bound)
 
 
 def search_label_sets(run: Run, effort: Effort) -> None:
-    problem, cost = run.problem, run.problem.label_set_cost
+    """Search exactly under a label-set cost: by branching on labels if it is monotone, else by HiGHS."""
+    problem = run.problem
+    cost = problem.label_set_cost
     assert cost is not None
     builder, _ = tied_factors(problem, run.check, full=False)  # refuses a cost that cannot be enumerated
-    monotone = problem.n_labels <= _MOST_BRANCHED_LABELS and cost.is_monotone(run.check)
-    if not monotone or not problem.has_cliques:
+    can_branch = (
+        problem.n_labels <= _MOST_BRANCHED_LABELS and cost.is_monotone(run.check) and problem.has_cliques
+    )
+    if not can_branch:
         check_program_size(builder.outline(), effort.program)
     run.delegate(Expansion())
     if run.is_solved:
         return
-    if monotone and problem.has_cliques:
+    if can_branch:
         least_cost = cost.value(np.zeros(problem.n_labels, bool))
         graph = fit_for_bounds(clique_factors(problem, run.check).build(), run, least_cost)
         PresenceSearch(graph, cost, run, effort).search()
@@ -78,6 +88,7 @@ def search_label_sets(run: Run, effort: Effort) -> None:
 
 
 def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
+    """Hand HiGHS the integer program of the whole problem, in the full or the compact formulation."""
     builder, ties = tied_factors(run.problem, run.check, full=full)
     check_program_size(builder.outline(), effort.program)
     graph = with_margin(builder.build())
@@ -88,10 +99,12 @@ def solve_whole(run: Run, effort: Effort, *, full: bool) -> None:
         run.raise_bound(outcome.bound)
         run.step()
 
+    # A better labelling may rule out huge costs, so the program is built again until there is none.
     before = None
-    while not run.is_solved and run.energy != before:  # a better labelling may rule out huge costs
+    while not run.is_solved and run.energy != before:
         before = run.energy
-        program = build_program(graph, ties, before + run.tolerance() + 1e-9 * abs(before), check=run.check)
+        cutoff = before + run.tolerance() + 1e-9 * abs(before)
+        program = build_program(graph, ties, cutoff, check=run.check)
         outcome = Outcome(None, math.inf, True)
         if program is not None:
             outcome = solve_integer(program, run, None, report, effort)

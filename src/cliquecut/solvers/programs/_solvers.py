@@ -17,11 +17,18 @@ from cliquecut.solvers.starts._one_label import ONE_LABEL
 from cliquecut.solvers.structured._ordered import solve_ordered
 
 _FORMULATIONS = ("compact", "full")
+# In table entries. Up to this, elimination is tried before any moves or messages. A round choice.
 _QUICK_ELIMINATION = 2**21
+# Message passing first ends early and then, if exact search finds too much undecided, goes on far longer.
+# These are its two values of `stall`, and its most iterations each time. All are round choices.
+_STALLS = (0.05, 0.001)
+_MOST_ITERATIONS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Programmed(Solver):
+class _ProgramSolver(Solver):
+    """The option that `LP` and `Exact` share."""
+
     formulation: str = "compact"
 
     def __post_init__(self) -> None:
@@ -29,12 +36,29 @@ class _Programmed(Solver):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LP(_Programmed):
-    """The linear relaxation, on HiGHS: a lower bound, and its solution rounded and polished by expansions.
+class LP(_ProgramSolver):
+    """The linear relaxation over the local polytope, solved by HiGHS.
+
+    It gives a lower bound. For the labelling, its solution is rounded and then improved by expansions.
 
     Attributes:
-        formulation: of label-set costs. `"compact"` has a table for each summand, over the labels that
-            it depends on. `"full"` has a variable for each label set; it is tighter, for few labels.
+        formulation: how a label-set cost is written. `"compact"` has a table for each summand, over the
+            labels that it depends on. `"full"` has a variable for each label set; it is tighter, but only
+            for few labels.
+
+    Examples:
+        The relaxation has no gap on a chain.
+
+        >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model, cc.LP())
+        >>> result.energy, result.lower_bound
+        (1.0, 1.0)
+
+    References:
+        T. Werner, "A Linear Programming Approach to Max-Sum Problem: A Review", IEEE TPAMI, 2007.
+
+        L. Ladický, C. Russell, P. Kohli and P. H. S. Torr, "Graph Cut Based Inference with Co-occurrence
+        Statistics", ECCV 2010. Its supplement has the programs for label-set costs.
     """
 
     _name = "lp"
@@ -54,14 +78,27 @@ class LP(_Programmed):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Exact(_Programmed):
-    """Prove the optimum: by cuts if the labels are ordered, or else by moves and message passing first,
-    then exact search on what they leave undecided.
+class Exact(_ProgramSolver):
+    """Find the optimum, and prove it.
 
-    The problem is NP-hard, so give it a `time_limit`.
+    Ordered labels are solved by cuts. Other models get moves and message passing first, and then exact search
+    on what those leave undecided. The problem is NP-hard, so give `solve` a `time_limit`.
 
     Attributes:
-        formulation: as for `LP`. `"full"` always hands HiGHS the supplement's whole program, (4) to (11).
+        formulation: as for `LP`. `"full"` always hands HiGHS the whole program, (4) to (11) of the
+            supplement that `LP` cites.
+
+    Examples:
+        Two labels cannot colour a triangle, so one of its three edges stays uncut.
+
+        >>> model = cc.Model(np.zeros((3, 2))).add(cc.Potts(), [(0, 1), (1, 2), (0, 2)], -1.0)
+        >>> result = cc.solve(model, cc.Exact(), time_limit=60)
+        >>> result.energy, result.status
+        (-2.0, 'optimal')
+
+    References:
+        B. Savchynskyy, J. H. Kappes, P. Swoboda and C. Schnörr, "Global MAP-Optimality by Shrinking the
+        Combinatorial Search Area with Convex Relaxation", NIPS 2013.
     """
 
     _name = "exact"
@@ -78,8 +115,8 @@ class Exact(_Programmed):
             search = ExactSearch(run, clique_factors(run.problem, run.check).build())
             if not search.eliminate(_QUICK_ELIMINATION):
                 run.delegate(Expansion())
-                for stall in (0.05, 0.001):
-                    search.pass_messages(2000, stall)
+                for stall in _STALLS:
+                    search.pass_messages(_MOST_ITERATIONS, stall)
                     search.close(effort)
 
 
