@@ -40,6 +40,13 @@ class Blocks(Solver):
         >>> result = cc.solve(model, cc.Blocks(block=12))
         >>> result.energy, int(result.labels.max().compute())
         (1.0, 0)
+
+    References:
+        J. Besag, "On the Statistical Analysis of Dirty Pictures", J. Royal Statistical Society B, 1986. The
+        rounds are its iterated conditional modes, with blocks in place of single variables.
+
+        T. Kim, S. Nowozin, P. Kohli and C. D. Yoo, "Variable Grouping for Energy Minimization", CVPR 2011,
+        for coarse models whose variables are regions.
     """
 
     _name = "blocks"
