@@ -85,7 +85,7 @@ def test_the_coarse_model_has_the_true_energy_but_for_a_constant(monkeypatch):
     before = da.from_array(np.where(mask, unary.argmin(axis=-1), -1).astype(np.int32), 7)
     stop = Scheduler(lambda: None).new_flag()
     nodes = _coarse.coarse_nodes(tiling, before, stop)
-    solver = BlockSolver(cc.Expansion(), 0, stop)
+    solver = BlockSolver(cc.Expansion(), 0, stop, stop, stop)
     table_of_labels = _coarse.coarse_labels(tiling, before, nodes, np.ones(3, bool), solver).compute()
     after = _coarse.relabelled(tiling, nodes, table_of_labels).compute()
     assert gains == [pytest.approx(built(unary).energy(before.compute()) - built(unary).energy(after))]

@@ -89,6 +89,51 @@ def test_a_round_is_ended(scheduler, tmp_path, how):
     assert wait_until(lambda: not is_idling())
 
 
+@dataclass(frozen=True, kw_only=True)
+class Starved(Solver):
+    """Expansion, and then a step that runs out of memory."""
+
+    _name = "starved"
+    is_optional: bool = False
+
+    def _minimize(self, run):
+        run.delegate(cc.Expansion())
+        run.step()
+        if self.is_optional:
+            run.attempt("more", self.run_out)
+        else:
+            self.run_out()
+
+    def run_out(self):
+        raise MemoryError
+
+
+def test_a_block_that_runs_out_of_memory_stops_the_run_and_its_work_is_kept(scheduler):
+    result = cc.solve(model(da.from_array(UNARY, 12)), Starved())
+    assert result.status == "stopped"
+    assert result.method == "blocks of starved too large (short of memory)"
+    assert result.energy == pytest.approx(model(UNARY).energy(result.labels.compute()))
+    assert result.energy < model(UNARY).energy(UNARY.argmin(axis=-1))
+
+
+def test_a_step_that_a_block_goes_on_without_is_noted():
+    with dask.config.set(scheduler="synchronous"):
+        result = cc.solve(model(da.from_array(UNARY, 12)), Starved(is_optional=True))
+    assert (result.status, result.method) == ("converged", "blocks of starved (short of memory)")
+
+
+def test_a_block_that_cannot_begin_raises_only_in_the_first_round(monkeypatch):
+    def starve_blocks(_):
+        monkeypatch.setattr("cliquecut.blocks._block_solver.prepare", lambda _: Starved().run_out())
+
+    with dask.config.set(scheduler="synchronous"):
+        result = cc.solve(model(da.from_array(UNARY, 12)), callback=starve_blocks)
+        assert result.status == "stopped" and "short of memory" in result.method
+        assert result.energy < model(UNARY).energy(UNARY.argmin(axis=-1))
+        with pytest.raises(MemoryError):
+            cc.solve(model(da.from_array(UNARY, 12)))
+
+
 def test_a_round_that_the_time_limit_cuts_short_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr("cliquecut.blocks._block_run._GRACE", 60)
     # The clock passes the limit when the block begins to idle.

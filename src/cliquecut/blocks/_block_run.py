@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._limits import MAX_CLIQUE_SIZE
+from cliquecut._limits import MAX_CLIQUE_SIZE, TooLarge
+from cliquecut._memory import ShortOfMemory
 from cliquecut._tiles import Tile
 from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._changes import Changes
@@ -87,22 +88,26 @@ class BlockRun(Control):
         self._pricing_seconds = 0.0  # how long it took to store and price the first labels
 
         self._scheduler = Scheduler(self._poll)
+        self._refused = self._scheduler.new_flag()
+        self._short_of_memory = self._scheduler.new_flag()
         if store is None:
             self._store = InMemory(self._scheduler)
         else:
             self._store = InZarr(self._scheduler, store, grid.shape, self._tiling.block)
 
     def minimize(self) -> None:
-        """Make moves until none gains."""
+        """Make moves until none gains, or until one is refused for its size or for lack of memory."""
         self._begin()
         self.check()
-        if self._rounds == 0 and self._init is None and self._has_seams():
-            self._try(self._open)
-        self._converge()
-        while self._label_set_cost is not None and self._change_label_set(self._label_set_cost):
-            self._converge()
-        if self._was_hurried:
-            raise Stop("time_limit")
+        try:
+            self._make_moves()
+        except (TooLarge, MemoryError) as refusal:
+            if not self.steps:  # there is nothing to show
+                raise
+            self._refused.set()
+            if isinstance(refusal, MemoryError | ShortOfMemory):
+                self._short_of_memory.set()
+            self._stop_if_refused()
 
     def result(self, status: Status) -> Result:
         """Return the best labelling, and leave it in the store where docs/large.md says for this status."""
@@ -126,6 +131,15 @@ class BlockRun(Control):
         )
 
     # The order of the moves.
+
+    def _make_moves(self) -> None:
+        if self._rounds == 0 and self._init is None and self._has_seams():
+            self._try(self._open)
+        self._converge()
+        while self._label_set_cost is not None and self._change_label_set(self._label_set_cost):
+            self._converge()
+        if self._was_hurried:
+            raise Stop("time_limit")
 
     def _begin(self) -> None:
         """Start from the better of `init` and the store's labels, or else from the cheapest labels."""
@@ -253,7 +267,8 @@ class BlockRun(Control):
         assert self._best is not None
         before = self._best
         with self._stoppable() as stop:
-            stored = move(before.stored, BlockSolver(self._solver, self._seed, stop))
+            solver = BlockSolver(self._solver, self._seed, stop, self._refused, self._short_of_memory)
+            stored = move(before.stored, solver)
             differs = self._changes.between(self._scheduler, stored.labels, before.stored.labels)
             if differs.any():  # else the unaries need not be read again
                 after = self._priced(stored)
@@ -261,8 +276,20 @@ class BlockRun(Control):
                     self._accept(after)
                     self._changes.mark(differs)
         self._store.delete_scratch()
+        self._stop_if_refused()
         self.step()
         return before.energy - self.energy if self.energy < before.energy else 0.0
+
+    def _stop_if_refused(self) -> None:
+        """Say in `method` what the workers have reported, and stop if some block was left unfinished."""
+        was_refused = self._refused.is_set()
+        self.method = f"blocks of {name_of(self._solver)}"
+        if was_refused:
+            self.method += " too large"
+        if self._short_of_memory.is_set():
+            self.method += " (short of memory)"
+        if was_refused:
+            raise Stop("stopped")
 
     def _priced(self, stored: StoredLabels) -> _Priced:
         tally = self._tiling.tally(stored.labels, self._scheduler.compute)

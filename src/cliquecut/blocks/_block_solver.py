@@ -18,11 +18,15 @@ class BlockSolver:
 
     Attributes:
         stop: the driving process sets it to make every block hand in what it has.
+        refused: a worker sets it if a limit or a lack of memory ended its method early.
+        short_of_memory: a worker sets it if its method, or a step of that, lacked memory.
     """
 
     method: Solver
     seed: int
     stop: Flag
+    refused: Flag
+    short_of_memory: Flag
 
     def solve(self, model: Model, init: Array) -> Array:
         """Return the best labels, in the model's shape, once the method ends or `stop` is set."""
@@ -42,4 +46,8 @@ class BlockSolver:
             result = drive(self.method, run)
         finally:
             finished.set()
+        if "short of memory" in result.method:
+            self.short_of_memory.set()
+        if result.status == "stopped" and not self.stop.is_set():
+            self.refused.set()
         return result.labels

@@ -36,10 +36,14 @@ class _LocalFlag(threading.Event):
         super().set()
         if self._file is not None:
             self._file.touch()
-            atexit.register(self._file.unlink, missing_ok=True)
+
+    def is_set(self) -> bool:
+        return super().is_set() or (self._file is not None and self._file.exists())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._file = self._file or Path(tempfile.gettempdir(), f"cliquecut-stop-{uuid.uuid4().hex}")
+        if self._file is None:
+            self._file = Path(tempfile.gettempdir(), f"cliquecut-flag-{uuid.uuid4().hex}")
+            atexit.register(self._file.unlink, missing_ok=True)
         if self.is_set():
             self.set()
         return _FileFlag, (self._file,)
@@ -49,6 +53,7 @@ class _FileFlag:
     """A `_LocalFlag` as another process sees it."""
 
     def __init__(self, file: Path) -> None:
+        self.set = file.touch
         self.is_set = file.exists
 
 
