@@ -27,7 +27,21 @@ from cliquecut.solvers.sospd._sospd import engine_for, run_proposals
 class Expansion(Solver):
     """α-expansion: offer one label to all variables at a time, until no label helps.
 
-    Each move is exact for metric costs, such as `Potts` and `TruncatedLinear`; others are bounded.
+    Each move is exact for metric costs, such as `Potts` and `TruncatedLinear`; other costs are replaced by
+    an upper bound, so that a move never raises the energy.
+
+    Examples:
+        The middle variable prefers label 1, but its neighbours outvote it.
+
+        >>> unary = [[0, 3, 3], [1, 0, 3], [0, 3, 3]]
+        >>> model = cc.Model(unary).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model, cc.Expansion())
+        >>> result.labels.tolist(), result.energy
+        ([0, 0, 0], 1.0)
+
+    References:
+        Y. Boykov, O. Veksler and R. Zabih, "Fast Approximate Energy Minimization via Graph Cuts", IEEE
+        Transactions on Pattern Analysis and Machine Intelligence 23(11), 2001.
     """
 
     _name = "expansion"
@@ -44,10 +58,11 @@ class Expansion(Solver):
 
 
 def _move_at_once(run: Run, *, expansions: bool = True, swaps: bool = False) -> bool:
-    """Make all moves in one step, if the model is small. Returns whether that leaves nothing to do."""
+    """Make all moves in one step, if the model is small. Return True if that leaves nothing to do."""
     if run.warm_start is not None or run.is_watched or run.best.forbidden:
         return False
-    if (moved := move_at_once(run.problem, run.labels, expansions=expansions, swaps=swaps)) is None:
+    moved = move_at_once(run.problem, run.labels, expansions=expansions, swaps=swaps)
+    if moved is None:
         return False
     run.offer(moved.labels, moved.energy)
     if moved.slack < math.inf:
@@ -65,6 +80,17 @@ class Swap(Solver):
     Each move is exact for any pair cost that is least where the labels agree, such as
     `TruncatedQuadratic`. The number of moves grows with the square of the number of labels.
     Swaps alone stall on a noisy start, so without `init` they start from the result of expansions.
+
+    Examples:
+        >>> unary = [[0, 3, 3], [1, 0, 3], [0, 3, 3]]
+        >>> model = cc.Model(unary).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model, cc.Swap(), init=[2, 1, 2])
+        >>> result.labels.tolist(), result.energy
+        ([0, 0, 0], 1.0)
+
+    References:
+        Y. Boykov, O. Veksler and R. Zabih, "Fast Approximate Energy Minimization via Graph Cuts", IEEE
+        Transactions on Pattern Analysis and Machine Intelligence 23(11), 2001.
     """
 
     _name = "swap"
@@ -85,13 +111,31 @@ class Swap(Solver):
 
 @dataclass(frozen=True, kw_only=True)
 class Fusion(Solver):
-    """Fusion moves, solved by roof duality (QPBO) with an improve step, so pair costs need no bound.
+    """Fusion moves: each variable chooses between its own label and its label in a proposal.
 
-    Cliques of three are bounded. In a model with larger ones, or with `"best_height"`, pairs are too.
+    Moves are solved by roof duality (QPBO) with an improve step, so pair costs need not be submodular.
+    Cliques of three are replaced by a submodular upper bound. In a model with larger ones, or with
+    `"best_height"`, pairs are too.
 
     Attributes:
-        proposals: as for `SoSPD`.
-        patience: as for `SoSPD`.
+        proposals: what each move offers the variables; `SoSPD` lists the choices.
+        patience: your own iterator or function is dropped after this many useless proposals in a row.
+
+    Examples:
+        Each labelling is right at one end, and their fusion is right at both.
+
+        >>> unary = [[0, 3, 3], [0, 3, 3], [3, 3, 0]]
+        >>> model = cc.Model(unary).add(cc.Potts(), [(0, 1), (1, 2)])
+        >>> result = cc.solve(model, cc.Fusion(proposals=[[1, 1, 2]]), init=[0, 0, 1])
+        >>> result.labels.tolist(), result.energy
+        ([0, 0, 2], 1.0)
+
+    References:
+        V. Lempitsky, C. Rother, S. Roth and A. Blake, "Fusion Moves for Markov Random Field Optimization",
+        IEEE Transactions on Pattern Analysis and Machine Intelligence 32(8), 2010.
+
+        C. Rother, V. Kolmogorov, V. Lempitsky and M. Szummer, "Optimizing Binary MRFs via Extended Roof
+        Duality", CVPR 2007.
     """
 
     _name = "fusion"
@@ -109,7 +153,8 @@ class Fusion(Solver):
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
-        engine = engine_for(run, NetworkOptions(roof=True, all_tables=is_best_height(self.proposals)))
+        options = NetworkOptions(roof=True, all_tables=is_best_height(self.proposals))
+        engine = engine_for(run, options)
         cut_two_labels(engine)
         if run.problem.n_labels == 2:
             fuse_with_opposite(engine)

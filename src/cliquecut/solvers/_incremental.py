@@ -1,4 +1,4 @@
-"""Solving again after an edit."""
+"""`Incremental`: solving a model again after edits, from the last solve's labels and flows."""
 
 import threading
 from collections.abc import Callable
@@ -26,10 +26,21 @@ class Incremental:
 
     Args:
         model: the energy to begin with.
-        method: as for `solve`. Each solve starts from the last one's labels. After its first solve,
-            `"auto"` makes moves only, unless the model is tiny or a tree, or a hard constraint is broken.
-        seed: of the random choices that some methods make.
+        method: any that `solve` takes, except `Blocks`. Each solve starts from the last one's labels. After
+            its first solve, `"auto"` makes moves only, unless the model is tiny or a tree, or a hard
+            constraint is broken.
+        seed: the seed of the random choices that some methods make.
         threads: the most threads to use; by default, the cores that the process may use.
+
+    Examples:
+        Fixing the first variable at label 1 pulls its neighbours along.
+
+        >>> live = cc.Incremental(cc.Model([[0, 1], [0, 1], [0, 1]]).add(cc.Potts(), [(0, 1), (1, 2)], 3))
+        >>> live.solve().labels.tolist()
+        [0, 0, 0]
+        >>> live.fix(0, 1)
+        >>> live.solve().labels.tolist()
+        [1, 1, 1]
     """
 
     def __init__(
@@ -39,11 +50,13 @@ class Incremental:
         self._solver = solver_of(method)
         if self._solver._name == "blocks":
             raise TypeError("method must be one that solves in memory, found Blocks")
-        self._seed, self._threads = integer("seed", seed, minimum=0), checked_threads(threads)
-        self._edited, self._warm_start = EditedModel(model), WarmStart()
+        self._seed = integer("seed", seed, minimum=0)
+        self._threads = checked_threads(threads)
+        self._edited = EditedModel(model)
+        self._warm_start = WarmStart()
         self._solver._check(self._edited.problem)
-        self._labels: Array | None = None  # the last solve's, unless the engine holds them
-        self._is_unsound = False  # the last solve was ended by an exception, such as Ctrl-C
+        self._labels: Array | None = None  # the last solve's labels, unless the engine holds them
+        self._was_interrupted = False  # the last solve was ended by an exception, such as Ctrl-C
         self._lock = threading.Lock()
 
     @property
@@ -56,14 +69,14 @@ class Incremental:
 
         Args:
             where: any NumPy index into the model's shape.
-            label: one, or one for each variable. It must not be one that the unaries forbid.
+            label: one label, or one for each variable. It must not be one that the unaries forbid.
         """
-        with self._alone():
+        with self._idle_lock():
             self._edited.fix(where, label)
 
     def release(self, where: Any) -> None:
         """Let fixed variables choose again."""
-        with self._alone():
+        with self._idle_lock():
             self._edited.release(where)
 
     def set_unary(self, where: Any, costs: ArrayLike) -> None:
@@ -73,7 +86,7 @@ class Incremental:
             where: any NumPy index into the model's shape.
             costs: a cost for each label, or such a row for each variable.
         """
-        with self._alone():
+        with self._idle_lock():
             self._edited.set_unary(where, costs)
 
     def set_weights(self, term: int, weights: ArrayLike) -> None:
@@ -81,9 +94,9 @@ class Incremental:
 
         Args:
             term: the position of its call of `add`, from 0.
-            weights: as for that call.
+            weights: the new weights, in any form that `add` takes.
         """
-        with self._alone():
+        with self._idle_lock():
             self._edited.set_weights(term, weights)
 
     def solve(
@@ -92,15 +105,22 @@ class Incremental:
         callback: Callable[[Result], Any] | None = None,
         progress: bool = False,
     ) -> Result:
-        """Solve the model as it now stands. The options and Ctrl-C act as in `solve`."""
-        options = checked_time_limit(time_limit), self._seed, self._threads, checked_callback(callback)
-        with self._alone():
-            if self._is_unsound:
+        """Solve the model as it now stands. The options and Ctrl-C act as in `cliquecut.solve`.
+
+        Returns:
+            A `Result` for the edited model.
+        """
+        seconds = checked_time_limit(time_limit)
+        callback = checked_callback(callback)
+        with self._idle_lock():
+            if self._was_interrupted:
                 self._drop_engine()
-            self._is_unsound = True
+            self._was_interrupted = True  # until this call has ended
             start = self._catch_up()
-            run = Run(self._edited.problem, self._solver._name, self._labels, *options)
-            run.warm_start, run.is_cold = self._warm_start, self._labels is None and not start
+            problem = self._edited.problem
+            run = Run(problem, self._solver._name, self._labels, seconds, self._seed, self._threads, callback)
+            run.warm_start = self._warm_start
+            run.is_cold = self._labels is None and not start
             try:
                 result = drive(self._solver, run, *start, progress=progress)
             finally:
@@ -109,7 +129,7 @@ class Incremental:
                     self._labels = None
                 elif run.has_begun:
                     self._labels = run.labels.copy()
-            self._is_unsound = False
+            self._was_interrupted = False
             return result
 
     def _drop_engine(self) -> None:
@@ -133,8 +153,11 @@ class Incremental:
             return ()
         return start
 
-    def _alone(self) -> AbstractContextManager[bool]:
-        """Return the bare lock, which Ctrl-C cannot leave held as it can a wrapper written in Python."""
+    def _idle_lock(self) -> AbstractContextManager[bool]:
+        """Return the lock, or raise if it is held, as it is when a callback tries to edit.
+
+        It is the bare lock, since Ctrl-C can leave it held under a wrapper written in Python.
+        """
         if self._lock.locked():
             raise RuntimeError("this Incremental is busy solving; edit or solve it when that has returned")
         return self._lock

@@ -1,6 +1,7 @@
 """Expansions and swaps in a given order, a given number of times.
 
-Other libraries count their work so. This is the one private module of the solvers that `compat` imports.
+Other libraries count their work in such sweeps. This is the one private module of the solvers that `compat`
+imports.
 """
 
 from dataclasses import dataclass
@@ -17,18 +18,22 @@ __all__ = ["UNTIL_CONVERGED", "Schedule", "Sweeps", "all_expansions", "all_swaps
 
 @dataclass(frozen=True, eq=False)
 class Sweeps(Solver):
-    """Follow a schedule. Under a label-set cost, follow it again after each round of drops.
+    """A solver that follows a schedule, again after each round of drops if there is a label-set cost.
 
-    The engine takes the smallest of equally good expansions, whatever the schedule prefers.
+    Of equally good expansions it takes the smallest, whatever `Schedule.expands_ties` says.
     """
 
     _name = "sweeps"
     schedule: Schedule
 
     def _minimize(self, run: Run) -> None:
-        moves: list[KeyedMove] = [
-            (alpha, Expand(alpha)) if alpha == beta else (frozenset((alpha, beta)), Exchange(alpha, beta))
-            for alpha, beta in self.schedule.moves.tolist()
-        ]
+        moves = [_keyed_move(alpha, beta) for alpha, beta in self.schedule.moves.tolist()]
         engine = run.engine()
         with_drops(engine, lambda: engine.converge(moves, sweeps=self.schedule.sweeps))
+
+
+def _keyed_move(alpha: int, beta: int) -> KeyedMove:
+    """Return the move that a row of `Schedule.moves` stands for."""
+    if alpha == beta:
+        return alpha, Expand(alpha)
+    return frozenset((alpha, beta)), Exchange(alpha, beta)

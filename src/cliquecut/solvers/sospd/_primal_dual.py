@@ -22,13 +22,23 @@ from cliquecut.problem._problem import Problem
 
 
 def check_duals_fit(problem: Problem) -> None:
-    members = sum(int(part.present.sum()) * part.size for part in problem.parts(tables=True))
-    remedy = "use proposals other than 'best_height', without guaranteed=True"
-    check_limit("dual variables", (members + problem.n_variables) * problem.n_labels, MAX_DUALS, remedy)
+    """Raise `TooLarge` if the duals and heights would pass their limit."""
+    n_members = sum(int(part.present.sum()) * part.size for part in problem.parts(tables=True))
+    n_duals = (n_members + problem.n_variables) * problem.n_labels
+    advice = "use proposals other than 'best_height', without guaranteed=True"
+    check_limit("dual variables", n_duals, MAX_DUALS, advice)
 
 
 class PrimalDual(Engine):
-    """An engine that writes every clique as a table, and keeps the duals once `start` has been called."""
+    """An engine that writes every clique as a table, and keeps the duals once `start` has been called.
+
+    A seat is one member's place in one clique. Nodes are numbered as the variables are.
+
+    Attributes:
+        duals: (n_labels, n_seats) λ.
+        heights: (n_labels, n_variables) h.
+        parts: for each part, its cliques and the ids of those that are present.
+    """
 
     _has_duals = False
 
@@ -38,15 +48,16 @@ class PrimalDual(Engine):
         return [part.cliques for part in self._layout.parts]
 
     def start(self) -> None:
-        """Initial duals: each clique's cost is split equally among its members' current labels."""
+        """Set the initial duals: split each clique's cost equally among its members' current labels."""
         tables = self._layout.tables
         assert tables is not None, "duals need every clique as a table"
         self._tables = tables
         self.parts = [(part.cliques, part.cliques.ids()) for part in self._layout.parts]
-        self.duals = np.zeros((self.problem.n_labels, len(tables.node)))  # by label and seat
+        self.duals = np.zeros((self.problem.n_labels, len(tables.node)))
         self.heights = np.ascontiguousarray(self.problem.unary.dense().T)
         position = np.arange(len(tables.node)) - tables.first[tables.clique]
-        self._alone = tables.origin[tables.clique] + (1 << position)  # the entry where only that seat moves
+        # For each seat, the entry of its clique's table in which it alone moves.
+        self._entry_alone = tables.origin[tables.clique] + (1 << position)
         self._network.singles = np.zeros(len(tables.node), np.int64)
         self._has_duals = True
         self._tighten()
@@ -74,37 +85,49 @@ class PrimalDual(Engine):
             self._tighten()
 
     def _set_proposed_duals(self, quanta: Quanta) -> None:
-        """λ of each proposed label is λ of the current one, plus g of moving alone, less its capacity."""
-        variables, tables = self._labelling.variables, self._tables
+        """Set λ(proposed label) = λ(current label) + g(moving alone) - residual capacity of moving alone."""
+        variables = self._labelling.variables
+        tables = self._tables
         seats = np.flatnonzero(variables.role[tables.node] != FIXED)
-        current, proposed = variables.label[tables.node[seats]], variables.other[tables.node[seats]]
-        shares = (self._network.singles[seats] - tables.residual[self._alone[seats]]) / quanta.per_cost
-        self._add(proposed, seats, self.duals[current, seats] + shares - self.duals[proposed, seats])
+        current = variables.label[tables.node[seats]]
+        proposed = variables.other[tables.node[seats]]
+        residuals = tables.residual[self._entry_alone[seats]]
+        shares = (self._network.singles[seats] - residuals) / quanta.per_cost
+        self._add_to_duals(proposed, seats, self.duals[current, seats] + shares - self.duals[proposed, seats])
 
     def _tighten(self) -> None:
-        """Spread each clique's surplus equally over its members' current labels."""
-        labels, tables = self.labels, self._tables
+        """Make each clique tight, by taking its surplus in equal shares from its members' current labels."""
+        labels = self.labels
+        tables = self._tables
         costs = np.concatenate([part.costs(ids, labels[part.members(ids)]) for part, ids in self.parts])
-        current, seats = labels[tables.node], np.arange(len(tables.node))
+        seats = np.arange(len(tables.node))
+        current = labels[tables.node]
         surplus = np.add.reduceat(self.duals[current, seats], tables.first[:-1]) - costs
         surplus[np.isinf(costs)] = 0.0
-        self._add(current, seats, -(surplus / np.diff(tables.first))[tables.clique])
+        sizes = np.diff(tables.first)
+        self._add_to_duals(current, seats, -(surplus / sizes)[tables.clique])
 
-    def _add(self, labels: Array, seats: Array, amounts: Array) -> None:
+    def _add_to_duals(self, labels: Array, seats: Array, amounts: Array) -> None:
+        """Add to the duals of distinct seats, and to their heights. All three arrays are (n,)."""
         self.duals[labels, seats] += amounts
-        places = labels.astype(np.int64) * self.heights.shape[1] + self._tables.node[seats]
-        np.add.at(self.heights.ravel(), places, amounts)
+        flat_indices = labels.astype(np.int64) * self.heights.shape[1] + self._tables.node[seats]
+        np.add.at(self.heights.ravel(), flat_indices, amounts)
 
     def duals_of_part(self, index: int) -> Array:
-        """A view (labels, cliques, members) of one part's λ."""
+        """Return a view of one part's λ, (n_labels, n_cliques, clique size)."""
         first = sum(len(ids) * cliques.size for cliques, ids in self.parts[:index])
         cliques, ids = self.parts[index]
         return self.duals[:, first : first + len(ids) * cliques.size].reshape(-1, len(ids), cliques.size)
 
     def expand_by_height(self) -> None:
         """Always expand the label that undercuts the current heights most, until none changes anything."""
-        variables = np.arange(self.heights.shape[1])
-        while waiting := [alpha for alpha in range(len(self.heights)) if not self._flows.is_settled(alpha)]:
+        n_labels, n_variables = self.heights.shape
+        variables = np.arange(n_variables)
+        while True:
+            unsettled = [alpha for alpha in range(n_labels) if not self._flows.is_settled(alpha)]
+            if not unsettled:
+                return
             current = self.heights[self.labels, variables]
-            alpha = max(waiting, key=lambda a: np.maximum(current - self.heights[a], 0.0).sum())
-            self.move(Expand(alpha), alpha)
+            undercuts = {alpha: np.maximum(current - self.heights[alpha], 0.0).sum() for alpha in unsettled}
+            best = max(unsettled, key=undercuts.__getitem__)
+            self.move(Expand(best), best)

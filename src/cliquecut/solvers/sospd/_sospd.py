@@ -17,7 +17,10 @@ from cliquecut.solvers.sospd._primal_dual import PrimalDual, check_duals_fit
 
 @dataclass(frozen=True, kw_only=True)
 class SoSPD(Solver):
-    """The primal-dual method for higher-order cliques: each move is a sum-of-submodular cut.
+    """Sum-of-submodular primal-dual (SoSPD), for cliques of three or more variables.
+
+    Each move offers every variable one other label, bounds each clique's cost from above by a submodular
+    function, and minimises the sum by max-flow.
 
     Attributes:
         proposals: what each move offers the variables.
@@ -36,6 +39,24 @@ class SoSPD(Solver):
         guaranteed: keep to the premises of the approximation theorem, finish with expansions, and
             report `lower_bound` and, where it exists, `ratio`. Slower, and the moves are weaker.
         patience: your own iterator or function is dropped after this many useless proposals in a row.
+
+    Notes:
+        The dual variables do not change which move is found, so they are computed only for
+        `proposals="best_height"` and `guaranteed=True`. With its defaults this solver is `Expansion` with the
+        labels in numerical order.
+
+    Examples:
+        One clique of three variables costs 2 unless they all agree.
+
+        >>> unary = [[0, 3, 3], [1, 0, 3], [0, 3, 3]]
+        >>> model = cc.Model(unary).add(cc.Potts(), [(0, 1, 2)], 2)
+        >>> result = cc.solve(model, cc.SoSPD())
+        >>> result.labels.tolist(), result.energy
+        ([0, 0, 0], 1.0)
+
+    References:
+        A. Fix, C. Wang and R. Zabih, "A Primal-Dual Algorithm for Higher-Order Multilabel Markov Random
+        Fields", CVPR 2014. `bound="levels"` is Algorithm 1 of its supplement.
     """
 
     _name = "sospd"
@@ -60,23 +81,26 @@ class SoSPD(Solver):
         engine = engine_for(run, NetworkOptions(self.bound, self.guaranteed, all_tables=needs_duals))
         guarantee = None
         if self.guaranteed and not engine.has_hubs:  # the theorem knows cliques only
-            guarantee = Guarantee(run, engine.cliques if isinstance(engine, PrimalDual) else [])
+            parts = engine.cliques if isinstance(engine, PrimalDual) else []
+            guarantee = Guarantee(run, parts)
         cut_two_labels(engine)
         if not run.is_solved:
             run_proposals(engine, self.proposals, self.patience, None)
             if guarantee is not None and isinstance(engine, PrimalDual):
-                expand(engine)
+                expand(engine)  # the theorem holds once no expansion helps
                 run.raise_bound(guarantee.lower_bound(engine))
         if guarantee is not None:
             run.ratio = guarantee.ratio
 
 
 def engine_for(run: Run, options: NetworkOptions) -> Engine:
+    """Return the run's engine: a `PrimalDual` if all cliques are to be tables, and there are any."""
     has_duals = options.all_tables and bool(run.problem.parts(tables=True))
     return run.engine(options, PrimalDual if has_duals else Engine)
 
 
 def run_proposals(engine: Engine, proposals: Proposals, patience: int, order: list[int] | None) -> None:
+    """Make the moves that `proposals` asks for, with duals and drop moves where those apply."""
     if isinstance(engine, PrimalDual):
         engine.start()
     if is_best_height(proposals) and isinstance(engine, PrimalDual):
