@@ -87,7 +87,7 @@ class DenseUnary(UnaryCosts):
 
     @cached_property
     def allowed_extents(self) -> Array:
-        """For each variable, one more than its last label that is not forbidden."""
+        """The index after each variable's last allowed label, (n,)."""
         extents = np.empty(self.n, np.int64)
         for rows in self.slabs():
             extents[rows] = (np.isfinite(self.dense(rows)) * np.arange(1, self.n_labels + 1)).max(axis=1)

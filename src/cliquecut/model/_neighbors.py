@@ -15,7 +15,7 @@ from cliquecut.model._scopes import Placement, Scope, place_stencil
 
 
 class Neighbors(Scope):
-    """Each pair of neighbouring variables of a grid, once.
+    """An edge for each pair of neighbouring variables of a grid.
 
     `weights` is one number, or an array of the grid's shape, of which an edge takes the mean of its ends.
 

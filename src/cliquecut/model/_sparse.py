@@ -140,7 +140,7 @@ class SparseUnary(UnaryCosts):
 
     @cached_property
     def allowed_extents(self) -> Array:
-        """For each variable, one more than its last label that is not forbidden."""
+        """The index after each variable's last allowed label, (n,)."""
         extents = (self._labels + 1) * (self._costs < np.inf)
         return np.asarray(np.maximum.reduceat(extents, self._start[:-1]), np.int64)
 

@@ -76,7 +76,8 @@ class SetFunction:
         before = base
         for k, label in enumerate(new):
             alone = used.copy()
-            alone[label] = grown[label] = True
+            alone[label] = True
+            grown[label] = True
             after = self._value(grown)
             fees[k] = max(_rise(base, self._value(alone)), _rise(before, after))
             before = after
@@ -86,8 +87,8 @@ class SetFunction:
         """Return the k labels that the cost depends on, and its values (2**k,) by the subsets' bit masks."""
         support = self._support()
         labels = np.arange(n_labels) if support is None else support
-        remedy = "use a sum of costs that each depend on few labels, or second_order()"
-        check_limit(f"labels to enumerate for {self!r}", len(labels), MAX_ENUMERATED_LABELS, remedy)
+        advice = "use a sum of costs that each depend on few labels, or second_order()"
+        check_limit(f"labels to enumerate for {self!r}", len(labels), MAX_ENUMERATED_LABELS, advice)
         values = self._enumerate(labels, n_labels)
         if values is None:
             used = np.zeros(n_labels, bool)
