@@ -51,6 +51,7 @@ class PairEnergy(NamedTuple):
     label_cost: ArrayLike | None = None
 
     def model(self) -> cc.Model:
+        """Build the same energy as a `Model`."""
         model = cc.Model(self.unary)
         potential = cc.Potts() if self.table is None else cc.Table(self.table)
         if isinstance(self.edges, tuple):
@@ -82,7 +83,8 @@ def minimise(energy: PairEnergy, start: Array, schedule: Schedule) -> Array:
     """
     is_expansion = len(schedule.moves) > 0 and schedule.moves[0, 0] == schedule.moves[0, 1]
     is_uncounted = schedule.sweeps == UNTIL_CONVERGED
-    if not (is_expansion and is_uncounted and len(start) > _MANY_VARIABLES):
+    gains_from_saved_flows = is_expansion and is_uncounted and len(start) > _MANY_VARIABLES
+    if not gains_from_saved_flows:
         labels = minimise_if_small(energy, start, schedule)
         if labels is not None:
             return labels
@@ -100,7 +102,7 @@ def minimise_if_small(energy: PairEnergy, start: Array, schedule: Schedule) -> A
     """Follow any schedule without a `Model`, which would take longer to build than a small one to solve.
 
     Returns:
-        As `minimise`, or None if the energy needs a `Model`.
+        (n_variables,) int32 labels, or None if the energy needs a `Model`.
     """
     n_labels = energy.unary.shape[-1]
     if energy.label_cost is not None or not is_small(len(start), n_labels):

@@ -75,6 +75,7 @@ class _Sites:
         return float((weights * self.pair_costs(edges, *self.labels[edges.T])).sum())
 
     def sweep(self, schedule: Schedule) -> None:
+        """Make the schedule's moves, and update the labels."""
         if self.function is None:
             self.labels = minimise(self.energy(), self.labels, schedule)
             return
@@ -91,9 +92,9 @@ class _Sites:
             labels = minimise_if_small(self.energy(), self.labels, schedule)
         if labels is None:
             labels = self._cut(choices_of(self.labels, alpha, beta))
-        gains = not np.array_equal(labels, self.labels)
+        has_changed = not np.array_equal(labels, self.labels)
         self.labels = labels
-        return gains
+        return has_changed
 
     def _cut(self, choices: Array) -> Array:
         """Return the best labels among the (n_sites, 2) `choices`, or the current ones on a tie."""
@@ -263,6 +264,7 @@ class GCO:
         return _index(name, label, self._graph.n_labels)
 
     def _typed(self, energy: float) -> Any:
+        """Return a whole energy as an integer, unless the graph was created for floats."""
         is_integer = not self.energy_is_float and energy.is_integer() and abs(energy) < 2**63
         return np.int64(energy) if is_integer else energy
 

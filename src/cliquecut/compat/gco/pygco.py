@@ -43,8 +43,8 @@ _DOWN = (1, 0)
 _RIGHT = (0, 1)
 _DOWN_RIGHT = (1, 1)
 _DOWN_LEFT = (1, -1)
-_FOUR = (_DOWN, _RIGHT)
-_EIGHT = (*_FOUR, _DOWN_RIGHT, _DOWN_LEFT)
+_FOUR_CONNECTED = (_DOWN, _RIGHT)
+_EIGHT_CONNECTED = (*_FOUR_CONNECTED, _DOWN_RIGHT, _DOWN_LEFT)
 _ALGORITHMS = ("expansion", "swap")
 
 
@@ -62,7 +62,7 @@ def cut_general_graph(
     init_labels: ArrayLike | None = None,
     down_weight_factor: float | None = None,
 ) -> _Labels:
-    """gco-wrapper's labelling of any graph, as a vector.
+    """Label the vertices of any graph, as gco-wrapper does.
 
     Args:
         edges: rows (i, j). As in gco-wrapper only those with i < j count; a warning tells if that loses one.
@@ -73,6 +73,9 @@ def cut_general_graph(
         algorithm: `"expansion"`; anything else means swaps.
         init_labels: the start.
         down_weight_factor: has no effect, since nothing can overflow.
+
+    Returns:
+        (vertices,) int32 labels.
     """
     unary = _unary(unary_cost, 1)
     n_vertices, n_labels = unary.shape
@@ -89,7 +92,7 @@ def cut_general_graph(
         start = checked_indices("init_labels", init_labels, n_labels).ravel()
         if len(start) != n_vertices:
             raise IndexOutOfBoundError(f"init_labels has {len(start)} entries; expected {n_vertices}")
-    return _minimised(PairEnergy(unary, table, pairs, [weights]), n_iter, algorithm, start)
+    return _minimise(PairEnergy(unary, table, pairs, [weights]), n_iter, algorithm, start)
 
 
 def cut_grid_graph(
@@ -102,7 +105,7 @@ def cut_grid_graph(
     n_iter: int = -1,
     algorithm: str = "expansion",
 ) -> _Labels:
-    """gco-wrapper's labelling of a grid with a weight on each edge, as a vector in row-major order.
+    """Label a grid that has a weight on each edge, as gco-wrapper does.
 
     Args:
         unary_cost: (height, width, labels).
@@ -113,6 +116,9 @@ def cut_grid_graph(
         cost_dl: (height - 1, width - 1), from (y, x + 1) to (y + 1, x). Give both diagonals or neither.
         n_iter: the most sweeps over all moves; -1 runs until no move helps.
         algorithm: `"expansion"`; anything else means swaps.
+
+    Returns:
+        (height * width,) int32 labels, in row-major order.
     """
     unary = _unary(unary_cost, 2)
     table = _table(pairwise_cost, unary)
@@ -122,10 +128,10 @@ def cut_grid_graph(
         )
     weights = [_grid_weights("cost_v", cost_v, unary, _DOWN), _grid_weights("cost_h", cost_h, unary, _RIGHT)]
     if cost_dr is None or cost_dl is None:
-        return _minimised(PairEnergy(unary, table, _FOUR, weights), n_iter, algorithm)
+        return _minimise(PairEnergy(unary, table, _FOUR_CONNECTED, weights), n_iter, algorithm)
     weights.append(_grid_weights("cost_dr", cost_dr, unary, _DOWN_RIGHT))
     weights.append(_grid_weights("cost_dl", cost_dl, unary, _DOWN_LEFT))
-    return _minimised(PairEnergy(unary, table, _EIGHT, weights), n_iter, algorithm)
+    return _minimise(PairEnergy(unary, table, _EIGHT_CONNECTED, weights), n_iter, algorithm)
 
 
 def cut_grid_graph_simple(
@@ -135,25 +141,37 @@ def cut_grid_graph_simple(
     connect: int = 4,
     algorithm: str = "expansion",
 ) -> _Labels:
-    """As `cut_grid_graph`, with the weight 1 on every edge.
+    """Label a grid that has the weight 1 on every edge. The other arguments are those of `cut_grid_graph`.
 
     `connect=8` adds the diagonals. As in gco-wrapper they weigh √2, or 1 if the unaries are integers.
+
+    Returns:
+        (height * width,) int32 labels, in row-major order.
     """
     unary = _unary(unary_cost, 2)
-    steps = _EIGHT if connect == 8 else _FOUR
+    steps = _EIGHT_CONNECTED if connect == 8 else _FOUR_CONNECTED
     diagonal = math.sqrt(2) if unary.dtype.kind == "f" else 1.0
     weights = [1.0, 1.0, diagonal, diagonal][: len(steps)]
-    return _minimised(PairEnergy(unary, _table(pairwise_cost, unary), steps, weights), n_iter, algorithm)
+    return _minimise(PairEnergy(unary, _table(pairwise_cost, unary), steps, weights), n_iter, algorithm)
 
 
 def get_images_edges_vh(height: int, width: int) -> tuple[Array, Array, Array, Array]:
-    """List a grid's edges as flat indices: the vertical and the horizontal ones' starts, then their ends."""
-    down, right = (grid_edges((height, width), step) for step in _FOUR)
+    """List a grid's vertical and horizontal edges.
+
+    Returns:
+        Four vectors of flat indices: the vertical edges' starts, the horizontal ones', and then their ends.
+    """
+    down, right = (grid_edges((height, width), step) for step in _FOUR_CONNECTED)
     return down[:, 0], right[:, 0], down[:, 1], right[:, 1]
 
 
 def get_images_edges_diag(height: int, width: int) -> tuple[Array, Array, Array, Array]:
-    """As `get_images_edges_vh`, for the edges down to the right and those down to the left."""
+    """List a grid's diagonal edges.
+
+    Returns:
+        Four vectors of flat indices: the starts of the edges down to the right, the starts of those down to
+        the left, and then their ends.
+    """
     right, left = (grid_edges((height, width), step) for step in (_DOWN_RIGHT, _DOWN_LEFT))
     return right[:, 0], left[:, 0], right[:, 1], left[:, 1]
 
@@ -166,7 +184,7 @@ def cut_simple(
     *,
     label_cost: ArrayLike = 0,
 ) -> _Labels:
-    """pygco's labelling of a grid with four neighbours, of shape (height, width).
+    """Label a grid with four neighbours, as pygco does.
 
     Args:
         unary_cost: (height, width, labels).
@@ -174,10 +192,13 @@ def cut_simple(
         n_iter: the most sweeps over all moves; -1 runs until no move helps.
         algorithm: `"expansion"` or `"swap"`.
         label_cost: paid once for each label in use.
+
+    Returns:
+        (height, width) int32 labels.
     """
     unary = _unary(unary_cost, 2)
-    energy = PairEnergy(unary, _table(pairwise_cost, unary), _FOUR, [1.0, 1.0])
-    return _as_pygco(energy, n_iter, algorithm, label_cost)
+    energy = PairEnergy(unary, _table(pairwise_cost, unary), _FOUR_CONNECTED, [1.0, 1.0])
+    return _minimise_as_pygco(energy, n_iter, algorithm, label_cost)
 
 
 def cut_simple_vh(
@@ -190,7 +211,15 @@ def cut_simple_vh(
     *,
     label_cost: ArrayLike = 0,
 ) -> _Labels:
-    """As `cut_simple`, with weights of the grid's shape on the edges down from and right of each pixel."""
+    """Label a grid with weighted edges, as pygco does. The other arguments are those of `cut_simple`.
+
+    Args:
+        costV: (height, width), the weight of the edge down from each pixel.
+        costH: (height, width), the weight of the edge to its right.
+
+    Returns:
+        (height, width) int32 labels.
+    """
     unary = _unary(unary_cost, 2)
     table = _table(pairwise_cost, unary)
     down = real_array("costV", costV)
@@ -198,8 +227,8 @@ def cut_simple_vh(
     for name, weights in (("costV", down), ("costH", right)):
         if weights.shape != unary.shape[:2]:
             raise ShapeMismatchError(f"{name} has shape {weights.shape}; expected {unary.shape[:2]}")
-    energy = PairEnergy(unary, table, _FOUR, [down[:-1], right[:, :-1]])
-    return _as_pygco(energy, n_iter, algorithm, label_cost)
+    energy = PairEnergy(unary, table, _FOUR_CONNECTED, [down[:-1], right[:, :-1]])
+    return _minimise_as_pygco(energy, n_iter, algorithm, label_cost)
 
 
 def cut_from_graph(
@@ -211,13 +240,21 @@ def cut_from_graph(
     *,
     label_cost: ArrayLike = 0,
 ) -> _Labels:
-    """As `cut_simple` on (vertices, labels) costs, with edges (i, j) or (i, j, weight). Every row counts."""
+    """Label the vertices of any graph, as pygco does. The other arguments are those of `cut_simple`.
+
+    Args:
+        edges: rows (i, j) or (i, j, weight). Every row counts.
+        unary_cost: (vertices, labels).
+
+    Returns:
+        (vertices,) int32 labels.
+    """
     unary = _unary(unary_cost, 1)
     rows = real_array("edges", edges)
     pairs = _edge_rows(rows, (2, 3), len(unary))
     weights = rows[:, 2] if rows.shape[-1] == 3 else np.ones(len(pairs))
     energy = PairEnergy(unary, _table(pairwise_cost, unary), pairs, [weights])
-    return _as_pygco(energy, n_iter, algorithm, label_cost)
+    return _minimise_as_pygco(energy, n_iter, algorithm, label_cost)
 
 
 def _unary(unary_cost: ArrayLike, n_axes: int) -> Array:
@@ -252,7 +289,8 @@ def _grid_weights(name: str, costs: ArrayLike, unary: Array, step: Step) -> Arra
     return weights.reshape(shape)
 
 
-def _as_pygco(energy: PairEnergy, n_iter: Any, algorithm: Any, label_cost: ArrayLike) -> _Labels:
+def _minimise_as_pygco(energy: PairEnergy, n_iter: Any, algorithm: Any, label_cost: ArrayLike) -> _Labels:
+    """Check pygco's options, and return labels in the shape of the grid or graph."""
     # Some forks of pygco take a label cost before these two.
     if not isinstance(n_iter, numbers.Integral) or not isinstance(algorithm, str):
         raise TypeError(
@@ -263,10 +301,10 @@ def _as_pygco(energy: PairEnergy, n_iter: Any, algorithm: Any, label_cost: Array
         algorithm = choice("algorithm", algorithm, _ALGORITHMS)
     if np.count_nonzero(label_cost):
         energy = energy._replace(label_cost=label_cost)
-    return _minimised(energy, int(n_iter), algorithm).reshape(energy.unary.shape[:-1])
+    return _minimise(energy, int(n_iter), algorithm).reshape(energy.unary.shape[:-1])
 
 
-def _minimised(energy: PairEnergy, n_iter: int, algorithm: str, start: Array | None = None) -> _Labels:
+def _minimise(energy: PairEnergy, n_iter: int, algorithm: str, start: Array | None = None) -> _Labels:
     *shape, n_labels = energy.unary.shape
     if start is None:
         start = np.zeros(math.prod(shape), np.int32)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cliquecut._checks import real_array, whole_array
-from cliquecut.compat.maxflow._edges import Array, EdgeStore, Listed
+from cliquecut.compat.maxflow._edges import Array, EdgeList, EdgeStore
 from cliquecut.compat.maxflow._residuals import residual_graph
 from cliquecut.compat.maxflow._structures import vonNeumann_structure
 from cliquecut.flow._exact import ExactCut
@@ -37,7 +37,7 @@ class _FlowGraph:
 
     def reset(self) -> None:
         """Forget all nodes and edges."""
-        self._n = 0
+        self._n_nodes = 0
         self._edges = EdgeStore(self._dtype)
         self._terminals: Terminals | None = None
         # Terminal edges that were added alone wait here, first as a list and then as arrays.
@@ -49,40 +49,43 @@ class _FlowGraph:
         self._cut_counts = (0, 0)  # the nodes and edges that the cut knows
 
     def copy(self) -> Self:
-        """An independent graph in the same state."""
+        """Return an independent graph in the same state."""
         return copy.deepcopy(self, {id(self._edges): self._edges.copy()})
 
     def add_nodes(self, num_nodes: int) -> Array:
-        """The numbers of that many new nodes."""
+        """Add nodes, and return their (num_nodes,) numbers."""
         count = int(num_nodes)
         if count < 0:
             raise ValueError(f"the number of nodes is {num_nodes}; expected at least 0")
-        nodes = np.arange(self._n, self._n + count)
-        self._n += count
+        nodes = np.arange(self._n_nodes, self._n_nodes + count)
+        self._n_nodes += count
         return nodes
 
     def add_grid_nodes(self, shape: int | tuple[int, ...]) -> Array:
-        """The numbers of new nodes, in an array of that shape."""
+        """Add a grid of nodes, and return their numbers in an array of that shape."""
         sizes = [operator.index(size) for size in np.atleast_1d(shape)]
         if min(sizes, default=0) < 0:
             raise ValueError(f"the number of nodes is {shape}; expected at least 0")
         return self.add_nodes(math.prod(sizes)).reshape(sizes)
 
     def add_edge(self, i: int, j: int, capacity: float, rcapacity: float) -> None:
-        """An edge with a capacity from i to j, and one back. As everywhere, node -1 means no edge."""
-        if i >= self._n or j >= self._n:
+        """Add an edge with a capacity from i to j, and one back. In every method, node -1 means no edge."""
+        if i >= self._n_nodes or j >= self._n_nodes:
             raise self._no_node(max(i, j))
         if i != j and i >= 0 and j >= 0:
             number = self._number
             self._edges.reversed_singles.extend((int(i), int(j), number(rcapacity), number(capacity)))
 
     def add_edges(self, i: ArrayLike, j: ArrayLike, capacity: ArrayLike, rev_capacity: ArrayLike) -> None:
-        """`add_edge` for each place in four arrays."""
-        tails, heads = self._nodes(i).ravel(), self._nodes(j).ravel()
-        given = self._capacities(capacity), self._capacities(rev_capacity)
-        if len({len(tails), len(heads), *(each.size for each in given if each.ndim)}) > 1:
+        """Add many edges, from four arrays with one entry for each edge."""
+        tails = self._nodes(i).ravel()
+        heads = self._nodes(j).ravel()
+        forward = self._capacities(capacity)
+        backward = self._capacities(rev_capacity)
+        sizes = {array.size for array in (tails, heads, forward, backward) if array.ndim}
+        if len(sizes) > 1:
             raise ValueError("i, j, capacity and rev_capacity differ in size; expected one entry an edge")
-        self._edges.add(Listed(tails, heads, given[0].ravel(), given[1].ravel()))
+        self._edges.add(EdgeList(tails, heads, forward.ravel(), backward.ravel()))
 
     def add_grid_edges(
         self,
@@ -92,54 +95,55 @@ class _FlowGraph:
         symmetric: int = 0,
         periodic: ArrayLike = False,
     ) -> None:
-        """Edges from each node of a grid to its neighbours.
+        """Add edges from each node of a grid to its neighbours.
 
         Args:
-            nodeids: the grid.
+            nodeids: (*shape), the numbers of the grid's nodes.
             weights: for each node, a factor on the edges that leave it.
             structure: an array of odd sides, centred on the node, with a capacity for each neighbour or 0.
                 By default 1 for the nearest along each axis; if `symmetric`, for half of those.
             symmetric: each edge has the same capacity back. Otherwise it has none.
             periodic: whether the grid wraps around, for all axes or for each.
         """
-        nodes, factors = self._nodes(nodeids), self._capacities(weights)
+        nodes = self._nodes(nodeids)
+        factors = self._capacities(weights)
         np.broadcast_to(factors, nodes.shape)  # checks the shape
-        kernel = self._capacities(
-            vonNeumann_structure(nodes.ndim, bool(symmetric)) if structure is None else structure
-        )
+        if structure is None:
+            structure = vonNeumann_structure(nodes.ndim, directed=bool(symmetric))
+        kernel = self._capacities(structure)
         if kernel.ndim > nodes.ndim:
             raise ValueError(f"structure has {kernel.ndim} axes, but nodeids only {nodes.ndim}")
         if not all(side % 2 for side in kernel.shape):
             raise RuntimeError(
                 f"structure has shape {kernel.shape}; expected odd sides, so that it has a centre"
             )
-        wraps = (
-            np.full(nodes.ndim, periodic, bool)
-            if np.ndim(periodic) == 0
-            else np.array(periodic, bool)[: nodes.ndim]
-        )
+        if np.ndim(periodic) == 0:
+            wraps = np.full(nodes.ndim, periodic, bool)
+        else:
+            wraps = np.array(periodic, bool)[: nodes.ndim]
         if wraps.shape != (nodes.ndim,):
             raise RuntimeError(
                 f"periodic has shape {wraps.shape}; expected a flag for each of {nodes.ndim} axes"
             )
         kernel = np.array(kernel, ndmin=nodes.ndim)
-        capacities = {
-            tuple(step.tolist()): _product(factors, kernel[tuple(place)])
-            for place in np.argwhere(kernel)
-            if (step := place - np.array(kernel.shape) // 2).any()
-        }
+        centre = np.array(kernel.shape) // 2
+        capacities = {}
+        for place in np.argwhere(kernel):
+            step = tuple((place - centre).tolist())
+            if any(step):
+                capacities[step] = _product(factors, kernel[tuple(place)])
         self._edges.add_steps(nodes, capacities, wraps, symmetric=bool(symmetric))
 
     def add_tedge(self, i: int, cap_source: float, cap_sink: float) -> None:
         """Add to the capacities from the source to node i, and from it to the sink. They may be negative."""
-        if i >= self._n:
+        if i >= self._n_nodes:
             raise self._no_node(i)
         if i >= 0:
             number = self._number
             self._singles.extend((int(i), number(cap_sink), number(cap_source)))
 
     def add_grid_tedges(self, nodeids: Array, sourcecaps: ArrayLike, sinkcaps: ArrayLike) -> None:
-        """`add_tedge` for each node of an array."""
+        """Add to the terminal capacities of an array of nodes. The capacities broadcast against it."""
         nodes = self._nodes(nodeids)
         amounts = np.empty((*nodes.shape, 2), self._dtype)
         amounts[..., 0] = np.broadcast_to(self._capacities(sinkcaps), nodes.shape)
@@ -147,23 +151,23 @@ class _FlowGraph:
         self._all_terminals().add(np.require(nodes.ravel(), requirements="W"), amounts.reshape(-1, 2))
 
     def maxflow(self, reuse_trees: bool = False) -> Any:
-        """The value of a maximum flow.
+        """Find a maximum flow, and return its value.
 
-        It goes on from the last flow unless nodes or edges were added, whatever `reuse_trees` says.
+        The search starts from the last flow unless nodes or edges were added, whatever `reuse_trees` says.
         """
         if self._terminals is None and not self._edges.has_arrays():
-            small = small_cut(self._n, self._edges.reversed_singles, self._singles, self._dtype)
+            small = small_cut(self._n_nodes, self._edges.reversed_singles, self._singles, self._dtype)
             if small is not None:
                 self._sides = small.source_side
                 self._cut = small
                 return small.value
         terminals = self._all_terminals()
-        excess = terminals.excess(self._n)
-        counts = self._n, self._edges.count
+        excess = terminals.excess(self._n_nodes)
+        counts = self._n_nodes, self._edges.count
         cut = self._cut if counts == self._cut_counts else None
         self._cut = None  # so that an interrupted cut is never used again
         if not isinstance(cut, ExactCut):
-            topology, capacity = self._edges.reversed_network(self._n)
+            topology, capacity = self._edges.reversed_network(self._n_nodes)
             least = capacity.min(initial=0)
             if not least > -math.inf:
                 raise ValueError(f"an edge has the capacity {least}; expected a number, or inf")
@@ -181,60 +185,62 @@ class _FlowGraph:
         return at_terminals + cut.severed
 
     def mark_node(self, i: int) -> None:
-        """Does nothing: the graph knows what has changed."""
+        """Do nothing, since the graph knows what has changed."""
 
     def mark_grid_nodes(self, nodeids: Array) -> None:
-        """Does nothing: the graph knows what has changed."""
+        """Do nothing, since the graph knows what has changed."""
 
     def get_segment(self, i: int) -> int:
-        """1 if the node was on the sink's side at the last `maxflow`, and otherwise 0."""
-        if not 0 <= i < self._n:
+        """Return 1 if the node was on the sink's side at the last `maxflow`, and otherwise 0."""
+        if not 0 <= i < self._n_nodes:
             raise self._no_node(i)
         return int(i < len(self._sides) and self._sides[int(i)])
 
     def get_grid_segments(self, nodeids: Array) -> Array:
-        """`get_segment` for each node of an array, as booleans."""
+        """Return, for each node of an array, True if it was on the sink's side at the last `maxflow`."""
         nodes = self._nodes(nodeids)
         if nodes.min(initial=0) < 0:
             raise self._no_node(nodes.min())
         sides = self._sides
-        if len(sides) < self._n:
-            sides = np.pad(sides, (0, self._n - len(sides)))
+        if len(sides) < self._n_nodes:
+            sides = np.pad(sides, (0, self._n_nodes - len(sides)))
         return np.asarray(sides[nodes])
 
     def get_node_count(self) -> int:
-        """Without the source and the sink."""
-        return self._n
+        """Return the number of nodes, without the source and the sink."""
+        return self._n_nodes
 
     def get_edge_count(self) -> int:
-        """Each edge counts once for each direction. Terminal edges do not count."""
+        """Return the number of arcs: two for each edge, and none for terminal edges."""
         return 2 * self._edges.count
 
     def get_node_num(self) -> int:
-        """An older name of `get_node_count`."""
+        """Return `get_node_count()`. This is PyMaxflow's older name for it."""
         return self.get_node_count()
 
     def get_edge_num(self) -> int:
-        """An older name of `get_edge_count`."""
+        """Return `get_edge_count()`. This is PyMaxflow's older name for it."""
         return self.get_edge_count()
 
     def get_nx_graph(self) -> Any:
-        """A NetworkX `DiGraph` of the capacities that the flow so far leaves, as `weight`. It is slow.
+        """Return the residual network as a NetworkX `DiGraph`, with capacities as `weight`. This is slow.
 
         The source is `"s"` and the sink `"t"`. Other nodes have their `segment`.
         """
         return residual_graph(
             self._edges,
-            self._all_terminals().excess(self._n),
+            self._all_terminals().excess(self._n_nodes),
             self._cut,
-            self.get_grid_segments(np.arange(self._n)),
+            self.get_grid_segments(np.arange(self._n_nodes)),
         )
 
     def _all_terminals(self) -> Terminals:
-        """The terminal capacities of all nodes so far, in reverse."""
-        terminals = self._terminals = self._terminals or Terminals(self._dtype)
-        terminals.reserve(self._n)
-        if self._waiting:  # an interrupt left them
+        """Add the pending terminal edges, and return all nodes' terminal capacities in the reversed graph."""
+        if self._terminals is None:
+            self._terminals = Terminals(self._dtype)
+        terminals = self._terminals
+        terminals.reserve(self._n_nodes)
+        if self._waiting:  # Ctrl-C interrupted the last call
             terminals.add(*self._waiting)
         if self._singles:
             rows = np.array(self._singles, self._dtype).reshape(-1, 3)
@@ -245,16 +251,17 @@ class _FlowGraph:
         return terminals
 
     def _nodes(self, given: ArrayLike) -> Array:
+        """Check node numbers, and return them as int64. Negative ones are let through."""
         nodes = whole_array("nodeids", given).astype(np.int64, copy=False)
-        if nodes.max(initial=-1) >= self._n:
+        if nodes.max(initial=-1) >= self._n_nodes:
             raise self._no_node(nodes.max())
         return nodes
 
     def _no_node(self, node: int) -> RuntimeError:
-        return RuntimeError(f"node {node} is not in the graph, which has {self._n} nodes")
+        return RuntimeError(f"node {node} is not in the graph, which has {self._n_nodes} nodes")
 
     def _capacities(self, given: ArrayLike) -> Array:
-        """A copy in the graph's type. A graph of integers drops fractions."""
+        """Copy capacities into the graph's type. A graph of integers drops fractions."""
         array = real_array("a capacity", given)
         if self._number is int and array.size and not np.can_cast(array.dtype, np.int64):
             for extreme in (array.min().item(), array.max().item()):
@@ -264,7 +271,7 @@ class _FlowGraph:
 
 
 def _product(factors: Array, entry: Any) -> Array:
-    """The capacities for one entry of a structure."""
+    """Multiply the nodes' weights by one entry of a structure, without overflow."""
     if entry == 1:
         return factors
     if factors.dtype.kind == "i" and np.abs(factors * float(entry)).max(initial=0) >= _INT64_END:

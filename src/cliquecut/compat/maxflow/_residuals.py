@@ -11,17 +11,17 @@ from cliquecut.flow._small import SmallCut
 
 
 def residual_graph(edges: EdgeStore, excess: Array, cut: ExactCut | SmallCut | None, sides: Array) -> Any:
-    """What the flow of `cut` leaves of a graph, which may have grown since. Parallel arcs are merged.
+    """Subtract the flow of `cut` from a graph, which may have grown since. Parallel arcs are merged.
 
     Args:
         excess: (nodes,) each node's capacity to the sink, less that from the source.
-        cut: of the graph in reverse.
+        cut: the last cut, which was made on the reversed graph; or None.
         sides: (nodes,) bool, True on the sink's side.
     """
     import networkx
 
     arcs: dict[tuple[Any, Any], float] = defaultdict(int)
-    for batch in edges.all():
+    for batch in edges.batches():
         for tail, head, forward, backward in zip(*(each.tolist() for each in batch), strict=True):
             arcs[tail, head] += forward
             arcs[head, tail] += backward
@@ -33,7 +33,10 @@ def residual_graph(edges: EdgeStore, excess: Array, cut: ExactCut | SmallCut | N
             to_sink[tail] += flow
             to_sink[head] -= flow
     for node, amount in enumerate(to_sink):
-        arcs[(node, "t") if amount > 0 else ("s", node)] = abs(amount)
+        if amount > 0:
+            arcs[node, "t"] = amount
+        else:
+            arcs["s", node] = abs(amount)
     graph = networkx.DiGraph()
     graph.add_nodes_from(
         (node, {"segment": side}) for node, side in enumerate(sides.astype(np.int8).tolist())

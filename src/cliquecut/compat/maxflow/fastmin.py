@@ -38,22 +38,29 @@ __all__ = [
 def aexpansion_grid(
     unary: ArrayLike, binary: ArrayLike, max_cycles: int | None = None, labels: NDArray[Any] | None = None
 ) -> NDArray[Any]:
-    """Labels by α-expansion, with edges between the nearest neighbours along each axis.
+    """Label a grid by α-expansion, with edges between the nearest neighbours along each axis.
 
     Args:
         unary: (*shape, labels).
         binary: (labels, labels).
         max_cycles: the most sweeps over all labels; by default it runs until no move helps.
         labels: the start, which is changed in place and returned; by default the cheapest labels.
+
+    Returns:
+        (*shape) integer labels.
     """
-    return _minimised(unary, binary, max_cycles, labels, all_expansions)
+    return _minimise(unary, binary, max_cycles, labels, all_expansions)
 
 
 def abswap_grid(
     unary: ArrayLike, binary: ArrayLike, max_cycles: int | None = None, labels: NDArray[Any] | None = None
 ) -> NDArray[Any]:
-    """As `aexpansion_grid`, by α-β swaps."""
-    return _minimised(unary, binary, max_cycles, labels, _swaps)
+    """Label a grid by α-β swaps. The arguments are those of `aexpansion_grid`.
+
+    Returns:
+        (*shape) integer labels.
+    """
+    return _minimise(unary, binary, max_cycles, labels, _swaps)
 
 
 def aexpansion_grid_step(
@@ -88,12 +95,13 @@ def abswap_grid_step(
     alpha = _checked_label("alpha", alpha, len(table))
     beta = _checked_label("beta", beta, len(table))
     flat = labels.ravel()
+    # Swapping a label with itself leaves no choice, whereas `choices_of` would expand it.
     choices = choices_of(flat, alpha, beta) if alpha != beta else np.stack([flat, flat], axis=1)
     return _step(costs, table, labels, choices, (flat == alpha) | (flat == beta))
 
 
 def energy_of_grid_labeling(unary: ArrayLike, binary: ArrayLike, labels: ArrayLike) -> Any:
-    """The energy that the moves minimise, as an integer if the costs are integers."""
+    """Return the energy that the moves minimise, as an integer if the costs are integers."""
     costs, table = _checked_costs(unary, binary)
     energy = _energy(costs, table).model().energy(np.atleast_1d(labels)) if costs.size else 0
     return np.result_type(costs, table, np.int64).type(energy)
@@ -133,17 +141,17 @@ def _swaps(n_labels: int) -> Array:
 
 
 @functools.cache
-def _steps(n_axes: int) -> tuple[Step, ...]:
+def _axis_steps(n_axes: int) -> tuple[Step, ...]:
     return tuple(map(tuple, np.eye(n_axes, dtype=int).tolist()))
 
 
 def _energy(costs: Array, table: Array) -> PairEnergy:
     grid = np.atleast_2d(costs)
-    steps = _steps(grid.ndim - 1)
+    steps = _axis_steps(grid.ndim - 1)
     return PairEnergy(grid, table.T, steps, [1.0] * len(steps))
 
 
-def _minimised(
+def _minimise(
     unary: ArrayLike,
     binary: ArrayLike,
     max_cycles: int | None,
@@ -173,17 +181,22 @@ def _step(
     """
     is_whole = costs.dtype.kind != "f" and table.dtype.kind != "f"
     shape = labels.shape or (1,)
-    edges = np.concatenate([grid_edges(shape, step) for step in _steps(len(shape))])
+    edges = np.concatenate([grid_edges(shape, step) for step in _axis_steps(len(shape))])
     edges = edges[is_node[edges[:, 0]] | is_node[edges[:, 1]]]
     pixels = np.flatnonzero(is_node)
     unary = costs.reshape(-1, len(table))[pixels[:, None], choices[pixels]]
-    unary = unary.astype(np.int64) if is_whole else cost_array("the move's part of D", unary)
-    table = table.astype(np.int64) if is_whole else cost_array("V", table)
+    if is_whole:
+        unary = unary.astype(np.int64)
+        table = table.astype(np.int64)
+    else:
+        unary = cost_array("the move's part of D", unary)
+        table = cost_array("V", table)
     tables = move_tables(choices, edges, lambda earlier, later: table[later, earlier])
 
     # A pixel that is no node costs the same in either segment, so any node may stand for it: here the
     # edge's other end.
-    ends = (np.cumsum(is_node) - 1)[np.where(is_node[edges], edges, edges[:, ::-1])]
+    node_of_pixel = np.cumsum(is_node) - 1
+    ends = node_of_pixel[np.where(is_node[edges], edges, edges[:, ::-1])]
 
     def energy_of(segments: Array) -> Any:
         pairs = tables[np.arange(len(ends)), segments[ends[:, 0]], segments[ends[:, 1]]]
