@@ -25,21 +25,24 @@ def compile_kernels(as_json: Json = False) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except (OSError, RuntimeError) as error:
         raise ValueError(f"the kernel cache cannot be written ({error}); set NUMBA_CACHE_DIR") from None
-    began, before, console = time.perf_counter(), set(folder.iterdir()), Console(stderr=True)
-    workers = min(usable_cores(), len(EXERCISES))
-    with multiprocessing.get_context("spawn").Pool(workers, _start, (os.getpid(),)) as pool:
-        done = pool.imap_unordered(_run, range(len(EXERCISES)))
+    start_time = time.perf_counter()
+    old_files = set(folder.iterdir())
+    console = Console(stderr=True)
+    n_workers = min(usable_cores(), len(EXERCISES))
+    with multiprocessing.get_context("spawn").Pool(n_workers, _start_worker, (os.getpid(),)) as pool:
+        done = pool.imap_unordered(_run_exercise, range(len(EXERCISES)))
         for _ in track(done, "compiling", len(EXERCISES), console=console, disable=not console.is_terminal):
             pass
-    compiled, seconds = len(set(folder.iterdir()) - before), round(time.perf_counter() - began, 1)
-    report({"compiled": compiled, "time": seconds, "cache": folder}, as_json)
+    new_files = set(folder.iterdir()) - old_files
+    seconds = round(time.perf_counter() - start_time, 1)
+    report({"compiled": len(new_files), "time": seconds, "cache": folder}, as_json)
 
 
-def _start(parent: int) -> None:
+def _start_worker(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     silence_notice()
-    exit_with_parent(parent)
+    exit_with_parent(parent_pid)
 
 
-def _run(index: int) -> None:
+def _run_exercise(index: int) -> None:
     EXERCISES[index]()

@@ -25,14 +25,19 @@ from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
 from cliquecut.model.potentials._base import compile_potentials
 
-_SIDE = 36  # several chunks
-_LARGE_SIDE = 272  # zones, threads and float32 weights
-_PAIR, _TRIPLE, _SQUARE = [(0, 0), (0, 1)], [(0, 0), (0, 1), (0, 2)], [(0, 0), (0, 1), (1, 0), (1, 1)]
+# The sides of square grids, in variables.
+_SIDE = 36  # large enough to be split into several chunks
+_LARGE_SIDE = 272  # large enough to be solved in zones, on threads and with float32 weights
+_PAIR = [(0, 0), (0, 1)]
+_TRIPLE = [(0, 0), (0, 1), (0, 2)]
+_SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
 
 
 def _unary(side: int, n_labels: int, *, is_whole: bool, is_sparse: bool) -> Any:
+    """Make random unary costs for a square grid, as an array or as `Candidates`."""
     costs = np.random.default_rng(0).random((side, side, n_labels)) * 9
-    costs = costs.round() if is_whole else costs
+    if is_whole:
+        costs = costs.round()
     if not is_sparse:
         return costs
     variables, labels = np.indices((side**2, n_labels)).reshape(2, -1)
@@ -40,54 +45,56 @@ def _unary(side: int, n_labels: int, *, is_whole: bool, is_sparse: bool) -> Any:
 
 
 def _edges(side: int) -> Array:
-    """Those of a grid, in no order."""
+    """List the (n_edges, 2) edges of a square grid in random order, so that they are solved as a graph."""
     ids = np.arange(side**2).reshape(side, side)
     edges = np.concatenate([np.c_[each[:-1].ravel(), each[1:].ravel()] for each in (ids, ids.T)])
     return np.random.default_rng(0).permutation(edges)
 
 
 def _moves(is_whole: bool, is_sparse: bool, is_grid: bool) -> None:
+    """Run each move solver, and an edit, on models with each kind of term."""
+
     def model(n_labels: int, side: int = _SIDE) -> cc.Model:
+        unary = _unary(side, n_labels, is_whole=is_whole, is_sparse=is_sparse)
         on = cc.Stencil(_PAIR) if is_grid else _edges(side)
-        weights = np.full(side * (side - 1) * (1 if is_grid else 2), 2, np.float32)
-        return cc.Model(_unary(side, n_labels, is_whole=is_whole, is_sparse=is_sparse)).add(
-            cc.Potts(), on, weights
-        )
+        n_edges = side * (side - 1) * (1 if is_grid else 2)
+        return cc.Model(unary).add(cc.Potts(), on, np.full(n_edges, 2, np.float32))
 
     rng = np.random.default_rng(0)
-    pairs, triples = (
-        (cc.Stencil(_PAIR) if is_grid else _edges(_SIDE)[: _SIDE * (_SIDE - 1)]),
-        cc.Stencil(_TRIPLE),
-    )
+    n_pairs = _SIDE * (_SIDE - 1)
+    pairs = cc.Stencil(_PAIR) if is_grid else _edges(_SIDE)[:n_pairs]
+    regions = cc.Regions(np.arange(_SIDE**2).reshape(_SIDE, _SIDE) // 50)
     for n_labels in (2, 3):
-        tables = cc.Tables(rng.integers(4, size=(_SIDE * (_SIDE - 1), n_labels, n_labels)))
+        label_costs = cc.LabelCosts(np.full(n_labels, 900))
         terms: list[tuple[Any, ...]] = [
-            (tables, pairs),
+            (cc.Tables(rng.integers(4, size=(n_pairs, n_labels, n_labels))), pairs),
             (cc.Table(np.arange(n_labels)), np.zeros((1, 1), int)),
-            (cc.Curvature(2), triples),
+            (cc.Curvature(2), cc.Stencil(_TRIPLE)),
             (cc.Potts(), cc.Stencil(_SQUARE)),
-            (cc.RobustPn(0.5), cc.Regions(np.arange(_SIDE**2).reshape(_SIDE, _SIDE) // 50)),
-            (cc.LabelCosts(np.full(n_labels, 900)),),
+            (cc.RobustPn(0.5), regions),
+            (label_costs,),
         ]
-        plain = [model(n_labels, side) for side in (4, _SIDE, _LARGE_SIDE)]
-        plain.append(model(n_labels).add(cc.Potts(), pairs, -3).add(*terms[-1]))
-        for each in plain + [model(n_labels).add(*term) for term in terms]:
+        models = [model(n_labels, side) for side in (4, _SIDE, _LARGE_SIDE)]
+        models.append(model(n_labels).add(cc.Potts(), pairs, -3).add(label_costs))
+        models.extend(model(n_labels).add(*term) for term in terms)
+        for each in models:
             proposals = [np.zeros(each.shape, int)]
             for method in ("swap", cc.SoSPD(proposals=proposals), cc.Fusion(proposals=proposals)):
                 cc.solve(each, method, threads=2)
-            live = cc.Incremental(each, "expansion")
-            live.solve()
-            live.fix((0, 0), 1)
-            live.solve()
+            incremental = cc.Incremental(each, "expansion")
+            incremental.solve()
+            incremental.fix((0, 0), 1)
+            incremental.solve()
 
 
-def _pushes(is_whole: bool, is_grid: bool) -> None:
-    """Left to themselves, augmenting paths give way to push-relabel only on large networks."""
+def _push_relabel(is_whole: bool, is_grid: bool) -> None:
+    """Force push-relabel, which otherwise takes over from augmenting paths only on large networks."""
     with mock.patch.object(Cut, "patience", return_value=0):
         _moves(is_whole, False, is_grid)
 
 
 def _proposals(is_sparse: bool) -> None:
+    """Run SoSPD with each kind of proposal and each upper bound."""
     model = cc.Model(_unary(5, 4, is_whole=False, is_sparse=is_sparse))
     model.add(cc.FieldOfExperts(np.eye(4), np.ones(4)), cc.Stencil(_SQUARE), 9)
     model.add(cc.TruncatedQuadratic(4), cc.Neighbors(4))
@@ -97,7 +104,8 @@ def _proposals(is_sparse: bool) -> None:
         cc.solve(model, cc.SoSPD(bound=bound, guaranteed=True))
 
 
-def _bounds() -> None:
+def _other_solvers() -> None:
+    """Run message passing, annealing, and the default method's solvers for special structures."""
     rng = np.random.default_rng(0)
     for potential in (cc.Potts(), cc.TruncatedLinear(2), cc.Table(rng.random((4, 4)))):
         model = cc.Model(rng.random((7, 7, 4))).add(potential, cc.Neighbors(8), -1)
@@ -108,16 +116,18 @@ def _bounds() -> None:
 
 
 def _dtypes() -> None:
+    """Solve a large model with unary costs of each dtype."""
     for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
         cc.solve(cc.Model(np.zeros((2**19 + 1, 2), dtype)))
 
 
-def _bare_arrays() -> None:
+def _small_arrays() -> None:
+    """Make the moves that `compat` runs on small arrays without a `Model`."""
     gco.cut_simple(_unary(4, 3, is_whole=True, is_sparse=False), 1 - np.eye(3))
 
 
 def _graphs(number: type) -> None:
-    """PyMaxflow's graphs: small, on a grid and listed, with faint edges that take a second round."""
+    """Cut PyMaxflow's graphs: small, on a grid and listed, with tiny capacities that need a second round."""
     for layout in ("small", "grid", "listed"):
         graph = maxflow.Graph[number]()
         nodes = graph.add_grid_nodes((4, 4))
@@ -131,6 +141,7 @@ def _graphs(number: type) -> None:
 
 
 def _files() -> None:
+    """Write and read each model format, and compile the built-in potentials."""
     with tempfile.TemporaryDirectory() as folder:
         for name in ("model.uai", "model.h5"):
             cc.write(cc.Model(np.eye(2)).add(cc.Potts(), [(0, 1)]), Path(folder, name))
@@ -138,15 +149,15 @@ def _files() -> None:
     compile_potentials()
 
 
-# Unlike jobs come first, so that workers seldom compile the same kernel at once.
+# Dissimilar jobs come first, so that workers seldom compile the same kernel at once.
 EXERCISES: list[Callable[[], None]] = [
-    _bounds,
+    _other_solvers,
     partial(_proposals, False),
     _dtypes,
     *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
-    *(partial(_pushes, *each) for each in itertools.product((False, True), repeat=2)),
+    *(partial(_push_relabel, *each) for each in itertools.product((False, True), repeat=2)),
     partial(_proposals, True),
-    _bare_arrays,
+    _small_arrays,
     _files,
     partial(_graphs, int),
     partial(_graphs, float),
