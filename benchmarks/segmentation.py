@@ -11,7 +11,7 @@ from benchmarks.measure import header, row
 from cliquecut._host import usable_cores
 from cliquecut.vision._class_tables import read_label_sets
 from cliquecut.vision.segmenting._accuracy import gain_interval, mean_iou
-from cliquecut.vision.segmenting._fit import BEST_SCORE_ALONE, chosen, cross_validated
+from cliquecut.vision.segmenting._fit import BEST_SCORE_ALONE, choose_settings, cross_validate
 from cliquecut.vision.segmenting._scene import Settings
 from cliquecut.vision.segmenting._trials import Trials, checked_example
 
@@ -61,9 +61,9 @@ def run(problems):
             time.perf_counter(),
         )
         start = replace(plain, cooccurrence=cost)
-        best, seconds = chosen(trials, start), time.perf_counter() - began
-        alone, default = trials.of(BEST_SCORE_ALONE, start)
-        without, both = cross_validated(trials, plain), cross_validated(trials, start)
+        best, seconds = choose_settings(trials, start), time.perf_counter() - began
+        alone, default = trials.overlaps(BEST_SCORE_ALONE, start)
+        without, both = cross_validate(trials, plain), cross_validate(trials, start)
         ious = [f"{mean_iou(each):.1f}" for each in (alone, default, without, both)]
         gains = _gain(without, default), _gain(both, default), _gain(both, without)
         row(scores, *ious[:3], gains[0], ious[3], *gains[1:], f"{seconds:.0f}")

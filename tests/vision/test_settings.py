@@ -135,7 +135,7 @@ def test_fit_keeps_smoothing_that_helps_on_any_number_of_cores(monkeypatch):
     examples, unseen = [blobs(seed) for seed in range(3)], [blobs(9), blobs(10)]
     settings = vision.fit(examples, kind="logits", threads=1)
     assert mean_iou(unseen, **settings) > mean_iou(unseen) - 0.5 > mean_iou(unseen, smoothness=0) + 20
-    monkeypatch.setattr("cliquecut.vision.segmenting._trials._QUICK", 0)
+    monkeypatch.setattr("cliquecut.vision.segmenting._trials._MAX_SERIAL_COSTS", 0)
     assert vision.fit(examples, kind="logits", threads=2) == settings
 
 

@@ -12,7 +12,7 @@ from cliquecut.cli._compile import compile_kernels
 from cliquecut.cli._fitting import fit
 from cliquecut.cli._images import demo, denoise, stereo
 from cliquecut.cli._learning import learn
-from cliquecut.cli._output import printable
+from cliquecut.cli._output import INTERRUPTED_STATUS, printable
 from cliquecut.cli._scribbling import scribble
 from cliquecut.cli._segmenting import segment
 from cliquecut.cli._solving import solve
@@ -40,20 +40,23 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. Any fault of the input is one line on stderr and a non-zero exit status."""
+    """Run a command, and return its exit status. Any fault of the input is one line on stderr."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a letter of a class or file name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _app(arguments, prog_name="cliquecut", standalone_mode=False) or 0
     except (KeyboardInterrupt, typer.Abort):
-        return 130
+        return INTERRUPTED_STATUS
     except OSError as error:
-        message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = 1
     except (ValueError, TypeError, MemoryError, JitDisabled) as error:
-        message, status = str(error) or "out of memory", 1
+        message = str(error) or "out of memory"
+        status = 1
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer's usage errors have no public base class
             raise
-        message, status = error.format_message(), 2
+        message = error.format_message()
+        status = 2
     print(f"cliquecut: error: {printable(' '.join(message.split()))}", file=sys.stderr)
     return status

@@ -33,5 +33,8 @@ AxisOrder = Annotated[
 Overlay = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the labels on the image.")]
 
 
-def ignored(ignore: list[int] | None, names: list[str] | None) -> list[int]:
-    return ignore or ([] if names is not None and len(names) > 255 else [255])
+def values_to_ignore(ignore: list[int] | None, names: list[str] | None) -> list[int]:
+    """Return the values of a label map that mean unlabelled: by default 255, unless that is a class."""
+    if ignore:
+        return ignore
+    return [] if names is not None and len(names) > 255 else [255]

@@ -11,16 +11,16 @@ from cliquecut.cli._output import (
     Json,
     TimeLimit,
     check_output,
+    keep_output_on_interrupt,
     new_job,
     output_option,
     report_job,
-    surviving_interrupt,
     warnings_as_notes,
     write_figure,
 )
 from cliquecut.vision._demo import demo_report, run_demo
 from cliquecut.vision._denoise import run_denoise
-from cliquecut.vision._images import PICTURES, TIFF, check_holds, read_image, write_image
+from cliquecut.vision._images import PICTURES, TIFF, check_format_holds, read_image, write_image
 from cliquecut.vision._plots import disparity_picture
 from cliquecut.vision._stereo import run_stereo
 
@@ -32,7 +32,7 @@ def demo(
     """Match a stereo pair and draw the result. The error is the share of pixels off by more than 1."""
     check_output(output, FIGURES)
     job = new_job(None)
-    with surviving_interrupt(job):
+    with keep_output_on_interrupt(job):
         run_demo(job)
     figure, errors = demo_report(job)
     write_figure(output, figure)
@@ -53,14 +53,14 @@ def stereo(
     """Find the disparity of each pixel of the left image, under a curvature prior."""
     check_output(output, (".npy", ".pfm", *PICTURES), (left, right))
     job = new_job(time_limit)
-    with surviving_interrupt(job), warnings_as_notes():
+    with keep_output_on_interrupt(job), warnings_as_notes():
         run_stereo(job, read_image(left), read_image(right), max_disparity, min_disparity)
     assert job.output is not None
-    as_numbers = output.suffix.lower() in (".npy", ".pfm", *TIFF)
+    pixels = job.output
+    if output.suffix.lower() not in (".npy", ".pfm", *TIFF):
+        pixels = disparity_picture(pixels, min_disparity, max_disparity)
     with replacing(output) as draft:
-        write_image(
-            draft, job.output if as_numbers else disparity_picture(job.output, min_disparity, max_disparity)
-        )
+        write_image(draft, pixels)
     report_job(job, as_json, output=output)
 
 
@@ -75,9 +75,10 @@ def denoise(
 ) -> None:
     """Remove Gaussian noise, under a Field of Experts prior."""
     check_output(output, (".npy", *PICTURES), (image,))
-    job, noisy = new_job(time_limit), read_image(image)
-    check_holds(output, noisy)
-    with surviving_interrupt(job):
+    job = new_job(time_limit)
+    noisy = read_image(image)
+    check_format_holds(output, noisy)
+    with keep_output_on_interrupt(job):
         run_denoise(job, noisy, sigma)
     assert job.output is not None
     with replacing(output) as draft:

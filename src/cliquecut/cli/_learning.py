@@ -7,13 +7,17 @@ import numpy as np
 import typer
 
 import cliquecut as cc
-from cliquecut.cli._class_options import ClassFile, Ignore, ignored
+from cliquecut.cli._class_options import ClassFile, Ignore, values_to_ignore
 from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report, write_figure
 from cliquecut.model.label_sets._learning import STRENGTH
-from cliquecut.vision._class_tables import positions, read_label_sets, write_cooccurrence
-from cliquecut.vision._colour_tables import read_classes
+from cliquecut.vision._arrays import Array
+from cliquecut.vision._class_tables import match_names, read_label_sets, write_cooccurrence
+from cliquecut.vision._colour_tables import Classes, read_classes
 from cliquecut.vision._images import LABEL_MAPS, files_in, read_label_map
 from cliquecut.vision._plots import heat_map
+
+# A round limit. A larger value in a label map, such as 65535, is far more likely to mean unlabelled.
+_MAX_CLASSES = 4096
 
 
 def learn(
@@ -34,19 +38,14 @@ def learn(
     if len(sources) == 1 and sources[0].suffix.lower() in (".csv", ".tsv", ".txt"):
         files = sources
         sets, columns = read_label_sets(sources[0])
-        sets = sets if names is None else sets[:, positions(columns, names, str(sources[0]), str(classes))]
-        names = names or columns
+        if names is None:
+            names = columns
+        else:
+            sets = sets[:, match_names(columns, names, str(sources[0]), str(classes))]
     else:
         files = [file for source in sources for file in files_in(source, LABEL_MAPS, "label maps")]
-        skipped = ignored(ignore, names)
-        used = [np.setdiff1d(read_label_map(file, table), skipped) for file in files]
-        count = max(int(labels.max(initial=0)) for labels in used) + 1 if names is None else len(names)
-        for file, labels in zip(files, used, strict=True):
-            if labels.max(initial=0) >= min(count, 4096):
-                raise ValueError(
-                    f"{file} holds {labels.max()}, which is no class; if it means unlabelled, use --ignore"
-                )
-        sets, names = cc.label_sets_of(used, count), names or [str(label) for label in range(count)]
+        sets = _label_sets_of_maps(files, table, values_to_ignore(ignore, names))
+        names = names or [str(label) for label in range(sets.shape[1])]
     cost = cc.learn_cooccurrence(sets, strength=strength)
     if plot is not None:
         check_output(plot, FIGURES, files)
@@ -54,3 +53,14 @@ def learn(
     write_cooccurrence(output, cost, names)
     unseen = [names[label] for label in np.flatnonzero(sets.sum(axis=0) == 0)]
     report({"examples": len(sets), "classes": len(names), "never_seen": unseen, "output": output}, as_json)
+
+
+def _label_sets_of_maps(files: list[Path], table: Classes | None, ignored: list[int]) -> Array:
+    """Read label maps, and return which classes occur in each, as (n_files, n_classes) bool."""
+    used = [np.setdiff1d(read_label_map(file, table), ignored) for file in files]
+    highest = [int(labels.max(initial=0)) for labels in used]
+    n_classes = max(highest) + 1 if table is None else len(table.names)
+    for file, label in zip(files, highest, strict=True):
+        if label >= min(n_classes, _MAX_CLASSES):
+            raise ValueError(f"{file} holds {label}, which is no class; if it means unlabelled, use --ignore")
+    return cc.label_sets_of(used, n_classes)

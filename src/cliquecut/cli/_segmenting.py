@@ -17,6 +17,7 @@ from cliquecut.cli._class_options import (
     Spacing,
     Stretch,
 )
+from cliquecut.cli._input_image import LABEL_OUTPUTS, InputImage, check_holds_labels
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -26,18 +27,19 @@ from cliquecut.cli._output import (
     new_job,
     output_option,
     report_job,
+    write_figure,
 )
-from cliquecut.cli._subject import LABEL_OUTPUTS, Subject, check_holds_labels, draw_overlay
-from cliquecut.vision._class_tables import positions, read_cooccurrence
+from cliquecut.vision._arrays import Array
+from cliquecut.vision._class_tables import match_names, read_cooccurrence
 from cliquecut.vision._colour_tables import read_classes
 from cliquecut.vision._images import read_image, read_label_map
-from cliquecut.vision._job import Array
-from cliquecut.vision.segmenting._layout import misfit
+from cliquecut.vision._plots import overlay_figure
+from cliquecut.vision.segmenting._layout import best_match
 from cliquecut.vision.segmenting._scene import Scene, Settings
-from cliquecut.vision.segmenting._settings_file import READING, Fitted, read_settings
+from cliquecut.vision.segmenting._settings_file import INPUT_OPTIONS, StoredSettings, read_settings
 
 
-def _weight(help_text: str) -> Any:
+def _weight_option(help_text: str) -> Any:
     return typer.Option(metavar="W", help=help_text)
 
 
@@ -51,7 +53,9 @@ def segment(
     classes: ClassFile = None,
     class_axis: ClassAxis = None,
     kind: Kind = None,
-    smoothness: Annotated[float | None, _weight("Multiplies the cost of a boundary. [default: 1]")] = None,
+    smoothness: Annotated[
+        float | None, _weight_option("Multiplies the cost of a boundary. [default: 1]")
+    ] = None,
     superpixels: Annotated[
         int | None, typer.Option(metavar="N", help="Ask about N superpixels to agree.")
     ] = None,
@@ -62,10 +66,12 @@ def segment(
     settings: Annotated[
         Path | None, typer.Option(metavar="JSON", help="From 'cliquecut fit'. Other options override it.")
     ] = None,
-    colour: Annotated[float | None, _weight("Of the image's own colour model. [default: 0]")] = None,
-    strength: Annotated[float | None, _weight("Multiplies the co-occurrence costs. [default: 1]")] = None,
+    colour: Annotated[float | None, _weight_option("Of the image's own colour model. [default: 0]")] = None,
+    strength: Annotated[
+        float | None, _weight_option("Multiplies the co-occurrence costs. [default: 1]")
+    ] = None,
     separation: Annotated[
-        float | None, _weight("The extra cost of a boundary between classes that never go together.")
+        float | None, _weight_option("The extra cost of a boundary between classes that never go together.")
     ] = None,
     presence: Annotated[
         Path | None, typer.Option(metavar="NPY", help="For each class, the probability that it occurs.")
@@ -83,17 +89,22 @@ def segment(
     if overlay is not None:
         check_output(overlay, FIGURES, (*inputs, output))
     job = new_job(time_limit, threads)
-    keywords, names = _stored(settings, cooccurrence, classes)
-    given = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
-    options = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
-    keywords |= {key: value for key, value in (given | options).items() if value is not None}
-    reading = {key: keywords.pop(key, None) for key in READING}
+
+    # Options override the file of settings.
+    keywords, names = _read_stored_settings(settings, cooccurrence, classes)
+    weights = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
+    others = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
+    keywords |= {key: value for key, value in (weights | others).items() if value is not None}
+    input_options = {key: keywords.pop(key, None) for key in INPUT_OPTIONS}
+    input_options["stretch"] = stretch or input_options["stretch"]
 
     values = read_image(scores, keep_axes=True)
-    subject = Subject(image, scores, axes, lambda pixels: misfit(values, pixels, reading["class_axis"]))
-    reading |= {"spacing": subject.spacing(reading["spacing"]), "stretch": stretch or reading["stretch"]}
-    inside = None if mask is None else subject.aligned(mask, read_label_map(mask))
-    scene = Scene(values, subject.pixels, mask=inside, **reading)
+    input_image = InputImage(
+        image, scores, axes, lambda pixels: best_match(values, pixels, input_options["class_axis"])
+    )
+    input_options["spacing"] = input_image.spacing(input_options["spacing"])
+    inside = None if mask is None else input_image.aligned(mask, read_label_map(mask))
+    scene = Scene(values, input_image.pixels, mask=inside, **input_options)
     names = names or [str(label) for label in range(scene.n_classes)]
     if len(names) != scene.n_classes:
         source = classes or cooccurrence or settings
@@ -102,27 +113,35 @@ def segment(
 
     model = scene.model(Settings(**keywords), None if presence is None else read_image(presence))
     labels = job.solve(model, "expansion")
-    subject.write(output, labels, len(names), reading["spacing"])
-    draw_overlay(overlay, scene.guide, labels, names)
-    report_job(job, as_json, **_changes(scene.unary.argmin(axis=-1), labels, names), output=output)
+    input_image.write_labels(output, labels, len(names), input_options["spacing"])
+    if overlay is not None:
+        write_figure(overlay, overlay_figure(scene.guide, labels, names))
+    changes = _summarise_changes(scene.unary.argmin(axis=-1), labels, names)
+    report_job(job, as_json, **changes, output=output)
 
 
-def _stored(settings: Path | None, cooccurrence: Path | None, classes: Path | None) -> Fitted:
-    """What the files say. Costs are matched with a list of classes by name."""
-    keywords, fitted_names = Fitted({}, None) if settings is None else read_settings(settings)
+def _read_stored_settings(
+    settings: Path | None, cooccurrence: Path | None, classes: Path | None
+) -> StoredSettings:
+    """Combine the three optional files. Co-occurrence costs are put in the order of the list of classes."""
+    keywords, fitted_names = StoredSettings({}, None) if settings is None else read_settings(settings)
     names = fitted_names if classes is None else read_classes(classes).names
+    fitted_cost = keywords.get("cooccurrence")
     if cooccurrence is not None:
         keywords["cooccurrence"], names = read_cooccurrence(cooccurrence, names)
-    elif (cost := keywords.get("cooccurrence")) and names and fitted_names:
-        order = positions(fitted_names, names, str(settings), str(classes))
-        keywords["cooccurrence"] = cc.Cooccurrence(cost.pairs[np.ix_(order, order)], cost.singles[order])
-    return Fitted(keywords, names)
+    elif fitted_cost and names and fitted_names:
+        order = match_names(fitted_names, names, str(settings), str(classes))
+        pairs = fitted_cost.pairs[np.ix_(order, order)]
+        keywords["cooccurrence"] = cc.Cooccurrence(pairs, fitted_cost.singles[order])
+    return StoredSettings(keywords, names)
 
 
-def _changes(best: Array, labels: Array, names: list[str]) -> dict[str, Any]:
-    """Against the best score alone."""
-    before, after = best[labels >= 0], labels[labels >= 0]
-    was_used, is_used = (np.bincount(each, minlength=len(names)) > 0 for each in (before, after))
+def _summarise_changes(best_scoring: Array, labels: Array, names: list[str]) -> dict[str, Any]:
+    """Compare the labels with each pixel's best-scoring class, inside the mask."""
+    before = best_scoring[labels >= 0]
+    after = labels[labels >= 0]
+    was_used = np.bincount(before, minlength=len(names)) > 0
+    is_used = np.bincount(after, minlength=len(names)) > 0
     return {
         "classes": [names[label] for label in np.flatnonzero(is_used)],
         "changed_percent": round(100 * np.count_nonzero(before != after) / max(1, len(after)), 2),

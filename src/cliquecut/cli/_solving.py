@@ -24,10 +24,17 @@ from cliquecut.io._uai import write_result
 from cliquecut.vision._images import write_image
 from cliquecut.vision._plots import history_figure
 
+# The most labels that the plain summary prints: about one line.
+_MAX_PRINTED_LABELS = 30
+
 
 def _evidence_beside(file: Path) -> Path | None:
-    names = (file, file.with_suffix(""), file.with_suffix("").with_suffix(""))
-    return next((path for name in names if (path := Path(f"{name}.evid")).is_file()), None)
+    """Find the evidence file that goes with a model: its name, less up to two endings, plus `.evid`."""
+    for name in (file, file.with_suffix(""), file.with_suffix("").with_suffix("")):
+        path = Path(f"{name}.evid")
+        if path.is_file():
+            return path
+    return None
 
 
 def solve(
@@ -70,8 +77,9 @@ def solve(
         if not hasattr(interrupt, "result"):
             raise
         result = interrupt.result
-    if evidence is None and (unused := _evidence_beside(file)):
-        note(f"{unused} was not applied; pass it with --evidence")
+    unused_evidence = _evidence_beside(file) if evidence is None else None
+    if unused_evidence is not None:
+        note(f"{unused_evidence} was not applied; pass it with --evidence")
     if output is not None and output.suffix.lower() == ".npy":
         with replacing(output) as draft:
             write_image(draft, result.labels)
@@ -80,8 +88,12 @@ def solve(
     if plot is not None:
         write_figure(plot, history_figure(result))
     summary = {name: getattr(result, name) for name in ("status", "energy", "lower_bound", "gap", "method")}
+    summary["time"] = round(result.time, 3)
     labels = result.labels.tolist()
-    shown = (
-        labels if as_json else " ".join(map(str, labels[:30])) + " ... (-o writes all)" * (len(labels) > 30)
-    )
-    report({**summary, "time": round(result.time, 3), "labels": shown}, as_json)
+    summary["labels"] = labels if as_json else _abbreviated(labels)
+    report(summary, as_json)
+
+
+def _abbreviated(labels: list[int]) -> str:
+    text = " ".join(map(str, labels[:_MAX_PRINTED_LABELS]))
+    return text if len(labels) <= _MAX_PRINTED_LABELS else f"{text} ... (-o writes all)"

@@ -1,6 +1,7 @@
 """Denoising under a Field of Experts prior."""
 
 import itertools
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 import cliquecut as cc
 from cliquecut._checks import number, real_array
 from cliquecut._tiles import tiles
-from cliquecut.vision._job import Array, Job, byte_range, colours, image_array
+from cliquecut.vision._arrays import Array, byte_scale, image_array, without_alpha
+from cliquecut.vision._job import Job
 
 # Stefan Roth's 2×2 experts, learned on grey levels 0 to 255.
 _PATCH = ((0, 0), (1, 0), (0, 1), (1, 1))
@@ -18,43 +20,61 @@ _FILTERS = (
     (0.0492112815304123, -0.0307820846538285, -0.123247230948424, 0.104812330861557),
     (0.0562633568728865, 0.0152832583489560, -0.0576215592718086, -0.0139673758425540),
 )
-# The most probable image under the full prior is too smooth to be the closest to the truth.
+# The factor on the prior, chosen by hand. At 1 the most probable image is smoother than the true one.
 _PRIOR_WEIGHT = 0.65
-# 256 costs a pixel are much memory, so large images are solved in overlapping tiles.
-_TILE, _MARGIN = 512, 16
+# The largest side of a tile that is solved at once, in pixels. Its float32 unary costs take 256 MiB.
+_TILE = 512
+# The pixels by which a tile is extended on each side, so that no seam shows. A round choice.
+_MARGIN = 16
 
 
 def denoise(
     image: ArrayLike, sigma: float, *, time_limit: float | None = None, progress: bool = False
 ) -> Array:
-    """Remove Gaussian noise. The result has the image's shape and dtype, and alpha is left as it is.
+    """Remove Gaussian noise from an image, under a Field of Experts prior.
 
     Args:
         image: (height, width), or with 1 to 4 channels first or last. Each colour is denoised by itself.
         sigma: the noise's standard deviation, in the units of the image's values.
         time_limit: seconds for solving.
         progress: show a progress bar.
+
+    Returns:
+        An array of the image's shape and dtype. Alpha is left as it is.
+
+    Examples:
+        >>> noisy = np.random.default_rng(0).normal(128, 10, (12, 12)).astype(np.uint8)
+        >>> clean = vision.denoise(noisy, sigma=10)
+        >>> clean.dtype, bool(clean.std() < noisy.std())
+        (dtype('uint8'), True)
+
+    References:
+        S. Roth and M. J. Black, "Fields of Experts", IJCV 2009.
     """
     return run_denoise(Job(time_limit, progress), image, sigma)
 
 
 def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
+    """Denoise each channel of each tile in turn, with 256 grey levels as the labels."""
     if not number("sigma", sigma) > 0:
         raise ValueError(f"sigma is {sigma}; expected a positive number")
-    noisy = image_array("image", image)
-    black, step = byte_range(colours(noisy))
-    limits = (0, 255) if noisy.dtype == np.uint8 else (colours(noisy).min(), colours(noisy).max())
+    noisy = without_alpha(image_array("image", image))
+    black, step = byte_scale(noisy)
+    limits = (0, 255) if noisy.dtype == np.uint8 else (noisy.min(), noisy.max())
+    sigma_in_levels = min(max(sigma / step, 1e-6), 1e6)  # the bounds keep the costs within float32
     output = np.array(real_array("image", image))
-    clean = image_array("image", output)
-    cuts = (np.linspace(0, n, -(-n // _TILE) + 1).astype(int).tolist() for n in noisy.shape[:2])
-    pieces = list(itertools.product(tiles(cuts), range(colours(noisy).shape[2])))
+    clean = image_array("image", output)  # a view, with the channels last
+
+    borders = (np.linspace(0, n, math.ceil(n / _TILE) + 1).astype(int).tolist() for n in noisy.shape[:2])
+    pieces = list(itertools.product(tiles(borders), range(noisy.shape[2])))
     for index, (tile, channel) in enumerate(pieces):
         if job.interrupted:
             break
         values = noisy[..., channel][tile.window(_MARGIN)].astype(np.float64)
-        levels = np.rint((values - black) / step).clip(0, 255)  # a pixel beyond keeps its excess
-        model = _model(levels, min(max(sigma / step, 1e-6), 1e6))
+        levels = np.rint((values - black) / step).clip(0, 255)
+        model = _model(levels, sigma_in_levels)
         labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(pieces) - index))
+        # Apply only the change, so that a value between two levels or beyond them keeps its offset.
         values += (labels - levels) * step
         if noisy.dtype.kind != "f":
             values = np.rint(values).clip(*limits)
@@ -63,6 +83,7 @@ def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
 
 
 def _model(levels: Array, sigma: float) -> cc.Model:
+    """Build the posterior energy for (height, width) noisy grey levels from 0 to 255."""
     grey = np.arange(256)
     costs = ((grey[:, None] - grey) ** 2 / (2 * sigma**2)).astype(np.float32)
     model = cc.Model(costs[levels.astype(np.intp)])

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from cliquecut._memory import spare_bytes
-from cliquecut.vision._job import Array
+from cliquecut.vision._arrays import Array
 
 NIFTI = (".nii", ".nii.gz")
+# How far apart two volumes' corners may lie, in voxel diagonals. A round choice that allows for resampling.
+_CORNER_TOLERANCE = 1.5
 
 
 def is_nifti(path: Path) -> bool:
@@ -22,53 +24,59 @@ def _load(path: Path) -> Any:
 
 
 def read_nifti(path: Path) -> Array:
-    """With the file's slope and intercept applied."""
+    """Read the voxels, with the file's slope and intercept applied. RGB becomes a last axis."""
     from numpy.lib.recfunctions import structured_to_unstructured
 
     proxy = _load(path).dataobj
     is_scaled = (proxy.slope, proxy.inter) != (1, 0)
-    spare_bytes(
-        2 * np.prod(proxy.shape, dtype=float) * (8 if is_scaled else proxy.dtype.itemsize),
-        0,
-        "decoding it",
-        "cut out a part",
-    )
+    bytes_per_voxel = 8 if is_scaled else proxy.dtype.itemsize
+    spare_bytes(2 * np.prod(proxy.shape, dtype=float) * bytes_per_voxel, 0, "decoding it", "cut out a part")
     voxels = np.asarray(proxy)
-    return np.asarray(structured_to_unstructured(voxels)) if voxels.dtype.names else voxels  # RGB
+    return np.asarray(structured_to_unstructured(voxels)) if voxels.dtype.names else voxels
 
 
 def nifti_spacing(path: Path) -> Array:
-    """The size of a voxel along each of the file's axes of space."""
+    """Return the size of a voxel along each of the file's axes of space."""
     return np.array(_load(path).header.get_zooms()[:3], float)
 
 
-def check_same_place(path: Path, image: Path) -> None:
-    """Raise unless both files cover the same part of space the same way round, or `path` does not say."""
-    own, other = _load(path), _load(image)
-    if np.array_equal(own.affine, np.eye(4)) or not (own.header["qform_code"] or own.header["sform_code"]):
+def check_same_place(path: Path, reference_path: Path) -> None:
+    """Raise unless both files cover the same space in the same orientation, or `path` has no geometry."""
+    volume = _load(path)
+    reference = _load(reference_path)
+    has_transform = volume.header["qform_code"] or volume.header["sform_code"]
+    if not has_transform or np.array_equal(volume.affine, np.eye(4)):
         return
-    apart = np.linalg.norm(_corners(own) - _corners(other), axis=0).max()
-    if apart > 1.5 * np.linalg.norm(own.affine[:3, :3]):
-        raise ValueError(f"{path} and {image} differ in place or orientation; resample one to the other")
+    distance = np.linalg.norm(_corners(volume) - _corners(reference), axis=0).max()
+    voxel_diagonal = np.linalg.norm(volume.affine[:3, :3])
+    if distance > _CORNER_TOLERANCE * voxel_diagonal:
+        raise ValueError(
+            f"{path} and {reference_path} differ in place or orientation; resample one to the other"
+        )
 
 
-def _corners(image: Any) -> Array:
-    sizes = np.array([*image.shape, 1][:3])
-    return np.asarray(image.affine @ np.vstack([np.c_[np.zeros(3), np.diag(sizes)] - 0.5, np.ones(4)]))
+def _corners(volume: Any) -> Array:
+    """Return a volume's first corner and the three next to it, as (4, 4) homogeneous world columns."""
+    sizes = np.array([*volume.shape, 1][:3])
+    in_voxels = np.column_stack([np.zeros(3), np.diag(sizes)]) - 0.5
+    return np.asarray(volume.affine @ np.vstack([in_voxels, np.ones(4)]))
 
 
 def write_nifti(path: Path, labels: Array, like: Path | None, spacing: Array | None) -> None:
-    """Labels with the affines and units of the file `like`; without one, with that spacing."""
+    """Write labels with the affines and units of the file `like` or, if that is None, with this spacing."""
     import nibabel
 
     if like is None:
-        lengths = [*([] if spacing is None else spacing), 1, 1, 1][:3]
-        image = nibabel.Nifti1Image(labels, np.diag([*lengths, 1]))
+        diagonal = np.ones(4)
+        if spacing is not None:
+            diagonal[: len(spacing)] = spacing
+        image = nibabel.Nifti1Image(labels, np.diag(diagonal))
     else:
         source = _load(like)
-        image = type(source)(
-            labels.reshape(source.shape[:3]), source.affine, source.header, dtype=labels.dtype
-        )
-        image.header["cal_min"] = image.header["cal_max"] = 0  # the image's window would hide the labels
+        voxels = labels.reshape(source.shape[:3])
+        image = type(source)(voxels, source.affine, source.header, dtype=labels.dtype)
+        # The image's display window would hide the labels.
+        image.header["cal_min"] = 0
+        image.header["cal_max"] = 0
     image.header.set_intent("label")
     nibabel.save(image, path)

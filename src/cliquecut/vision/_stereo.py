@@ -1,4 +1,9 @@
-"""Stereo matching under a curvature prior."""
+"""Stereo matching under a curvature prior.
+
+1. α-expansion with a first-order prior gives each view whole disparities.
+2. Pixels on which the two views disagree count as occluded.
+3. Planar proposals are fused into the left view under a second-order prior, at sub-pixel disparities.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,20 +12,29 @@ import cliquecut as cc
 from cliquecut._checks import integer
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
+from cliquecut.vision._arrays import MAX_COSTS, Array, byte_scale, image_array, without_alpha
 from cliquecut.vision._disparity_range import check_range
-from cliquecut.vision._job import MAX_COSTS, Array, Job, byte_range, colours, image_array
-from cliquecut.vision._matching import interpolated, matching_cost, seen_from_right
-from cliquecut.vision._occlusion import consistent, filled_from_behind
+from cliquecut.vision._job import Job
+from cliquecut.vision._matching import matching_cost, right_view_cost, subpixel_cost
+from cliquecut.vision._occlusion import filled_from_behind, left_right_consistent
 from cliquecut.vision._planes import planar_proposals
 
-_ROW, _COLUMN = ((0, 0), (0, 1), (0, 2)), ((0, 0), (1, 0), (2, 0))
-# Weights, against matching costs that run from 0 to 100.
-_SMOOTHNESS, _CAP = 30, 3
-_BENDING, _BEND_CAP = 30, 1.5
-_OCCLUDED = 2
-# Smoothing falls to this share across differences of colour well above the contrast, in grey levels.
-_EDGE_FLOOR, _CONTRAST = 0.25, 10
-_BYTES_A_COST, _BYTES_A_PIXEL = 17, 700  # at the peak, without the flows that are kept if there is room
+_COLUMN_TRIPLE = ((0, 0), (1, 0), (2, 0))
+_ROW_TRIPLE = ((0, 0), (0, 1), (0, 2))
+
+# The energy's parameters are round values, chosen by hand. Matching costs run from 0 to 100.
+_SMOOTHNESS = 30  # the first-order cost for each pixel of difference between neighbours' disparities
+_SMOOTHNESS_CAP = 3  # the difference, in pixels, past which that cost stops growing
+_CURVATURE = 30  # the second-order cost of a second difference of one pixel, which counts squared
+_CURVATURE_CAP = 1.5  # the squared second difference past which that cost stops growing
+_OCCLUSION_WEIGHT = 2  # an occluded pixel's cost for each pixel of disparity away from the background's
+_OCCLUSION_CAP = 4  # the distance, in pixels, past which that cost stops growing
+_CONTRAST = 10  # the colour difference, in grey levels, around which both priors weaken
+_EDGE_FLOOR = 0.25  # the share of their weight that is left at a sharp edge
+
+# Estimates of peak memory, without the flows that are kept if there is room. Larger jobs are refused.
+_BYTES_PER_COST = 17
+_BYTES_PER_PIXEL = 700
 
 
 def stereo(
@@ -32,7 +46,7 @@ def stereo(
     progress: bool = False,
     min_disparity: int = 0,
 ) -> Array:
-    """Each pixel's float32 disparity d, to a quarter pixel: `left[y, x]` shows what `right[y, x - d]` does.
+    """Find the disparity of each pixel of a rectified pair's left image.
 
     Args:
         left: a rectified image, grey or colour. NaN marks a missing pixel, whose disparity is NaN too.
@@ -42,8 +56,23 @@ def stereo(
         progress: show a progress bar.
         min_disparity: the smallest, which may be negative.
 
+    Returns:
+        (height, width) float32 disparities d, to a quarter pixel: `left[y, x]` matches `right[y, x - d]`.
+
     Warns:
         UserWarning: if many pixels match best outside that range.
+
+    Examples:
+        Two views of a random texture, three pixels apart.
+
+        >>> texture = np.random.default_rng(0).integers(256, size=(16, 43), dtype=np.uint8)
+        >>> disparity = vision.stereo(texture[:, :40], texture[:, 3:], max_disparity=6)
+        >>> disparity.shape, float(np.median(disparity))
+        ((16, 40), 3.0)
+
+    References:
+        O. Woodford, P. Torr, I. Reid and A. Fitzgibbon, "Global Stereo Reconstruction under Second-Order
+        Smoothness Priors", PAMI 2009.
     """
     return run_stereo(Job(time_limit, progress), left, right, max_disparity, min_disparity)
 
@@ -51,74 +80,96 @@ def stereo(
 def run_stereo(
     job: Job, left: ArrayLike, right: ArrayLike, max_disparity: int, min_disparity: int = 0
 ) -> Array:
-    """Match each view by expansions, find occlusions where they disagree, then fuse planes into the left."""
+    """Run the three stages. A label is a disparity minus the lowest one."""
     lowest = integer("min_disparity", min_disparity, minimum=-MAX_COSTS)
-    disparities = range(lowest, integer("max_disparity", max_disparity, minimum=lowest + 1) + 1)
+    highest = integer("max_disparity", max_disparity, minimum=lowest + 1)
+    disparities = range(lowest, highest + 1)
     left, right = checked_pair(left, right, disparities)
     check_range(left, right, disparities)
-    cost, is_missing = matching_cost(left, right, disparities), np.isnan(left).any(axis=2)
-    left, right = np.nan_to_num(left), np.nan_to_num(right)
-    labels = _first_order(job, cost, left, 0.3)  # a label is a disparity less the lowest
+    cost = matching_cost(left, right, disparities)
+    is_missing = np.isnan(left).any(axis=2)
+    left = np.nan_to_num(left)
+    right = np.nan_to_num(right)
+
+    # Each view gets about 30% of the time limit, and the last stage gets the rest.
+    labels = _solve_first_order(job, cost, left, time_share=0.3)
     if not job.interrupted:
-        from_right = _first_order(job, seen_from_right(cost, disparities), right, 0.4)
-        reliable = consistent(labels + lowest, from_right + lowest) & ~is_missing
+        right_labels = _solve_first_order(job, right_view_cost(cost, disparities), right, time_share=0.4)
+        reliable = left_right_consistent(labels + lowest, right_labels + lowest) & ~is_missing
     if not job.interrupted:
         filled = filled_from_behind(labels, reliable)
-        # Nothing matches an occluded pixel; it leans to the surface behind.
-        steps = np.arange(len(disparities))
-        leaning = _OCCLUDED * np.minimum(np.abs(steps - steps[:, None]), 4).astype(np.uint8)
-        cost[~reliable] = leaning[filled[~reliable]]
-        labels = _second_order(job, cost, left, filled, reliable)
+        # An occluded pixel has no match, so its costs only draw it towards the background.
+        cost[~reliable] = _occlusion_costs(len(disparities))[filled[~reliable]]
+        labels = _solve_second_order(job, cost, left, filled, reliable)
     return job.finish(np.where(is_missing, np.nan, labels + lowest).astype(np.float32))
 
 
-def _first_order(job: Job, cost: Array, image: Array, share: float) -> Array:
+def _occlusion_costs(n_labels: int) -> Array:
+    """Return the (n_labels, n_labels) unary costs of an occluded pixel, by the background's label."""
+    labels = np.arange(n_labels)
+    distance = np.abs(labels - labels[:, None])
+    return np.asarray(_OCCLUSION_WEIGHT * np.minimum(distance, _OCCLUSION_CAP), np.uint8)
+
+
+def _solve_first_order(job: Job, cost: Array, image: Array, time_share: float) -> Array:
+    """Return (height, width) labels under a contrast-sensitive truncated linear prior."""
     edges = cc.Neighbors(4, guide=image, sigma=_CONTRAST * np.sqrt(image.shape[2]), floor=_EDGE_FLOOR)
-    return job.solve(
-        cc.Model(cost).add(cc.TruncatedLinear(_CAP), edges, _SMOOTHNESS), "expansion", share=share
-    )
+    model = cc.Model(cost).add(cc.TruncatedLinear(_SMOOTHNESS_CAP), edges, _SMOOTHNESS)
+    return job.solve(model, "expansion", share=time_share)
 
 
-def _second_order(job: Job, cost: Array, image: Array, start: Array, reliable: Array) -> Array:
+def _solve_second_order(job: Job, cost: Array, image: Array, start: Array, reliable: Array) -> Array:
+    """Refine the (height, width) labels `start` under the curvature prior, and return fractional labels."""
+    # Quarter pixels, or coarser steps if the cost volume would grow too large.
     steps = next((steps for steps in (4, 2) if steps * cost.size <= MAX_COSTS // 2), 1)
-    model = cc.Model(interpolated(cost, steps))
-    for axis, offsets in enumerate((_COLUMN, _ROW)):
-        contrast = (np.diff(image, axis=axis) ** 2).mean(axis=2)
-        contrast = (
-            np.maximum(contrast[:-1], contrast[1:])
-            if axis == 0
-            else np.maximum(contrast[:, :-1], contrast[:, 1:])
-        )
-        weights = (
-            _BENDING / steps**2 * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * np.exp(-contrast / (2 * _CONTRAST**2)))
-        )
-        model.add(cc.Curvature(cap=_BEND_CAP * steps**2, max_step=2 * steps), cc.Stencil(offsets), weights)
-    proposals = (
-        np.rint(steps * p).clip(0, model.n_labels - 1) for p in planar_proposals(image, start, reliable)
-    )
+    model = cc.Model(subpixel_cost(cost, steps))
+    for axis, triple in enumerate((_COLUMN_TRIPLE, _ROW_TRIPLE)):
+        curvature = cc.Curvature(cap=_CURVATURE_CAP * steps**2, max_step=2 * steps)
+        model.add(curvature, cc.Stencil(triple), _CURVATURE / steps**2 * _triple_weights(image, axis))
+    planes = planar_proposals(image, start, reliable)
+    proposals = (np.rint(steps * disparity).clip(0, model.n_labels - 1) for disparity in planes)
     return job.solve(model, cc.SoSPD(proposals=proposals), init=steps * start) / steps
 
 
+def _triple_weights(image: Array, axis: int) -> Array:
+    """Weigh each three pixels in a line along an axis, from 1 down to the floor across a sharp edge."""
+    contrast = (np.diff(image, axis=axis) ** 2).mean(axis=2)
+    if axis == 0:
+        strongest = np.maximum(contrast[:-1], contrast[1:])
+    else:
+        strongest = np.maximum(contrast[:, :-1], contrast[:, 1:])
+    return np.asarray(_EDGE_FLOOR + (1 - _EDGE_FLOOR) * np.exp(-strongest / (2 * _CONTRAST**2)))
+
+
 def checked_pair(left: ArrayLike, right: ArrayLike, disparities: range) -> tuple[Array, Array]:
-    """Both images as float32 from 0 to 255, with the same channels."""
-    pair = [colours(image_array(*named, may_lack=True)) for named in (("left", left), ("right", right))]
-    (height, width), other = pair[0].shape[:2], pair[1].shape[:2]
-    if other != (height, width):
+    """Check a pair, and return both images as (height, width, channels) float32 from 0 to 255."""
+    left = without_alpha(image_array("left", left, allow_nan=True))
+    right = without_alpha(image_array("right", right, allow_nan=True))
+    height, width = left.shape[:2]
+    if right.shape[:2] != (height, width):
         raise ValueError(
-            f"left is {width}×{height} pixels but right is {other[1]}×{other[0]}; expected one size"
+            f"left is {width}×{height} pixels but right is {right.shape[1]}×{right.shape[0]}; "
+            "expected one size"
         )
     for name, disparity in (("max_disparity", disparities[-1]), ("min_disparity", disparities[0])):
         if abs(disparity) >= width:
             raise ValueError(f"{name} is {disparity}; expected a size of less than the width, {width}")
-    costs = height * width * len(disparities)
-    check_limit("pixels times disparities", costs, MAX_COSTS, "shrink the images")
-    needed = costs * _BYTES_A_COST + height * width * _BYTES_A_PIXEL
+    n_costs = height * width * len(disparities)
+    check_limit("pixels times disparities", n_costs, MAX_COSTS, "shrink the images")
+    needed = n_costs * _BYTES_PER_COST + height * width * _BYTES_PER_PIXEL
     spare_bytes(needed, 0, "matching this pair", "shrink the images, or narrow the range of disparities")
-    ranges = [byte_range(*pair)] * 2 if pair[0].dtype == pair[1].dtype else map(byte_range, pair)
-    pair = [
-        ((image - black) / step).clip(0, 255).astype(np.float32)
-        for image, (black, step) in zip(pair, ranges, strict=True)
-    ]
-    if pair[0].shape != pair[1].shape:
-        pair = [image.mean(axis=2, keepdims=True) for image in pair]
-    return pair[0], pair[1]
+
+    if left.dtype == right.dtype:
+        left_scale = right_scale = byte_scale(left, right)
+    else:
+        left_scale = byte_scale(left)
+        right_scale = byte_scale(right)
+    left = _as_grey_levels(left, *left_scale)
+    right = _as_grey_levels(right, *right_scale)
+    if left.shape != right.shape:  # one is grey and the other is colour
+        return left.mean(axis=2, keepdims=True), right.mean(axis=2, keepdims=True)
+    return left, right
+
+
+def _as_grey_levels(image: Array, black: float, step: float) -> Array:
+    return np.asarray(((image - black) / step).clip(0, 255), np.float32)

@@ -1,41 +1,50 @@
-"""Mean intersection over union, and how much of a difference in it may be chance.
+"""Mean intersection over union (IoU), and a bootstrap of the difference between two methods.
 
-A tally has the shape (units, 2, classes): for each example, or part of one, each class's intersection and
-union with the truth. Units are what the bootstrap draws.
+The sampling units of the bootstrap are examples, or strips of them. An array of `overlaps` has the shape
+(n_units, 2, n_classes). It counts the pixels in each class's intersection and union with the truth.
 """
 
 import numpy as np
 
-from cliquecut.vision._job import Array
+from cliquecut.vision._arrays import Array
 
-_DRAWS = 400
-
-
-def tally(labels: Array, truth: Array, n_classes: int) -> Array:
-    """(2, classes), over the pixels whose truth is not negative."""
-    found, true = labels[truth >= 0], truth[truth >= 0]
-    both = np.bincount(true[found == true], minlength=n_classes)
-    either = np.bincount(true, minlength=n_classes) + np.bincount(found, minlength=n_classes) - both
-    return np.stack([both, either])
+# The number of bootstrap samples. A round choice, which leaves ten in each tail of a 95% interval.
+_BOOTSTRAP_SAMPLES = 400
 
 
-def mean_iou(tallies: Array, counts: Array | None = None) -> Array:
-    """In percent, with each unit taken `counts[..., unit]` times.
+def count_overlaps(labels: Array, truth: Array, n_classes: int) -> Array:
+    """Return one unit's (2, n_classes) intersections and unions. Pixels of negative truth do not count."""
+    is_known = truth >= 0
+    predicted = labels[is_known]
+    true = truth[is_known]
+    intersection = np.bincount(true[predicted == true], minlength=n_classes)
+    total = np.bincount(true, minlength=n_classes) + np.bincount(predicted, minlength=n_classes)
+    return np.stack([intersection, total - intersection])
 
-    The mean is over the classes that the tallies' truth or labels hold.
+
+def mean_iou(overlaps: Array, repeats: Array | None = None) -> Array:
+    """Return the mean IoU in percent, over the classes that occur in the truth or in the labels.
+
+    Args:
+        repeats: (..., n_units), how often each unit counts; by default once. The result has the shape (...).
     """
-    total = np.tensordot(np.ones(len(tallies)) if counts is None else counts, tallies, 1)
-    both, either = total[..., 0, :], total[..., 1, :]
-    return np.asarray(100 * (both / np.maximum(either, 1)).sum(axis=-1) / (either > 0).sum(axis=-1).clip(1))
+    if repeats is None:
+        repeats = np.ones(len(overlaps))
+    total = np.tensordot(repeats, overlaps, 1)
+    intersection = total[..., 0, :]
+    union = total[..., 1, :]
+    n_present = (union > 0).sum(axis=-1).clip(1)
+    return np.asarray(100 * (intersection / np.maximum(union, 1)).sum(axis=-1) / n_present)
 
 
-def resampled_gains(tallies: Array, base: Array) -> Array:
-    """The gain in mean IoU over `base`, for each of some hundreds of bootstrap draws."""
-    counts = np.random.default_rng(0).multinomial(len(base), np.full(len(base), 1 / len(base)), _DRAWS)
-    return np.asarray(mean_iou(tallies, counts) - mean_iou(base, counts))
+def bootstrap_gains(overlaps: Array, baseline: Array) -> Array:
+    """Return the gain in mean IoU over the baseline's overlaps, for each bootstrap sample of the units."""
+    n_units = len(baseline)
+    repeats = np.random.default_rng(0).multinomial(n_units, np.full(n_units, 1 / n_units), _BOOTSTRAP_SAMPLES)
+    return np.asarray(mean_iou(overlaps, repeats) - mean_iou(baseline, repeats))
 
 
-def gain_interval(tallies: Array, base: Array) -> tuple[float, float]:
-    """A 95% bootstrap interval."""
-    low, high = np.percentile(resampled_gains(tallies, base), [2.5, 97.5])
+def gain_interval(overlaps: Array, baseline: Array) -> tuple[float, float]:
+    """Return a 95% bootstrap interval for the gain in mean IoU."""
+    low, high = np.percentile(bootstrap_gains(overlaps, baseline), [2.5, 97.5])
     return float(low), float(high)

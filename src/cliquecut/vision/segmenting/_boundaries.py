@@ -1,4 +1,4 @@
-"""What a boundary costs between each two neighbours: less where the image changes."""
+"""Contrast-sensitive weights for the edges of a grid: a boundary costs less where the image changes."""
 
 from typing import NamedTuple
 
@@ -7,65 +7,81 @@ from numpy.typing import ArrayLike
 
 import cliquecut as cc
 from cliquecut._checks import finite_array, refuse_where
-from cliquecut.vision._job import Array
+from cliquecut.vision._arrays import Array
 
-Step = tuple[int, ...]
+Step = tuple[int, ...]  # the offset from an edge's first pixel to its second; no entry is negative
 
 
-class Boundaries(NamedTuple):
-    """Those along one step through the grid."""
+class GridEdges(NamedTuple):
+    """The weighted edges of a grid along one step."""
 
     step: Step
-    weights: Array
+    weights: Array  # the grid's shape minus the step
 
     @property
     def stencil(self) -> cc.Stencil:
         return cc.Stencil([(0,) * len(self.step), self.step])
 
 
-def checked_spacing(spacing: ArrayLike | None, space: int) -> Array:
-    """A length for each axis, of which the shortest is 1."""
+def checked_spacing(spacing: ArrayLike | None, n_axes: int) -> Array:
+    """Return the (n_axes,) sides of a voxel, scaled so that the shortest is 1."""
     lengths = finite_array("spacing", 1 if spacing is None else spacing)
     refuse_where("spacing", lengths, lengths <= 0, "a positive length")
-    if lengths.shape not in ((), (space,)):
-        raise ValueError(f"spacing has shape {lengths.shape}; expected a length for each of {space} axes")
-    return np.asarray(np.broadcast_to(lengths, space) / lengths.min())
+    if lengths.shape not in ((), (n_axes,)):
+        raise ValueError(f"spacing has shape {lengths.shape}; expected a length for each of {n_axes} axes")
+    return np.asarray(np.broadcast_to(lengths, n_axes) / lengths.min())
 
 
-def axis_steps(space: int) -> list[Step]:
-    return [tuple(row) for row in np.eye(space, dtype=int).tolist()]
+def axis_steps(n_axes: int) -> list[Step]:
+    """List the unit step along each axis."""
+    return [tuple(row) for row in np.eye(n_axes, dtype=int).tolist()]
 
 
-def ends(grid: Array, step: Step) -> tuple[Array, Array]:
-    """Views of the values at the two ends of every edge along a step."""
-    return grid[tuple(slice(-s or None) for s in step)], grid[tuple(slice(s, None) for s in step)]
+def edge_ends(grid: Array, step: Step) -> tuple[Array, Array]:
+    """View the values at the first end and at the second end of every edge along a step."""
+    first = tuple(slice(-offset or None) for offset in step)
+    second = tuple(slice(offset, None) for offset in step)
+    return grid[first], grid[second]
 
 
-def likeness(guide: Array, steps: list[Step], reach: Array, mask: Array | None) -> list[Array]:
-    """`exp(-d² / 2σ²)` for the edges along each step, where d is the image's difference across one.
+def edge_similarities(guide: Array, steps: list[Step], radii: Array, mask: Array | None) -> list[Array]:
+    """Compute `exp(-d² / 2σ²)` for every edge, where d is the image's difference across the edge.
 
-    σ² is the mean of d² within `reach` pixels along each axis, and d counts as 0 outside the image and the
-    mask. So an edge's weight depends on nothing that is far from it, nor on how much of the array is empty.
+    σ² is the local mean of d², and d counts as 0 outside the image and the mask. So an edge's weight depends
+    on nothing that is far from it, nor on how much of the array is empty.
+
+    Args:
+        guide: (*shape, channels).
+        radii: (n_axes,), the pixels along each axis over which the mean is taken.
+        mask: (*shape) bool, True for the pixels to label.
+
+    Returns:
+        For each step, a float32 array of the grid's shape minus the step.
     """
     from scipy.ndimage import uniform_filter
 
-    planes = np.moveaxis(guide, -1, 0)
-    unit = max(abs(float(guide.max())), abs(float(guide.min()))) or 1.0  # keeps squares within float32
-    planes = np.multiply(
-        planes, 2.0 ** -np.round(np.log2(unit)), dtype=np.result_type(guide.dtype, np.float32), order="C"
-    )
-    squares, nearby = [], np.zeros(guide.shape[:-1], np.float32)
+    # Scaling by a power of two is exact, and keeps the squares within float32.
+    magnitude = max(abs(float(guide.max())), abs(float(guide.min()))) or 1.0
+    scale = 2.0 ** -np.round(np.log2(magnitude))
+    dtype = np.result_type(guide.dtype, np.float32)
+    channels = np.multiply(np.moveaxis(guide, -1, 0), scale, dtype=dtype, order="C")
+
+    squares_by_step = []
+    pixel_sums = np.zeros(guide.shape[:-1], np.float32)  # of d² over the edges at each pixel
     for step in steps:
-        square = np.zeros(ends(nearby, step)[0].shape, np.float32)
-        for plane in planes:
-            square += np.square(np.subtract(*ends(plane, step)))
+        squares = np.zeros(edge_ends(pixel_sums, step)[0].shape, np.float32)
+        for channel in channels:
+            squares += np.square(np.subtract(*edge_ends(channel, step)))
         if mask is not None:
-            square *= np.logical_and(*ends(mask, step))
-        for end in ends(nearby, step):
-            end += square
-        squares.append(square)
-    nearby = uniform_filter(nearby, 2 * np.rint(reach).astype(int) + 1, mode="constant")
-    nearby = np.maximum(nearby / (2 * len(steps)), 1e-30)
+            squares *= np.logical_and(*edge_ends(mask, step))
+        for end in edge_ends(pixel_sums, step):
+            end += squares
+        squares_by_step.append(squares)
+
+    variance = uniform_filter(pixel_sums, 2 * np.rint(radii).astype(int) + 1, mode="constant")
+    variance = np.maximum(variance / (2 * len(steps)), 1e-30)
+    # The variances at an edge's two ends add up to its 2σ².
     return [
-        np.exp(-square / np.add(*ends(nearby, step))) for step, square in zip(steps, squares, strict=True)
+        np.exp(-squares / np.add(*edge_ends(variance, step)))
+        for step, squares in zip(steps, squares_by_step, strict=True)
     ]

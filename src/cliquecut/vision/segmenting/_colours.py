@@ -1,47 +1,69 @@
-"""Models of each class's colours: smoothed histograms."""
+"""The bins of colour histograms, which model each class's colours."""
 
 import math
 
 import numpy as np
 
-from cliquecut.vision._job import Array, bulk_range
+from cliquecut.vision._arrays import Array, robust_range
 
-_SAMPLE = 2**16  # pixels from which the range of the colours is taken
+# The most pixels from which the range of the colours is estimated. A round choice that bounds the time.
+_SAMPLE_SIZE = 2**16
+# The most bins along one channel, so that a grey image's bins are not mostly empty. A round choice.
+_MAX_LEVELS = 64
 
 
-class Palette:
-    """Sorts pixels into about `size` bins of like colour. `bins` has the image's shape."""
+class ColourBins:
+    """A regular grid over an image's colours, and the bin of each pixel.
 
-    def __init__(self, guide: Array, size: int, mask: Array | None = None) -> None:
+    Args:
+        guide: (*shape, channels).
+        target_count: about how many bins to make.
+        mask: (*shape) bool, the pixels whose colours set the grid's range.
+
+    Attributes:
+        count: the number of bins.
+        of_pixel: (*shape), each pixel's bin.
+    """
+
+    def __init__(self, guide: Array, target_count: int, mask: Array | None = None) -> None:
         pixels = guide.reshape(-1, guide.shape[-1])
         inside = pixels if mask is None else pixels[mask.ravel()]
-        sample = inside[:: len(inside) // _SAMPLE + 1]
-        if pixels.shape[1] > 3:  # a histogram in more dimensions would be mostly empty
-            axes = np.linalg.eigh(np.cov(sample, rowvar=False, bias=True))[1][:, -3:].astype(np.float32)
-            pixels, sample = pixels @ axes, sample @ axes
-        side = min(64, round(size ** (1 / pixels.shape[1])))
-        self._shape = (side,) * pixels.shape[1]
-        self.size = math.prod(self._shape)
-        bins = np.zeros(len(pixels), np.intp)
-        for channel, values in zip(pixels.T, sample.T, strict=True):
-            low, high = bulk_range(values)
-            bins *= side
-            bins += ((channel - low) * (side / (high - low or 1.0))).clip(0, side - 1).astype(np.intp)
-        self.bins = bins.reshape(guide.shape[:-1])
+        sample = inside[:: len(inside) // _SAMPLE_SIZE + 1]
+        if pixels.shape[1] > 3:
+            # A histogram in more dimensions would be mostly empty, so keep three principal components.
+            _, eigenvectors = np.linalg.eigh(np.cov(sample, rowvar=False, bias=True))
+            components = eigenvectors[:, -3:].astype(np.float32)
+            pixels = pixels @ components
+            sample = sample @ components
 
-    def smoothed(self, counts: Array, width: float) -> Array:
-        """(bins, classes) counts, each spread over about `width` bins along each channel."""
+        n_channels = pixels.shape[1]
+        n_levels = min(_MAX_LEVELS, round(target_count ** (1 / n_channels)))
+        self._shape = (n_levels,) * n_channels
+        self.count = math.prod(self._shape)
+        bins = np.zeros(len(pixels), np.intp)
+        for channel, sampled in zip(pixels.T, sample.T, strict=True):
+            low, high = robust_range(sampled)
+            levels_per_unit = n_levels / ((high - low) or 1.0)
+            bins *= n_levels
+            bins += ((channel - low) * levels_per_unit).clip(0, n_levels - 1).astype(np.intp)
+        self.of_pixel = bins.reshape(guide.shape[:-1])
+
+    def smoothed(self, histograms: Array, sigma: float) -> Array:
+        """Blur (n_bins,) or (n_bins, k) histograms by `sigma` bins along each channel, giving (n_bins, k)."""
         from scipy.ndimage import gaussian_filter
 
-        cube = counts.astype(np.float64).reshape(*self._shape, -1)
-        spread = gaussian_filter(cube, [width] * len(self._shape) + [0], mode="nearest", truncate=3)
-        return np.asarray(spread).reshape(self.size, -1)
+        cube = histograms.astype(np.float64).reshape(*self._shape, -1)
+        blurred = gaussian_filter(cube, [sigma] * len(self._shape) + [0], mode="nearest", truncate=3)
+        return np.asarray(blurred).reshape(self.count, -1)
 
-    def standard_error(self, counts: Array) -> float:
-        """Of the mean colour of the pixels counted, in bins."""
-        cube, total = counts.reshape(self._shape), max(1, int(counts.sum()))
-        levels, variance = np.arange(len(cube)), 0.0
+    def standard_error(self, histogram: Array) -> float:
+        """Return the standard error, in bins, of the mean colour of an (n_bins,) histogram of counts."""
+        cube = histogram.reshape(self._shape)
+        n_pixels = max(1, int(histogram.sum()))
+        levels = np.arange(len(cube))
+        variance = 0.0  # the mean over the channels
         for axis in range(cube.ndim):
-            shares = np.moveaxis(cube, axis, 0).reshape(len(cube), -1).sum(axis=1) / total
-            variance += shares @ (levels - shares @ levels) ** 2 / cube.ndim
-        return float(np.sqrt(variance / total))
+            marginal = np.moveaxis(cube, axis, 0).reshape(len(cube), -1).sum(axis=1) / n_pixels
+            mean = marginal @ levels
+            variance += marginal @ (levels - mean) ** 2 / cube.ndim
+        return float(np.sqrt(variance / n_pixels))

@@ -1,4 +1,4 @@
-"""Choosing the settings of `segment` from labelled examples."""
+"""Choosing the weights of `segment` from labelled examples, by coordinate ascent on the mean IoU."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,22 +10,25 @@ from numpy.typing import ArrayLike
 import cliquecut as cc
 from cliquecut._checks import integer
 from cliquecut._host import usable_cores
-from cliquecut.vision._job import Array
-from cliquecut.vision.segmenting._accuracy import mean_iou, resampled_gains
+from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._accuracy import bootstrap_gains, mean_iou
 from cliquecut.vision.segmenting._scene import Settings
 from cliquecut.vision.segmenting._trials import Trials, checked_example, ignored_values
 
 BEST_SCORE_ALONE = Settings(smoothness=0)
-_CHOICES: dict[str, tuple[float, ...]] = {
+_WEIGHTS_OF_COOCCURRENCE = ("separation", "strength")
+
+# The search uses round values, chosen with MSRC-21 in view (docs/benchmarks.md).
+# The values that are tried for each weight, in the order in which the weights are visited.
+_GRID: dict[str, tuple[float, ...]] = {
     "colour": (0.0, 0.5, 1.0, 2.0),
     "separation": (0.0, 3.0),
     "strength": (0.0, 1 / 3, 1.0),
     "smoothness": (0.0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0),
 }
-_NEED_COOCCURRENCE = ("separation", "strength")
-_PASSES = 2
-_CAUTION = 0.5  # standard errors by which a greater weight must win
-_FOLDS = 3
+_PASSES = 2  # visits to each weight
+_MARGIN = 0.5  # the standard errors by which a greater weight must win
+_FOLDS = 3  # for cross-validation; each fold repeats the search
 
 
 def fit(
@@ -40,11 +43,10 @@ def fit(
     threads: int | None = None,
     progress: bool = False,
 ) -> dict[str, Any]:
-    """Keywords for `segment` that give these examples a high mean IoU: `segment(scores, image, **settings)`.
+    """Choose the weights of `segment` that give labelled examples a high mean IoU.
 
     It chooses `smoothness` and `colour` and, if there are co-occurrence costs, `strength` and `separation`.
-    A weight is raised only if its gain stands out from chance. The arguments below that `segment` shares are
-    passed on in the keywords, if given.
+    A weight is raised only if its gain stands out from chance.
 
     Args:
         examples: (scores, image, true labels), from pictures that the classifier was not trained on.
@@ -56,59 +58,92 @@ def fit(
         stretch: as for `segment`.
         threads: the most cores to use; by default, all that the process may use.
         progress: show a progress bar.
+
+    Returns:
+        Keywords for `segment(scores, image, **settings)`: the weights, and those of the arguments above
+        that were given and that `segment` shares.
+
+    Examples:
+        The true classes are the two halves of the image, and the classifier is wrong at one pixel.
+
+        >>> truth = np.zeros((8, 10), int)
+        >>> truth[:, 5:] = 1
+        >>> image = 200.0 * truth
+        >>> scores = np.where(truth[..., None] == [0, 1], 0.8, 0.2)
+        >>> scores[3, 1] = [0.4, 0.6]
+        >>> settings = vision.fit([(scores, image, truth)])
+        >>> sorted(settings)
+        ['colour', 'smoothness']
+        >>> np.array_equal(vision.segment(scores, image, **settings), truth)
+        True
     """
     given = {"class_axis": class_axis, "kind": kind, "spacing": spacing, "stretch": stretch or None}
-    reading = {name: value for name, value in given.items() if value is not None}
+    input_options = {name: value for name, value in given.items() if value is not None}
     workers = usable_cores() if threads is None else integer("threads", threads, minimum=1)
-    start, skipped = Settings(cooccurrence=cooccurrence, strength=0.0), ignored_values(ignore)
-    checked = (checked_example(f"examples[{i}]", each, skipped, reading) for i, each in enumerate(examples))
-    return keywords_of(chosen(Trials(checked, workers, progress), start)) | reading
+    start = Settings(cooccurrence=cooccurrence, strength=0.0)
+    ignored = ignored_values(ignore)
+    checked = (
+        checked_example(f"examples[{i}]", triple, ignored, input_options) for i, triple in enumerate(examples)
+    )
+    best = choose_settings(Trials(checked, workers, progress), start)
+    return fitted_keywords(best) | input_options
 
 
-def keywords_of(settings: Settings) -> dict[str, Any]:
-    keywords = {name: getattr(settings, name) for name in _weights_of(settings)}
-    return keywords if settings.cooccurrence is None else keywords | {"cooccurrence": settings.cooccurrence}
+def fitted_keywords(settings: Settings) -> dict[str, Any]:
+    """Return the fitted weights, and any co-occurrence costs, as keywords of `segment`."""
+    keywords = {name: getattr(settings, name) for name in _fitted_weights(settings)}
+    if settings.cooccurrence is not None:
+        keywords["cooccurrence"] = settings.cooccurrence
+    return keywords
 
 
-def chosen(trials: Trials, start: Settings, units: Array | slice = slice(None)) -> Settings:
-    """Change one weight at a time, judging by those units alone."""
+def choose_settings(trials: Trials, start: Settings, units: Array | slice = slice(None)) -> Settings:
+    """Improve the settings one weight at a time.
+
+    Args:
+        units: (n_units,) bool, the sampling units to judge by; by default all.
+    """
     best = start
     for _ in range(_PASSES):
-        for name in _weights_of(start):
-            choices = _steps(best, name)
-            base, *tallies = (each[units] for each in trials.of(best, *choices))
-            merits = [
-                _merit(tally, base, is_greater=getattr(choice, name) > getattr(best, name))
-                for choice, tally in zip(choices, tallies, strict=True)
-            ]
-            if max(merits) > 0:
-                best = choices[int(np.argmax(merits))]
+        for name in _fitted_weights(start):
+            candidates = _candidates(best, name)
+            baseline, *results = (overlaps[units] for overlaps in trials.overlaps(best, *candidates))
+            gains = []
+            for candidate, overlaps in zip(candidates, results, strict=True):
+                gain = float(mean_iou(overlaps) - mean_iou(baseline))
+                if getattr(candidate, name) > getattr(best, name):
+                    gain -= _MARGIN * float(bootstrap_gains(overlaps, baseline).std())
+                gains.append(gain)
+            if max(gains) > 0:
+                best = candidates[int(np.argmax(gains))]
     return best
 
 
-def _steps(settings: Settings, name: str) -> list[Settings]:
-    """Other values of one weight. A term that grows takes over some smoothing, so it is tried with less."""
-    steps = [replace(settings, **{name: value}) for value in _CHOICES[name]]  # type: ignore[arg-type]
+def cross_validate(trials: Trials, start: Settings) -> Array:
+    """Return each unit's overlaps under the settings chosen without its fold, as (n_units, 2, n_classes)."""
+    # The strips of one example stay in one fold, unless there are too few examples to fill the folds.
+    group_size = trials.n_units // trials.n_examples if trials.n_examples >= _FOLDS else 1
+    units = np.arange(trials.n_units)
+    fold_of_unit = units // group_size % _FOLDS
+    settings = [choose_settings(trials, start, fold_of_unit != fold) for fold in range(_FOLDS)]
+    overlaps_by_fold = np.array(trials.overlaps(*settings))
+    return np.asarray(overlaps_by_fold[fold_of_unit, units])
+
+
+def _fitted_weights(settings: Settings) -> list[str]:
+    """List the names of the weights that have an effect under these settings."""
+    if settings.cooccurrence is None:
+        return [name for name in _GRID if name not in _WEIGHTS_OF_COOCCURRENCE]
+    return list(_GRID)
+
+
+def _candidates(settings: Settings, name: str) -> list[Settings]:
+    """List the settings to try when one weight is visited."""
+    candidates = [replace(settings, **{name: value}) for value in _GRID[name]]  # type: ignore[arg-type]
     if name == "smoothness":
-        return [*steps, replace(settings, smoothness=0.0, colour=0.0, strength=0.0, separation=0.0)]
-    less = max((value for value in _CHOICES["smoothness"] if value < settings.smoothness), default=0.0)
-    return steps + [
-        replace(each, smoothness=less) for each in steps if getattr(each, name) > getattr(settings, name)
-    ]
-
-
-def cross_validated(trials: Trials, start: Settings) -> Array:
-    """The tally of each unit under the settings chosen without its fold."""
-    by_example = trials.n_units // trials.n_examples if trials.n_examples >= _FOLDS else 1
-    folds = np.arange(trials.n_units) // by_example % _FOLDS
-    tallies = trials.of(*(chosen(trials, start, folds != fold) for fold in range(_FOLDS)))
-    return np.asarray(np.array(tallies)[folds, np.arange(len(folds))])
-
-
-def _weights_of(settings: Settings) -> list[str]:
-    return [name for name in _CHOICES if settings.cooccurrence is not None or name not in _NEED_COOCCURRENCE]
-
-
-def _merit(tallies: Array, base: Array, *, is_greater: bool) -> float:
-    gain = float(mean_iou(tallies) - mean_iou(base))
-    return gain - _CAUTION * float(resampled_gains(tallies, base).std()) if is_greater else gain
+        all_off = replace(settings, smoothness=0.0, colour=0.0, strength=0.0, separation=0.0)
+        return [*candidates, all_off]
+    # A term that grows takes over some of the smoothing, so it is also tried with the next lower smoothness.
+    lower = max((value for value in _GRID["smoothness"] if value < settings.smoothness), default=0.0)
+    raised = [candidate for candidate in candidates if getattr(candidate, name) > getattr(settings, name)]
+    return candidates + [replace(candidate, smoothness=lower) for candidate in raised]

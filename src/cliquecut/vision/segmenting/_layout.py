@@ -1,7 +1,7 @@
-"""Which axes of the scores and of the image are space, classes and channels.
+"""Telling which axes of the scores and of the image are space, classes and channels.
 
-Every reading that the shapes allow is listed and ranked. If two rank first, or the first is doubtful, the
-user is asked.
+Every layout that the shapes allow is listed and ranked. If two rank first, or the first may be a crop, an
+error names the argument that would settle it. A cell is a position in the scores, which may span many pixels.
 """
 
 import itertools
@@ -12,52 +12,60 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._checks import integer
-from cliquecut.vision._job import Array
-from cliquecut.vision.segmenting._scores import kind_by_sum
+from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._scores import normalised_kind
 
-_COLOURS = 4  # an axis this short is channels sooner than space
-_BANDS = 8  # and one that is longer is space sooner than channels
+# An axis up to this long is more likely channels than space. RGBA has four.
+_MAX_COLOUR_CHANNELS = 4
+# An axis longer than this is more likely space than channels. A round choice for multispectral images.
+_MAX_LIKELY_CHANNELS = 8
 
 
-class Fit(IntEnum):
-    """How the grid of the scores relates to that of the image."""
+class GridMatch(IntEnum):
+    """The relation of the scores' grid to the image's, from the most plausible to the least."""
 
     EXACT = 0
     REDUCED = 1  # by one factor, slice by slice, or to a square
-    SQUEEZED = 2  # by unlike factors, all too large for a crop
+    SQUEEZED = 2  # by different factors, all too large for a crop
     DOUBTFUL = 3  # perhaps cropped
+    IMPOSSIBLE = 4
 
 
 class Axes(NamedTuple):
-    """One array's reading. Any axis that it does not name has length 1."""
+    """The roles of one array's axes. Any axis that is not named has length 1."""
 
     space: tuple[int, ...]
-    other: int | None  # of the classes or channels
+    channel: int | None  # the axis of an image's channels, or of the scores' classes
 
-    def arranged(self, array: Array) -> Array:
-        """A view with the space first, and then one axis for the classes or channels."""
+    def channels_last(self, array: Array) -> Array:
+        """View the array as (*grid, n_channels)."""
         rest = [axis for axis in range(array.ndim) if axis not in self.space]
-        return array.transpose(*self.space, *rest).reshape(*self.sizes(array), -1)
+        return array.transpose(*self.space, *rest).reshape(*self.grid(array), -1)
 
-    def sizes(self, array: Array) -> tuple[int, ...]:
+    def grid(self, array: Array) -> tuple[int, ...]:
+        """Return the lengths of the axes of space."""
         return tuple(array.shape[axis] for axis in self.space)
 
-    def count(self, array: Array) -> int:
-        return 1 if self.other is None else int(array.shape[self.other])
+    def n_channels(self, array: Array) -> int:
+        return 1 if self.channel is None else int(array.shape[self.channel])
 
 
-class Reading(NamedTuple):
+class Layout(NamedTuple):
+    """One way to read the scores and the image together."""
+
     scores: Axes
     image: Axes
-    fit: Fit
+    match: GridMatch
 
 
-def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Reading:
+def find_layout(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Layout:
+    """Return the one most plausible layout, or raise an error that says what is unclear."""
     shapes = f"scores of shape {scores.shape} and an image of shape {image.shape}"
     if class_axis is not None and integer("class_axis", class_axis, minimum=-scores.ndim) >= scores.ndim:
         raise ValueError(f"class_axis is {class_axis}, but scores has shape {scores.shape}")
-    best = best_layouts(scores, image, class_axis)
-    if class_axis is None and _may_be_batch(scores, image) and not any(_sums(scores, b) for b in best):
+    best = _best_layouts(scores, image, class_axis)
+    may_be_batch = class_axis is None and _may_be_batch(scores, image)
+    if may_be_batch and not any(_is_normalised(scores, layout) for layout in best):
         raise ValueError(
             f"{shapes} look like a batch of {len(scores)}; segment each by itself, "
             "or give the class axis if they are a volume"
@@ -68,12 +76,12 @@ def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool
             f"{shapes} do not fit{given}; expected one picture or volume, not a batch, "
             "and scores of at most the image's size, with classes first or last"
         )
-    if any(each.fit is Fit.DOUBTFUL for each in best) and not stretch:
+    if any(layout.match is GridMatch.DOUBTFUL for layout in best) and not stretch:
         raise ValueError(
             f"{shapes} fit on some axes only. If the scores were cropped, crop the image alike; "
             "if they cover all of it, ask to stretch them; or else give the class axis"
         )
-    if len({each.scores.other for each in best}) > 1:
+    if len({layout.scores.channel for layout in best}) > 1:
         raise ValueError(
             f"{shapes} can be read in several ways; give the class axis, which may have length 1"
         )
@@ -82,85 +90,117 @@ def layout_of(scores: Array, image: Array, class_axis: int | None, stretch: bool
     return best[0]
 
 
-def best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[Reading]:
-    """The readings that rank first."""
-    layouts: dict[tuple[int | None, int | None], Reading] = {}
-    for drop_ones in (False, True):
-        pairs = itertools.product(_readings(scores, drop_ones, class_axis), _readings(image, drop_ones))
-        for own, other in pairs:
-            is_slice = len(other.space) == 3 and 1 in other.sizes(image)
-            if is_slice and (own.other is None or (len(scores) == 1 and image.ndim == 4)):
-                continue  # a batch of one, which the pass that drops such axes reads
-            if (fit := _fit(own.sizes(scores), other.sizes(image))) is not None:
-                old = layouts.setdefault((own.other, other.other), Reading(own, other, fit))
-                if fit < old.fit:
-                    layouts[own.other, other.other] = Reading(own, other, fit)
-
-    def rank(layout: Reading) -> tuple[int, ...]:
-        grid, channels = layout.image.sizes(image), layout.image.count(image)
-        is_first = layout.image.other is not None and layout.image.other < layout.image.space[0]
-        is_odd = any(1 < size <= _COLOURS for size in (grid[0], grid[-1])) or (
-            is_first and channels > _COLOURS
-        )
-        return not _sums(scores, layout), is_odd, min(layout.fit, Fit.SQUEEZED), channels > _BANDS, is_first
-
-    ranks = {layout: rank(layout) for layout in layouts.values()}
-    return [layout for layout, each in ranks.items() if each == min(ranks.values())]
-
-
-def misfit(scores: Array, image: Array, class_axis: int | None) -> int:
-    """The `Fit` of the best reading, or more if there is none."""
-    return min((layout.fit for layout in best_layouts(scores, image, class_axis)), default=len(Fit))
+def best_match(scores: Array, image: Array, class_axis: int | None) -> GridMatch:
+    """Return how well the grids match under the most plausible layouts."""
+    layouts = _best_layouts(scores, image, class_axis)
+    return min((layout.match for layout in layouts), default=GridMatch.IMPOSSIBLE)
 
 
 def image_axes(image: Array, grid: tuple[int, ...], name: str) -> Axes:
-    """The reading of an image whose space has exactly the shape `grid`, that of the argument `name`."""
-    for axes in (*_readings(image, False), *_readings(image, True)):
-        if [size for size in axes.sizes(image) if size > 1] == [size for size in grid if size > 1]:
+    """Find the axes under which an image has the shape `grid`, which is that of the argument `name`."""
+    for axes in (*_possible_axes(image, squeeze=False), *_possible_axes(image, squeeze=True)):
+        if [size for size in axes.grid(image) if size > 1] == [size for size in grid if size > 1]:
             return axes
     raise ValueError(
         f"image has shape {image.shape} and {name} {grid}; expected the same 2 or 3 axes, and any channels"
     )
 
 
-def _readings(array: Array, drop_ones: bool, given: int | None = None) -> Iterator[Axes]:
-    axes = [axis for axis, size in enumerate(array.shape) if size > 1 or not drop_ones]
-    for other in [*axes[-1:], *axes[:1], None] if given is None else [given % array.ndim]:
-        space = tuple(axis for axis in axes if axis != other)
+def _best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[Layout]:
+    """List the layouts that rank first."""
+    # For each choice of a class axis and a channel axis, keep the layout whose grids match best.
+    layouts: dict[tuple[int | None, int | None], Layout] = {}
+    for squeeze in (False, True):
+        pairs = itertools.product(_possible_axes(scores, squeeze, class_axis), _possible_axes(image, squeeze))
+        for of_scores, of_image in pairs:
+            grid = of_image.grid(image)
+            is_one_slice = len(grid) == 3 and 1 in grid
+            if is_one_slice and (of_scores.channel is None or (len(scores) == 1 and image.ndim == 4)):
+                continue  # a batch of one, which the pass with `squeeze` reads
+            match = _match_grids(of_scores.grid(scores), grid)
+            key = (of_scores.channel, of_image.channel)
+            to_beat = layouts[key].match if key in layouts else GridMatch.IMPOSSIBLE
+            if match < to_beat:
+                layouts[key] = Layout(of_scores, of_image, match)
+    ranks = {layout: _rank(layout, scores, image) for layout in layouts.values()}
+    return [layout for layout, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _rank(layout: Layout, scores: Array, image: Array) -> tuple[int, ...]:
+    """List what speaks against a layout, the weightiest first. The lowest tuple is the most plausible."""
+    grid = layout.image.grid(image)
+    n_channels = layout.image.n_channels(image)
+    has_channels_first = layout.image.channel is not None and layout.image.channel < layout.image.space[0]
+    space_looks_like_colour = any(1 < size <= _MAX_COLOUR_CHANNELS for size in (grid[0], grid[-1]))
+    channels_look_like_slices = has_channels_first and n_channels > _MAX_COLOUR_CHANNELS
+    return (
+        not _is_normalised(scores, layout),
+        space_looks_like_colour or channels_look_like_slices,
+        min(layout.match, GridMatch.SQUEEZED),  # a possible crop ranks equal, so that it is reported
+        n_channels > _MAX_LIKELY_CHANNELS,
+        has_channels_first,
+    )
+
+
+def _possible_axes(array: Array, squeeze: bool, channel_axis: int | None = None) -> Iterator[Axes]:
+    """Yield the ways to read 2 or 3 axes of space, with the channels last, first or absent.
+
+    Args:
+        squeeze: ignore axes of length 1.
+        channel_axis: the only axis to try for the channels.
+    """
+    axes = [axis for axis, size in enumerate(array.shape) if size > 1 or not squeeze]
+    channels = [*axes[-1:], *axes[:1], None] if channel_axis is None else [channel_axis % array.ndim]
+    for channel in channels:
+        space = tuple(axis for axis in axes if axis != channel)
         if len(space) in (2, 3) and array.size:
-            yield Axes(space, other if other is not None and array.shape[other] > 1 else None)
+            has_several = channel is not None and array.shape[channel] > 1
+            yield Axes(space, channel if has_several else None)
 
 
-def _fit(cells: tuple[int, ...], grid: tuple[int, ...]) -> Fit | None:
-    if len(cells) != len(grid) or np.greater(cells, grid).any():
-        return None
-    if cells == grid:
-        return Fit.EXACT
-    own, full = np.array(cells), np.array(grid)
-    is_less = own < full
-    is_halved = 2 * (own - 1) < full
-    by_slice = is_less.sum() == 2 and is_halved[is_less].all() and _is_uniform(own[is_less], full[is_less])
-    is_square = is_less.all() and cells == cells[:1] * 2
-    if (_is_uniform(own, full) and (is_less | (full <= _COLOURS)).all()) or by_slice or is_square:
-        return Fit.REDUCED
-    return Fit.SQUEEZED if is_halved.all() else Fit.DOUBTFUL
+def _match_grids(score_grid: tuple[int, ...], image_grid: tuple[int, ...]) -> GridMatch:
+    """Judge from the two shapes how a classifier may have made the scores from the image."""
+    if len(score_grid) != len(image_grid) or np.greater(score_grid, image_grid).any():
+        return GridMatch.IMPOSSIBLE
+    if score_grid == image_grid:
+        return GridMatch.EXACT
+    cells = np.array(score_grid)
+    pixels = np.array(image_grid)
+    is_smaller = cells < pixels
+    is_halved = 2 * (cells - 1) < pixels  # or smaller still, to within a cell
+
+    is_too_short_to_reduce = pixels <= _MAX_COLOUR_CHANNELS
+    by_one_factor = _has_one_scale(cells, pixels) and (is_smaller | is_too_short_to_reduce).all()
+    by_slice = (
+        is_smaller.sum() == 2
+        and is_halved[is_smaller].all()
+        and _has_one_scale(cells[is_smaller], pixels[is_smaller])
+    )
+    to_square = is_smaller.all() and len(cells) == 2 and cells[0] == cells[1]
+    if by_one_factor or by_slice or to_square:
+        return GridMatch.REDUCED
+    return GridMatch.SQUEEZED if is_halved.all() else GridMatch.DOUBTFUL
 
 
-def _is_uniform(cells: Array, grid: Array) -> bool:
-    """Whether one factor serves on every axis, to within a cell."""
-    return bool(((cells - 1) / grid).max() < ((cells + 1) / grid).min())
+def _has_one_scale(cells: Array, pixels: Array) -> bool:
+    """Return True if one factor takes the (n_axes,) pixels to the cells on every axis, to within a cell."""
+    return bool(((cells - 1) / pixels).max() < ((cells + 1) / pixels).min())
 
 
-def _sums(scores: Array, layout: Reading) -> bool:
-    return layout.scores.other is not None and kind_by_sum(layout.scores.arranged(scores)) is not None
+def _is_normalised(scores: Array, layout: Layout) -> bool:
+    """Return True if the scores give probabilities that sum to 1 along the layout's class axis."""
+    if layout.scores.channel is None:
+        return False
+    return normalised_kind(layout.scores.channels_last(scores)) is not None
 
 
 def _may_be_batch(scores: Array, image: Array) -> bool:
-    """Whether the scores read as (pictures, classes, height, width), and the image as as many pictures."""
-    if scores.ndim != 4 or image.ndim not in (3, 4) or not len(scores) == len(image) > 1:
+    """Return True if the scores may be (pictures, classes, height, width), and the image as many pictures."""
+    if scores.ndim != 4 or image.ndim not in (3, 4) or len(scores) != len(image) or len(scores) <= 1:
         return False
+    picture = image[0]
     return any(
-        axes.count(image[0]) <= _COLOURS
-        and _fit(scores.shape[2:], axes.sizes(image[0])) in (Fit.EXACT, Fit.REDUCED)
-        for axes in _readings(image[0], False)
+        axes.n_channels(picture) <= _MAX_COLOUR_CHANNELS
+        and _match_grids(scores.shape[2:], axes.grid(picture)) <= GridMatch.REDUCED
+        for axes in _possible_axes(picture, squeeze=False)
     )

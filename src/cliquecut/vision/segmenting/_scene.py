@@ -1,4 +1,4 @@
-"""One picture with its scores, and the energy that given settings make of it."""
+"""The energy of `segment`: one image with its scores, and the model that given settings make of them."""
 
 import math
 from dataclasses import dataclass
@@ -11,22 +11,35 @@ import cliquecut as cc
 from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
-from cliquecut.vision._job import MAX_COSTS, Array, guide_of
-from cliquecut.vision.segmenting._boundaries import Boundaries, axis_steps, checked_spacing, ends, likeness
-from cliquecut.vision.segmenting._colours import Palette
-from cliquecut.vision.segmenting._layout import layout_of
-from cliquecut.vision.segmenting._scores import enlarged, probabilities_of, unary_of
+from cliquecut.vision._arrays import MAX_COSTS, Array, guide_image
+from cliquecut.vision.segmenting._boundaries import (
+    GridEdges,
+    axis_steps,
+    checked_spacing,
+    edge_ends,
+    edge_similarities,
+)
+from cliquecut.vision.segmenting._colours import ColourBins
+from cliquecut.vision.segmenting._layout import find_layout
+from cliquecut.vision.segmenting._scores import probabilities_from_unary, unary_from_scores, upsample
 
-# A boundary costs this for each pixel along a score cell's side, so it means the same at any resolution of
+# These are round values, chosen with MSRC-21 in view (docs/benchmarks.md). Costs are in nats.
+# An edge's weight for each pixel along a score cell's side, so that it means the same at any resolution of
 # the image. Structures in volumes have twice the surface for their width, and get half of it.
-_WEIGHT = 5.0
-_EDGE_FLOOR = 0.2  # the share of it that is left at a sharp edge
-_REACH = 16  # cells within which contrast is compared
-_SURE = 0.95  # neighbours that are this sure of different classes count as a sharp edge
-_COLOUR_BINS, _COLOUR_WIDTH, _COLOUR_FLOOR = 12**3, 0.7, 0.01
-_PRESENCE_WEIGHT = 0.1  # for each pixel
-_SUPERPIXEL_WEIGHT, _SUPERPIXEL_TRUNCATION = 0.2, 0.3  # the weight is for each pixel
-_COPIES, _BYTES_A_PIXEL = 3, 150  # of the unaries at the peak, and all else
+_BOUNDARY_WEIGHT = 5.0
+_EDGE_FLOOR = 0.2  # the share of that weight that is left at a sharp edge
+_CONTRAST_RADIUS = 16  # contrast is measured against its mean within this many score cells
+_CONFIDENT = 0.95  # neighbours with this probability for different classes count as a sharp edge
+_COLOUR_BINS = 12**3  # the size of each class's colour histogram
+_COLOUR_SIGMA = 0.7  # its blur, in bins
+_COLOUR_FLOOR = 0.01  # added to a class's probability given a colour, which bounds the cost
+_PRESENCE_WEIGHT = 0.1  # the factor on -ln(presence), for each pixel of the image
+_SUPERPIXEL_WEIGHT = 0.2  # the most that a mixed superpixel costs, for each of its pixels
+_SUPERPIXEL_TRUNCATION = 0.3  # the share of dissenting pixels at which that cost is reached
+
+# Estimates of peak memory. Larger jobs are refused.
+_UNARY_COPIES = 3
+_BYTES_PER_PIXEL = 150  # for all but the unary costs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +64,16 @@ class Settings:
 
 
 class Scene:
-    """Scores and an image on one grid, `shape`, with classes and channels last. It computes when asked."""
+    """Scores and an image on one grid. The arguments are those of `segment`.
+
+    The parts of the energy are computed when first needed and then kept, since `fit` builds many models.
+
+    Attributes:
+        shape: the image's 2 or 3 axes of space.
+        guide: (*shape, channels), the image.
+        mask: (*shape) bool, True for the pixels to label; or None for all.
+        bytes_needed: an estimate of the peak memory of a solve.
+    """
 
     def __init__(
         self,
@@ -64,111 +86,143 @@ class Scene:
         mask: ArrayLike | None = None,
         stretch: bool = False,
     ) -> None:
-        values, pixels = real_array("scores", scores), real_array("image", image)
-        layout = layout_of(values, pixels, class_axis, stretch)
-        self._scores, self._kind = layout.scores.arranged(values), kind
-        self.shape, self.n_classes = layout.image.sizes(pixels), max(2, self._scores.shape[-1])
-        size, itemsize = math.prod(self.shape), np.result_type(values.dtype, np.float32).itemsize
+        scores = real_array("scores", scores)
+        image = real_array("image", image)
+        layout = find_layout(scores, image, class_axis, stretch)
+        self._scores = layout.scores.channels_last(scores)
+        self._kind = kind
+        self.shape = layout.image.grid(image)
+        self.n_classes = max(2, self._scores.shape[-1])
+
+        size = math.prod(self.shape)
         check_limit("pixels times classes", size * self.n_classes, MAX_COSTS, "shrink the image")
-        self.bytes_needed = size * (_COPIES * itemsize * self.n_classes + _BYTES_A_PIXEL)
+        bytes_per_cost = np.result_type(scores.dtype, np.float32).itemsize
+        self.bytes_needed = size * (_UNARY_COPIES * bytes_per_cost * self.n_classes + _BYTES_PER_PIXEL)
         spare_bytes(self.bytes_needed, 0, "this segmentation", "shrink the image, or segment it in parts")
+
         self.mask = None if mask is None else on_grid("mask", mask, self.shape) != 0
-        self.guide = guide_of(layout.image.arranged(pixels), self.mask)
-        self._lengths = checked_spacing(spacing, len(self.shape))
+        self.guide = guide_image(layout.image.channels_last(image), self.mask)
+        self._spacing = checked_spacing(spacing, len(self.shape))
         self._n_pixels = size if self.mask is None else int(self.mask.sum())
 
     def cell_costs(self) -> Array:
-        """The unaries at the scores' resolution. Raises if the scores are not of their kind."""
+        """Return the unary costs at the scores' resolution. Raises if the scores are not of their kind."""
         scores = self._scores
         if self.mask is not None and scores.shape[:-1] == self.shape and scores.dtype.kind == "f":
             scores = np.where(np.isnan(scores) & ~self.mask[..., None], 0, scores)
-        return unary_of(scores, self._kind)
+        return unary_from_scores(scores, self._kind)
 
     @cached_property
     def unary(self) -> Array:
-        return enlarged(self.cell_costs(), self.shape)
-
-    @cached_property
-    def _edges(self) -> list[Boundaries]:
-        space = len(self.shape)
-        cell = (np.divide(self.shape, self._scores.shape[:-1]) * self._lengths).min()
-        steps, chances = axis_steps(space), probabilities_of(self.unary)
-        sure = np.where(chances.max(axis=-1) >= _SURE, chances.argmax(axis=-1), -1)
-        del chances
-        alike, edges = likeness(self.guide, steps, _REACH * cell / self._lengths, self.mask), []
-        for step, length, factor in zip(steps, self._lengths, alike, strict=True):
-            tails, heads = ends(sure, step)
-            factor[(tails != heads) & (tails >= 0) & (heads >= 0)] = 0
-            weight = float(_WEIGHT / (space - 1) * cell / length)
-            edges.append(Boundaries(step, weight * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor)))
-        return edges
-
-    @cached_property
-    def _colour_costs(self) -> tuple[Array, Array]:
-        """Each pixel's bin, and `-ln P(class | bin)` as this image's own scores have it."""
-        palette = Palette(self.guide, _COLOUR_BINS, self.mask)
-        inside = ... if self.mask is None else self.mask
-        bins, chances = palette.bins[inside].ravel(), probabilities_of(self.unary)[inside]
-        counts = [np.bincount(bins, each, palette.size) for each in chances.reshape(len(bins), -1).T]
-        spread = palette.smoothed(np.stack(counts, axis=1), _COLOUR_WIDTH)
-        given = spread / np.maximum(spread.sum(axis=1, keepdims=True), 1e-12)
-        return palette.bins, -np.log(_COLOUR_FLOOR + given).astype(self.unary.dtype)
+        """The (*shape, n_classes) unary costs at the image's resolution."""
+        return upsample(self.cell_costs(), self.shape)
 
     def model(self, settings: Settings, presence: ArrayLike | None = None) -> cc.Model:
-        unary, cost = self.unary, settings.cooccurrence
-        if cost is not None and len(cost.pairs) != self.n_classes:
+        """Build the model: scores, colours, boundaries, superpixels, co-occurrence and presence."""
+        cooccurrence = settings.cooccurrence
+        if cooccurrence is not None and len(cooccurrence.pairs) != self.n_classes:
             raise ValueError(
-                f"cooccurrence has {len(cost.pairs)} classes, but the scores have {self.n_classes}"
+                f"cooccurrence has {len(cooccurrence.pairs)} classes, but the scores have {self.n_classes}"
             )
+
+        unary = self.unary
         if settings.colour and self._n_pixels:
-            bins, costs = self._colour_costs
-            unary = (float(settings.colour) * costs)[bins]
+            bin_of_pixel, bin_costs = self._colour_costs
+            unary = (float(settings.colour) * bin_costs)[bin_of_pixel]
             unary += self.unary
         model = cc.Model(unary, self.mask)
-        boundary = _boundary(cost, settings.separation) if cost and settings.separation else cc.Potts()
-        for edges in self._edges if settings.smoothness else ():
-            model.add(boundary, edges.stencil, settings.smoothness * edges.weights)
+
+        if settings.smoothness:
+            potential = _boundary_potential(settings)
+            for edges in self._edges:
+                model.add(potential, edges.stencil, settings.smoothness * edges.weights)
         if settings.superpixels and self._n_pixels:
             ids = self._superpixels(settings.superpixels)
             sizes = np.bincount(ids[ids >= 0])
             weights = _SUPERPIXEL_WEIGHT * sizes[sizes > 0]
             model.add(cc.RobustPn(_SUPERPIXEL_TRUNCATION), cc.Regions(ids), weights)
-        if cost is not None and (factor := settings.strength * self._n_pixels):
-            model.add(cc.Cooccurrence(factor * cost.pairs, factor * cost.singles))
+        factor = settings.strength * self._n_pixels
+        if cooccurrence is not None and factor:
+            model.add(cc.Cooccurrence(factor * cooccurrence.pairs, factor * cooccurrence.singles))
         if presence is not None:
-            model.add(cc.LabelCosts(_PRESENCE_WEIGHT * max(1, self._n_pixels) * self._surprise(presence)))
+            weight = _PRESENCE_WEIGHT * max(1, self._n_pixels)
+            model.add(cc.LabelCosts(weight * self._presence_costs(presence)))
         return model
 
-    def _surprise(self, presence: ArrayLike) -> Array:
-        chances = finite_array("presence", presence).squeeze()
-        if chances.shape != (self.n_classes,):
+    @cached_property
+    def _edges(self) -> list[GridEdges]:
+        """The contrast-sensitive edges along each axis, at a smoothness of 1."""
+        n_axes = len(self.shape)
+        cell_side = (np.divide(self.shape, self._scores.shape[:-1]) * self._spacing).min()
+        steps = axis_steps(n_axes)
+        confident = self._confident_classes()
+        radii = _CONTRAST_RADIUS * cell_side / self._spacing
+        similarities = edge_similarities(self.guide, steps, radii, self.mask)
+        edges = []
+        for step, length, similarity in zip(steps, self._spacing, similarities, strict=True):
+            first, second = edge_ends(confident, step)
+            similarity[(first != second) & (first >= 0) & (second >= 0)] = 0
+            weight = float(_BOUNDARY_WEIGHT / (n_axes - 1) * cell_side / length)
+            edges.append(GridEdges(step, weight * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * similarity)))
+        return edges
+
+    def _confident_classes(self) -> Array:
+        """Return each pixel's most probable class, or -1 where the classifier is not confident of it."""
+        probabilities = probabilities_from_unary(self.unary)
+        return np.where(probabilities.max(axis=-1) >= _CONFIDENT, probabilities.argmax(axis=-1), -1)
+
+    @cached_property
+    def _colour_costs(self) -> tuple[Array, Array]:
+        """The (*shape) colour bin of each pixel, and the (n_bins, n_classes) costs `-ln P(class | bin)`.
+
+        The probabilities are estimated from this image's own scores.
+        """
+        bins = ColourBins(self.guide, _COLOUR_BINS, self.mask)
+        inside = ... if self.mask is None else self.mask
+        bin_of_pixel = bins.of_pixel[inside].ravel()
+        probabilities = probabilities_from_unary(self.unary)[inside].reshape(len(bin_of_pixel), -1)
+        histograms = [np.bincount(bin_of_pixel, of_class, bins.count) for of_class in probabilities.T]
+        smoothed = bins.smoothed(np.stack(histograms, axis=1), _COLOUR_SIGMA)
+        posterior = smoothed / np.maximum(smoothed.sum(axis=1, keepdims=True), 1e-12)
+        return bins.of_pixel, -np.log(_COLOUR_FLOOR + posterior).astype(self.unary.dtype)
+
+    def _presence_costs(self, presence: ArrayLike) -> Array:
+        """Check the probability that each class occurs, and return the (n_classes,) costs `-ln(presence)`."""
+        presence = finite_array("presence", presence).squeeze()
+        if presence.shape != (self.n_classes,):
             raise ValueError(
-                f"presence has shape {chances.shape}; expected one for each of {self.n_classes} classes"
+                f"presence has shape {presence.shape}; expected one for each of {self.n_classes} classes"
             )
-        refuse_where("presence", chances, (chances < 0) | (chances > 1), "a probability from 0 to 1")
-        if not chances.any():
+        refuse_where("presence", presence, (presence < 0) | (presence > 1), "a probability from 0 to 1")
+        if not presence.any():
             raise ValueError("presence is 0 for every class; expected one that may occur")
         with np.errstate(divide="ignore"):
-            return np.asarray(np.abs(np.log(chances)))
+            return np.asarray(np.abs(np.log(presence)))
 
     def _superpixels(self, count: int) -> Array:
+        """Return the (*shape) ids of about `count` SLIC superpixels, with -1 outside the mask."""
         from skimage.segmentation import slic
 
         # Colour is compared in Lab units, which run to 100; other channels are scaled to 0 to 1.
         compactness = 20 if self.guide.shape[-1] == 3 else 0.2
-        ids = slic(self.guide.astype(np.float32), count, compactness, spacing=self._lengths, start_label=0)
+        ids = slic(self.guide.astype(np.float32), count, compactness, spacing=self._spacing, start_label=0)
         return np.asarray(ids if self.mask is None else np.where(self.mask, ids, -1))
 
 
 def on_grid(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Array:
-    """An array of that shape, give or take axes of length 1."""
+    """Reshape an argument to the image's grid, from which it may differ only by axes of length 1."""
     array = real_array(name, values)
     if array.squeeze().shape != tuple(size for size in shape if size > 1):
         raise ValueError(f"{name} has shape {array.shape}; expected the image's, {shape}")
     return array.reshape(shape)
 
 
-def _boundary(cost: cc.Cooccurrence, separation: float) -> cc.Table:
-    """1 between classes that go together, rising to `1 + separation` for the dearest pair."""
-    dearest = cost.pairs.max(where=np.isfinite(cost.pairs), initial=0) or 1.0
-    return cc.Table((1 + separation * (cost.pairs / dearest).clip(0, 1)) * (1 - np.eye(len(cost.pairs))))
+def _boundary_potential(settings: Settings) -> cc.Potential:
+    """Price a boundary at 1 between classes that go together, and up to `1 + separation` between others."""
+    if settings.cooccurrence is None or not settings.separation:
+        return cc.Potts()
+    pairs = settings.cooccurrence.pairs
+    highest = pairs.max(where=np.isfinite(pairs), initial=0) or 1.0
+    costs = 1 + settings.separation * (pairs / highest).clip(0, 1)
+    np.fill_diagonal(costs, 0)
+    return cc.Table(costs)

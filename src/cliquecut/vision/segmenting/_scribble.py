@@ -1,4 +1,8 @@
-"""From a few strokes to a full labelling, refitting colour models as GrabCut does (Rother et al., 2004)."""
+"""Segmentation from a few strokes, which refits its colour models as GrabCut does.
+
+Inside this module `seeds` has the image's shape, and holds labels from 0 to n_labels - 1, or -1 if unknown.
+`guide` is the image as (*shape, channels), and `spacing` is (n_axes,) with 1 as its least entry.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,121 +11,179 @@ import cliquecut as cc
 from cliquecut._checks import real_array, whole_array
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
-from cliquecut.vision._job import MAX_COSTS, Array, Job, guide_of
-from cliquecut.vision.segmenting._boundaries import Boundaries, axis_steps, checked_spacing, likeness
-from cliquecut.vision.segmenting._colours import Palette
+from cliquecut.vision._arrays import MAX_COSTS, Array, guide_image
+from cliquecut.vision._job import Job
+from cliquecut.vision.segmenting._boundaries import GridEdges, axis_steps, checked_spacing, edge_similarities
+from cliquecut.vision.segmenting._colours import ColourBins
 from cliquecut.vision.segmenting._layout import image_axes
-from cliquecut.vision.segmenting._scores import enlarged
+from cliquecut.vision.segmenting._scores import upsample
 
-_ROUNDS = 2  # of fitting colours and cutting; a third gains nothing
-_LEAST_WEIGHT, _MOST_WEIGHT, _EDGE_FLOOR, _REACH = 8.0, 40.0, 0.03, 16
-_BINS, _WIDTH, _DOUBT = 32**3, 0.5, 2.0  # a colour spreads over half a bin, and two standard errors
-_UNSEEN, _FLOOR = 0.1, 0.01  # the share of a label's pixels with any colour at all, and its least probability
-_NEARNESS, _COARSE = 1.3, 4  # the cost of being far from a label's strokes, measured on cells of this side
-_BLUR, _MOST_BLUR = 2.5, 1.5  # pixels, for noise as large as the contrast, and at most
-_BYTES_A_COST, _BYTES_A_PIXEL = 110, 200
+# These were chosen on the validation split of MSRC-21 (docs/benchmarks.md). Costs are in nats.
+_ROUNDS = 2  # rounds of fitting colours and cutting; a third gains nothing
+_MIN_BOUNDARY_WEIGHT = 8.0  # an edge's weight if the strokes are tiny
+_MAX_BOUNDARY_WEIGHT = 40.0  # an edge's weight if they are large
+_EDGE_FLOOR = 0.03  # the share of that weight that is left at a sharp edge
+_CONTRAST_RADIUS = 16  # contrast is measured against its mean within this many pixels
+_COLOUR_BINS = 32**3  # the size of each label's colour histogram
+_COLOUR_SIGMA = 0.5  # its least blur, in bins
+_STANDARD_ERRORS = 2.0  # its further blur, in standard errors of the label's mean colour
+_UNIFORM_SHARE = 0.1  # the weight of a uniform distribution that is added to it, for colours not yet seen
+_COLOUR_FLOOR = 0.01  # added to a label's probability given a colour, which bounds the cost
+_DISTANCE_WEIGHT = 1.3  # the most that a label costs for being farther from its strokes than another is
+_DISTANCE_CELL = 4  # the side, in pixels, of the cells on which distances are measured
+_BLUR_PER_NOISE = 2.5  # the image's blur, in pixels, for noise as large as the contrast between labels
+_MIN_BLUR = 0.5  # a smaller blur is skipped
+_MAX_BLUR = 1.5  # a larger blur is cut to this
+
+# Estimates of peak memory. Larger jobs are refused.
+_BYTES_PER_COST = 110
+_BYTES_PER_PIXEL = 200
 
 
 def scribble(
     image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None = None, threads: int | None = None
 ) -> Array:
-    """A label for every pixel or voxel, from strokes of two or more labels. Seeds keep theirs.
+    """Label every pixel or voxel, from strokes of two or more labels.
 
     Args:
         image: 2D or 3D, with any channels first or last.
         seeds: for each pixel a label from 0 up, or -1 where it is unknown. Labels need not be consecutive.
         spacing: the size of a voxel along each axis.
         threads: the most threads to use; by default, the cores that the process may use.
+
+    Returns:
+        Integer labels in the shape of `seeds`. Seeded pixels keep their labels.
+
+    Examples:
+        One stroke in the dark half of an image, and one in the bright half.
+
+        >>> image = np.zeros((8, 10))
+        >>> image[:, 5:] = 1
+        >>> seeds = np.full((8, 10), -1)
+        >>> seeds[2:6, 1] = 0
+        >>> seeds[2:6, 8] = 7
+        >>> vision.scribble(image, seeds)[0].tolist()
+        [0, 0, 0, 0, 0, 7, 7, 7, 7, 7]
+
+    References:
+        C. Rother, V. Kolmogorov and A. Blake, "GrabCut: Interactive Foreground Extraction using Iterated
+        Graph Cuts", SIGGRAPH 2004.
     """
     return run_scribble(Job(threads=threads), image, seeds, spacing)
 
 
 def run_scribble(job: Job, image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None) -> Array:
-    given, pixels = whole_array("seeds", seeds), real_array("image", image)
-    guide = guide_of(image_axes(pixels, given.shape, "seeds").arranged(pixels))
-    strokes = given.reshape(guide.shape[:-1])
-    values = np.unique(strokes[strokes >= 0])
-    _check_seeds(strokes, values)
-    lengths = checked_spacing(spacing, strokes.ndim)
-    marked = np.where(strokes >= 0, np.searchsorted(values, strokes), -1)
-    guide = _quietened(guide, marked, lengths)
-    palette, nearness, is_free = Palette(guide, _BINS), _nearness(marked, len(values), lengths), marked < 0
+    """Fit colour models to the strokes and solve; then refit them to that labelling and solve again."""
+    given_seeds = whole_array("seeds", seeds)
+    image = real_array("image", image)
+    guide = guide_image(image_axes(image, given_seeds.shape, "seeds").channels_last(image))
+    strokes = given_seeds.reshape(guide.shape[:-1])
+    user_labels = np.unique(strokes[strokes >= 0])
+    n_labels = len(user_labels)
+    _check_strokes(strokes, user_labels)
+    spacing = checked_spacing(spacing, strokes.ndim)
+    seeds = np.where(strokes >= 0, np.searchsorted(user_labels, strokes), -1)
+    is_free = seeds < 0
 
-    unary = _colour_costs(palette, marked, len(values))[palette.bins] + nearness
-    unary[~is_free] = np.where(marked[~is_free, None] == np.arange(len(values)), 0, np.inf)
+    guide = _blur_if_noisy(guide, seeds, spacing)
+    bins = ColourBins(guide, _COLOUR_BINS)
+    distance_costs = _distance_costs(seeds, n_labels, spacing)
+    unary = _colour_costs(bins, seeds, n_labels)[bins.of_pixel] + distance_costs
+    unary[~is_free] = np.where(seeds[~is_free, None] == np.arange(n_labels), 0, np.inf)
     model = cc.Model(unary)
-    for edges in _edges(guide, marked, lengths):
+    for edges in _edges(guide, seeds, spacing):
         model.add(cc.Potts(), edges.stencil, edges.weights)
-    live = cc.Incremental(model, "expansion", threads=job.threads)
-    labels = job.resume(live)
+
+    incremental = cc.Incremental(model, "expansion", threads=job.threads)
+    labels = job.resume(incremental)
     for _ in range(_ROUNDS - 1):
-        if not job.interrupted:
-            costs = _colour_costs(palette, labels, len(values))
-            live.set_unary(is_free, costs[palette.bins[is_free]] + nearness[is_free])
-            labels = job.resume(live)
-    return job.finish(values.astype(np.result_type(values.dtype, np.int32))[labels].reshape(given.shape))
+        if job.interrupted:
+            break
+        bin_costs = _colour_costs(bins, labels, n_labels)
+        incremental.set_unary(is_free, bin_costs[bins.of_pixel[is_free]] + distance_costs[is_free])
+        labels = job.resume(incremental)
+    user_labels = user_labels.astype(np.result_type(user_labels.dtype, np.int32))
+    return job.finish(user_labels[labels].reshape(given_seeds.shape))
 
 
-def _check_seeds(seeds: Array, values: Array) -> None:
-    if len(values) < 2:
-        raise ValueError(f"seeds holds the labels {values.tolist()}; expected strokes of two or more")
-    if seeds.min() >= 0 and 10 * np.count_nonzero(seeds == 0) > 9 * seeds.size:
+def _check_strokes(strokes: Array, labels: Array) -> None:
+    """Refuse strokes that cannot be meant as they are, and jobs that are too large."""
+    if len(labels) < 2:
+        raise ValueError(f"seeds holds the labels {labels.tolist()}; expected strokes of two or more")
+    if strokes.min() >= 0 and 10 * np.count_nonzero(strokes == 0) > 9 * strokes.size:
         raise ValueError("seeds leaves no pixel unknown, and most are 0; expected -1 where it is unknown")
-    check_limit("pixels times labels", seeds.size * len(values), MAX_COSTS, "shrink the image")
-    needed = seeds.size * (_BYTES_A_COST * len(values) + _BYTES_A_PIXEL)
+    check_limit("pixels times labels", strokes.size * len(labels), MAX_COSTS, "shrink the image")
+    needed = strokes.size * (_BYTES_PER_COST * len(labels) + _BYTES_PER_PIXEL)
     spare_bytes(needed, 0, "this segmentation", "shrink the image, or segment it in parts")
 
 
-def _quietened(guide: Array, marked: Array, lengths: Array) -> Array:
-    """The image, blurred if its noise rivals the differences between the labels' mean colours."""
+def _blur_if_noisy(guide: Array, seeds: Array, spacing: Array) -> Array:
+    """Return the image, blurred if its noise rivals the differences between the labels' mean colours."""
     from scipy.ndimage import gaussian_filter
 
-    labels, colours = marked[marked >= 0], guide[marked >= 0].astype(np.float64)
-    means = np.array([np.bincount(labels, channel) for channel in colours.T]) / np.bincount(labels)
+    labels = seeds[seeds >= 0]
+    colours = guide[seeds >= 0].astype(np.float64)
+    mean_colours = np.array([np.bincount(labels, channel) for channel in colours.T]) / np.bincount(labels)
+    contrast = float(np.linalg.norm(np.ptp(mean_colours, axis=1)))
+
+    # The noise is the median difference between neighbours, in up to 64 rows.
     rows = guide.reshape(-1, *guide.shape[-2:])
-    steps = np.diff(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=1)
-    noise = float(np.median(np.linalg.norm(steps, axis=-1))) if steps.size else 0.0
-    blur = min(_MOST_BLUR, _BLUR * noise / (float(np.linalg.norm(np.ptp(means, axis=1))) or np.inf))
-    return (
-        guide if blur < 0.5 else np.asarray(gaussian_filter(guide, (*blur / lengths, 0), output=np.float32))
-    )
+    differences = np.diff(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=1)
+    if not contrast or not differences.size:
+        return guide
+    noise = float(np.median(np.linalg.norm(differences, axis=-1)))
+
+    blur = min(_MAX_BLUR, _BLUR_PER_NOISE * noise / contrast)
+    if blur < _MIN_BLUR:
+        return guide
+    return np.asarray(gaussian_filter(guide, (*blur / spacing, 0), output=np.float32))
 
 
-def _edges(guide: Array, marked: Array, lengths: Array) -> list[Boundaries]:
-    """Strokes are the only sign of how large things are, and a dear boundary would erase a small one."""
-    space, steps = len(lengths), axis_steps(len(lengths))
-    size = (np.bincount(marked[marked >= 0]).min() * lengths.prod()) ** (1 / space)
-    weight, alike = (
-        np.clip(size, _LEAST_WEIGHT, _MOST_WEIGHT) / (space - 1),
-        likeness(guide, steps, _REACH / lengths, None),
-    )
+def _edges(guide: Array, seeds: Array, spacing: Array) -> list[GridEdges]:
+    """Return contrast-sensitive edges along each axis, weighted by the size of the smallest label's strokes.
+
+    Strokes are the only sign of how large the objects are, and a costly boundary would erase a small one.
+    """
+    n_axes = len(spacing)
+    smallest_volume = np.bincount(seeds[seeds >= 0]).min() * spacing.prod()
+    side = smallest_volume ** (1 / n_axes)
+    weight = np.clip(side, _MIN_BOUNDARY_WEIGHT, _MAX_BOUNDARY_WEIGHT) / (n_axes - 1)
+    steps = axis_steps(n_axes)
+    similarities = edge_similarities(guide, steps, _CONTRAST_RADIUS / spacing, None)
     return [
-        Boundaries(step, float(weight / length) * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * factor))
-        for step, length, factor in zip(steps, lengths, alike, strict=True)
+        GridEdges(step, float(weight / length) * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * similarity))
+        for step, length, similarity in zip(steps, spacing, similarities, strict=True)
     ]
 
 
-def _colour_costs(palette: Palette, labels: Array, n_labels: int) -> Array:
-    """(bins, labels): `-ln P(label | colour)`, as if the labels were equally common."""
+def _colour_costs(bins: ColourBins, labels: Array, n_labels: int) -> Array:
+    """Return the (n_bins, n_labels) costs `-ln P(label | colour)`, as if all labels were equally common.
+
+    Args:
+        labels: (*shape), the pixels to learn from, with -1 for the others.
+    """
     is_known = labels >= 0
-    cells = palette.bins[is_known] * n_labels + labels[is_known]
-    counts = np.bincount(cells, minlength=palette.size * n_labels).reshape(-1, n_labels)
-    spread = [
-        palette.smoothed(each / max(1, each.sum()), _WIDTH + _DOUBT * palette.standard_error(each))
-        for each in counts.T
-    ]
-    density = np.hstack(spread) + _UNSEEN / palette.size
-    return np.asarray(-np.log(_FLOOR + density / density.sum(axis=1, keepdims=True)), np.float32)
+    joint_index = bins.of_pixel[is_known] * n_labels + labels[is_known]
+    histograms = np.bincount(joint_index, minlength=bins.count * n_labels).reshape(-1, n_labels)
+    densities = []
+    for histogram in histograms.T:
+        sigma = _COLOUR_SIGMA + _STANDARD_ERRORS * bins.standard_error(histogram)
+        densities.append(bins.smoothed(histogram / max(1, histogram.sum()), sigma))
+    likelihood = np.hstack(densities) + _UNIFORM_SHARE / bins.count
+    posterior = likelihood / likelihood.sum(axis=1, keepdims=True)
+    return np.asarray(-np.log(_COLOUR_FLOOR + posterior), np.float32)
 
 
-def _nearness(marked: Array, n_labels: int, lengths: Array) -> Array:
-    """A cost that leans each pixel to the labels of the strokes near it."""
+def _distance_costs(seeds: Array, n_labels: int, spacing: Array) -> Array:
+    """Return (*shape, n_labels) costs that favour the labels whose strokes are near a pixel."""
     from scipy.ndimage import distance_transform_edt
 
-    sides = np.ceil(_COARSE / lengths).astype(int)
-    at = np.argwhere(marked >= 0)
-    is_blank = np.ones((n_labels, *-(-np.array(marked.shape) // sides)), bool)
-    is_blank[(marked[marked >= 0], *(at // sides).T)] = False
-    distances = np.array([distance_transform_edt(each, sides * lengths / _COARSE) + 1 for each in is_blank])
-    costs = _NEARNESS * (1 - distances.min(axis=0) / distances)
-    return enlarged(np.moveaxis(costs, 0, -1).astype(np.float32), marked.shape)
+    cell_sides = np.ceil(_DISTANCE_CELL / spacing).astype(int)
+    coarse_shape = np.ceil(seeds.shape / cell_sides).astype(int)
+    seeded_cells = np.argwhere(seeds >= 0) // cell_sides
+    is_blank = np.ones((n_labels, *coarse_shape), bool)
+    is_blank[(seeds[seeds >= 0], *seeded_cells.T)] = False
+    cell_spacing = cell_sides * spacing / _DISTANCE_CELL
+    distances = np.array([distance_transform_edt(of_label, cell_spacing) + 1 for of_label in is_blank])
+    costs = _DISTANCE_WEIGHT * (1 - distances.min(axis=0) / distances)
+    return upsample(np.moveaxis(costs, 0, -1).astype(np.float32), seeds.shape)

@@ -1,9 +1,10 @@
-"""Cleaning up a classifier's scores with the image's edges and colours, and with what goes together."""
+"""Cleaning up a classifier's scores with the image's edges and colours, and with class co-occurrence."""
 
 from numpy.typing import ArrayLike
 
 import cliquecut as cc
-from cliquecut.vision._job import Array, Job
+from cliquecut.vision._arrays import Array
+from cliquecut.vision._job import Job
 from cliquecut.vision.segmenting._scene import Scene, Settings
 
 
@@ -27,7 +28,9 @@ def segment(
     separation: float = 0.0,
     stretch: bool = False,
 ) -> Array:
-    """The class of each pixel or voxel, at the image's resolution. `fit` chooses the weights from examples.
+    """Turn a classifier's scores into clean labels that follow the image's edges.
+
+    `fit` chooses the weights from labelled examples.
 
     Args:
         scores: 2 or 3 axes of space, at the image's resolution or lower, and the classes first or last.
@@ -50,6 +53,21 @@ def segment(
         separation: a boundary between the classes that `cooccurrence` charges most costs `1 + separation`
             times the usual, and others in proportion.
         stretch: the scores cover the whole image, although their shape suggests a crop.
+
+    Returns:
+        The class of each pixel or voxel, at the image's resolution, and -1 outside the mask.
+
+    Examples:
+        The classifier tells the dark half of an image from the bright half, but is wrong at one pixel.
+
+        >>> image = np.zeros((8, 10))
+        >>> image[:, 5:] = 1
+        >>> scores = np.where(image[..., None] == [0, 1], 0.8, 0.2)
+        >>> scores[3, 1] = [0.4, 0.6]
+        >>> scores.argmax(axis=-1)[3].tolist()
+        [0, 1, 0, 0, 0, 1, 1, 1, 1, 1]
+        >>> vision.segment(scores, image)[3].tolist()
+        [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
     """
     job = Job(time_limit, progress, threads)
     settings = Settings(
@@ -63,4 +81,5 @@ def segment(
     scene = Scene(
         scores, image, class_axis=class_axis, kind=kind, spacing=spacing, mask=mask, stretch=stretch
     )
-    return job.finish(job.solve(scene.model(settings, presence), "expansion"))
+    labels = job.solve(scene.model(settings, presence), "expansion")
+    return job.finish(labels)

@@ -1,4 +1,7 @@
-"""The JSON file of `cliquecut fit`."""
+"""The JSON file that `cliquecut fit` writes and `cliquecut segment` reads.
+
+JSON has no infinity, so null stands for the cost of a forbidden class or pair.
+"""
 
 import json
 import math
@@ -7,28 +10,32 @@ from typing import Any, NamedTuple
 
 import cliquecut as cc
 from cliquecut._files import replacing
-from cliquecut.vision._class_tables import text_of
+from cliquecut.vision._spreadsheets import read_text
 from cliquecut.vision.segmenting._scene import Settings
 
-_FORMAT, _VERSION = "cliquecut settings", 1
+_FORMAT = "cliquecut settings"
+_VERSION = 1
 _WEIGHTS = ("smoothness", "colour", "superpixels", "strength", "separation")
-READING = ("class_axis", "kind", "spacing", "stretch")
+# The keywords of `segment` that say how to read its arrays.
+INPUT_OPTIONS = ("class_axis", "kind", "spacing", "stretch")
 
 
-class Fitted(NamedTuple):
-    keywords: dict[str, Any]  # of `segment`
+class StoredSettings(NamedTuple):
+    """Keywords of `segment`, and the class names in label order if they are known."""
+
+    keywords: dict[str, Any]
     classes: list[str] | None
 
 
-def write_settings(path: Path, fitted: Fitted) -> None:
-    """A key a line. JSON has no infinity, so a forbidden pair costs null."""
-    content = {"format": _FORMAT, "version": _VERSION, **fitted.keywords, "classes": fitted.classes}
-    if (cost := content.pop("cooccurrence", None)) is not None:
-        rows = [
-            [None if value == math.inf else value for value in row]
-            for row in [*cost.pairs.tolist(), cost.singles.tolist()]
-        ]
-        content["cooccurrence"] = {"pairs": rows[:-1], "singles": rows[-1]}
+def write_settings(path: Path, settings: StoredSettings) -> None:
+    """Write the settings with one key on each line, leaving out those that are None."""
+    content = {"format": _FORMAT, "version": _VERSION, **settings.keywords, "classes": settings.classes}
+    cost = content.pop("cooccurrence", None)
+    if cost is not None:
+        content["cooccurrence"] = {
+            "pairs": [_inf_to_null(row) for row in cost.pairs.tolist()],
+            "singles": _inf_to_null(cost.singles.tolist()),
+        }
     lines = [
         f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items() if value is not None
     ]
@@ -36,28 +43,37 @@ def write_settings(path: Path, fitted: Fitted) -> None:
         draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
 
 
-def read_settings(path: Path) -> Fitted:
+def read_settings(path: Path) -> StoredSettings:
+    """Read and check a file of settings."""
     try:
-        return _parsed(json.loads(text_of(path)))
+        return _parse(json.loads(read_text(path)))
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise ValueError(f"{path} holds no settings from 'cliquecut fit': {error}") from None
 
 
-def _parsed(content: Any) -> Fitted:
+def _parse(content: Any) -> StoredSettings:
     if not isinstance(content, dict) or content.pop("format", None) != _FORMAT:
         raise ValueError(f'expected "format": "{_FORMAT}"')
-    if (version := content.pop("version", None)) != _VERSION:
+    version = content.pop("version", None)
+    if version != _VERSION:
         raise ValueError(f"its version is {version}, and this cliquecut reads {_VERSION}")
     classes = content.pop("classes", None)
     if classes is not None and not (isinstance(classes, list) and all(isinstance(c, str) for c in classes)):
         raise ValueError("classes must be a list of names")
-    if unknown := content.keys() - {*_WEIGHTS, *READING, "cooccurrence"}:
+    unknown = content.keys() - {*_WEIGHTS, *INPUT_OPTIONS, "cooccurrence"}
+    if unknown:
         raise ValueError(f"{min(unknown)!r} is no setting")
-    if cost := content.get("cooccurrence"):
-        rows = [
-            [math.inf if value is None else value for value in row]
-            for row in [*cost["pairs"], cost["singles"]]
-        ]
-        content["cooccurrence"] = cc.Cooccurrence(rows[:-1], rows[-1])
-    Settings(**{key: value for key, value in content.items() if key not in READING})  # checks them
-    return Fitted(content, classes)
+    cost = content.get("cooccurrence")
+    if cost:
+        pairs = [_null_to_inf(row) for row in cost["pairs"]]
+        content["cooccurrence"] = cc.Cooccurrence(pairs, _null_to_inf(cost["singles"]))
+    Settings(**{key: value for key, value in content.items() if key not in INPUT_OPTIONS})  # checks them
+    return StoredSettings(content, classes)
+
+
+def _inf_to_null(costs: list[float]) -> list[float | None]:
+    return [None if cost == math.inf else cost for cost in costs]
+
+
+def _null_to_inf(costs: list[float | None]) -> list[float]:
+    return [math.inf if cost is None else cost for cost in costs]

@@ -1,4 +1,4 @@
-"""Labelled examples, and how well each setting segments them. Examples are shared among processes."""
+"""Trying settings of `segment` on labelled examples, in several processes."""
 
 import math
 import os
@@ -12,39 +12,59 @@ import cliquecut as cc
 from cliquecut._checks import real_array, refuse_where, whole_array
 from cliquecut._memory import available_bytes
 from cliquecut._workers import exit_with_parent
-from cliquecut.vision._job import Array
-from cliquecut.vision.segmenting._accuracy import tally
+from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._accuracy import count_overlaps
 from cliquecut.vision.segmenting._scene import Scene, Settings, on_grid
 
-_FEWEST_UNITS = 9  # fewer examples are cut into strips, so that there is something to resample
-_QUICK = 2**23  # costs over all trials, which take less time than starting processes
+# The fewest units for the bootstrap: three for each fold. Fewer examples than this are cut into strips.
+_MIN_UNITS = 9
+# Trials with up to this many unary costs in all run in this process. A round estimate of the work that takes
+# as long as starting other processes.
+_MAX_SERIAL_COSTS = 2**23
 
 
 class Example(NamedTuple):
+    """One labelled image. The scores and the image keep the axes that the user gave them."""
+
     scores: Array
     image: Array
-    truth: Array  # on the image's grid; negative where unknown
-    reading: dict[str, Any]  # keywords of `Scene`
+    truth: Array  # (*shape) int32, on the image's grid; -1 where unknown
+    input_options: dict[str, Any]  # keywords of `Scene`
+
+    def scene(self) -> Scene:
+        return Scene(self.scores, self.image, **self.input_options)
 
 
-def checked_example(name: str, given: Any, ignore: Array, reading: dict[str, Any]) -> Example:
-    if not isinstance(given, Sequence) or len(given) != 3:
-        raise TypeError(f"{name} must be (scores, image, true labels), found {type(given).__name__}")
+def ignored_values(ignore: ArrayLike | Iterable[int]) -> Array:
+    """Return the `ignore` argument of `fit`, which is one integer or several, as an array."""
+    return whole_array("ignore", list(ignore) if isinstance(ignore, Iterable) else [ignore])
+
+
+def checked_example(name: str, triple: Any, ignore: Array, input_options: dict[str, Any]) -> Example:
+    """Check a triple (scores, image, true labels). Errors start with the example's name."""
+    if not isinstance(triple, Sequence) or len(triple) != 3:
+        raise TypeError(f"{name} must be (scores, image, true labels), found {type(triple).__name__}")
     try:
-        scores, image = real_array("scores", given[0]), real_array("image", given[1])
-        scene = Scene(scores, image, **reading)
-        scene.cell_costs()
-        truth = on_grid("the truth", whole_array("the truth", given[2]), scene.shape)
+        scores = real_array("scores", triple[0])
+        image = real_array("image", triple[1])
+        scene = Scene(scores, image, **input_options)
+        scene.cell_costs()  # checks the scores
+        truth = on_grid("the truth", whole_array("the truth", triple[2]), scene.shape)
         is_known = (truth >= 0) & ~np.isin(truth, ignore)
         expected = f"a class below {scene.n_classes}, or a value to ignore"
         refuse_where("the truth", truth, is_known & (truth >= scene.n_classes), expected)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return Example(scores, image, np.where(is_known, truth.astype(np.int32), -1), reading)
+    return Example(scores, image, np.where(is_known, truth.astype(np.int32), -1), input_options)
 
 
 class Trials:
-    """Remembers the tally of each setting that was tried."""
+    """Labelled examples, with a cache of how well each setting that was tried segments them.
+
+    Attributes:
+        n_examples: the number of examples that have a labelled pixel.
+        n_units: the number of sampling units. Each example is cut into the same number of consecutive ones.
+    """
 
     def __init__(self, examples: Iterable[Example], workers: int, progress: bool) -> None:
         self._examples = [example for example in examples if example.truth.max() >= 0]
@@ -52,55 +72,64 @@ class Trials:
             raise ValueError(
                 "examples holds no labelled pixel; expected (scores, image, true labels) triples"
             )
-        scenes = (Scene(each.scores, each.image, **each.reading) for each in self._examples)
-        classes, needs = zip(*((scene.n_classes, scene.bytes_needed) for scene in scenes), strict=True)
-        if min(classes) < max(classes):
-            raise ValueError(f"some examples have {min(classes)} classes and some {max(classes)}")
-        self.n_classes: int = classes[0]
-        self._costs = self.n_classes * sum(example.truth.size for example in self._examples)
-        self._workers, self._progress = max(1, min(workers, available_bytes() // max(needs))), progress
-        self._strips = math.ceil(_FEWEST_UNITS / len(self._examples))
-        self.n_examples, self.n_units = len(self._examples), self._strips * len(self._examples)
-        self._tallies: dict[Settings, Array] = {}
+        class_counts = set()
+        bytes_per_worker = 0
+        for example in self._examples:
+            scene = example.scene()
+            class_counts.add(scene.n_classes)
+            bytes_per_worker = max(bytes_per_worker, scene.bytes_needed)
+        if len(class_counts) > 1:
+            raise ValueError(f"some examples have {min(class_counts)} classes and some {max(class_counts)}")
 
-    def of(self, *settings: Settings) -> list[Array]:
-        if new := [each for each in dict.fromkeys(settings) if each not in self._tallies]:
-            self._run(new)
-        return [self._tallies[each] for each in settings]
+        self.n_classes: int = class_counts.pop()
+        self.n_examples = len(self._examples)
+        self._n_strips = math.ceil(_MIN_UNITS / self.n_examples)
+        self.n_units = self._n_strips * self.n_examples
+        self._n_costs = self.n_classes * sum(example.truth.size for example in self._examples)
+        self._workers = max(1, min(workers, available_bytes() // bytes_per_worker))
+        self._progress = progress
+        self._cache: dict[Settings, Array] = {}
+
+    def overlaps(self, *settings: Settings) -> list[Array]:
+        """Return, for each setting, the (n_units, 2, n_classes) intersections and unions with the truth."""
+        untried = [each for each in dict.fromkeys(settings) if each not in self._cache]
+        if untried:
+            self._run(untried)
+        return [self._cache[each] for each in settings]
 
     def _run(self, settings: list[Settings]) -> None:
+        """Segment every example under each of these settings, and cache the overlaps."""
         from joblib import Parallel, delayed
         from rich.console import Console
         from rich.progress import track
 
-        workers = self._workers if self._costs * len(settings) > _QUICK else 1
-        # A task prepares its example once, so settings are parted only to keep all workers busy.
-        parts = min(len(settings), math.ceil(workers / self.n_examples))
-        shares = [settings[k::parts] for k in range(parts)]
+        workers = self._workers if self._n_costs * len(settings) > _MAX_SERIAL_COSTS else 1
+        # A task prepares its example once, so the settings are split only to keep all workers busy.
+        n_groups = min(len(settings), math.ceil(workers / self.n_examples))
+        groups = [settings[k::n_groups] for k in range(n_groups)]
         tasks = [
-            delayed(_try)(example, share, self._strips) for share in shares for example in self._examples
+            delayed(_evaluate)(example, group, self._n_strips)
+            for group in groups
+            for example in self._examples
         ]
-        done = Parallel(
-            workers, return_as="generator", initializer=exit_with_parent, initargs=(os.getpid(),)
-        )(tasks)
-        title = f"settings {len(self._tallies) + 1} to {len(self._tallies) + len(settings)}"
+        pool = Parallel(workers, return_as="generator", initializer=exit_with_parent, initargs=(os.getpid(),))
+        title = f"settings {len(self._cache) + 1} to {len(self._cache) + len(settings)}"
         console = Console(stderr=True)
         results = list(
-            track(done, title, len(tasks), console=console, transient=True, disable=not self._progress)
+            track(pool(tasks), title, len(tasks), console=console, transient=True, disable=not self._progress)
         )
-        for k, share in enumerate(shares):
-            tallies = np.concatenate(results[k * self.n_examples : (k + 1) * self.n_examples], axis=1)
-            self._tallies.update(zip(share, tallies, strict=True))
+        for k, group in enumerate(groups):
+            by_example = results[k * self.n_examples : (k + 1) * self.n_examples]
+            self._cache.update(zip(group, np.concatenate(by_example, axis=1), strict=True))
 
 
-def _try(example: Example, settings: list[Settings], strips: int) -> Array:
-    """(settings, strips, 2, classes)."""
-    scene = Scene(example.scores, example.image, **example.reading)
-    pieces = np.array_split(np.flatnonzero(example.truth >= 0), strips)
-    found = (cc.solve(scene.model(each), "expansion", threads=1).labels.ravel() for each in settings)
+def _evaluate(example: Example, settings: list[Settings], n_strips: int) -> Array:
+    """Segment one example under each setting, and return (n_settings, n_strips, 2, n_classes) overlaps."""
+    scene = example.scene()
     truth = example.truth.ravel()
-    return np.array([[tally(labels[at], truth[at], scene.n_classes) for at in pieces] for labels in found])
-
-
-def ignored_values(ignore: ArrayLike | Iterable[int]) -> Array:
-    return whole_array("ignore", list(ignore) if isinstance(ignore, Iterable) else [ignore])
+    strips = np.array_split(np.flatnonzero(truth >= 0), n_strips)
+    overlaps = []
+    for each in settings:
+        labels = cc.solve(scene.model(each), "expansion", threads=1).labels.ravel()
+        overlaps.append([count_overlaps(labels[strip], truth[strip], scene.n_classes) for strip in strips])
+    return np.array(overlaps)
