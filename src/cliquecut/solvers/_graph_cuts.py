@@ -65,8 +65,8 @@ def _move_at_once(run: Run, *, expansions: bool = True, swaps: bool = False) -> 
     if moved is None:
         return False
     run.offer(moved.labels, moved.energy)
-    if moved.slack < math.inf:
-        run.exhaust(moved.energy.value - moved.slack)
+    if moved.cut_error < math.inf:
+        run.exhaust(moved.energy.value - moved.cut_error)
     if moved.decided is not None:
         cut_finer(run, moved.decided)
     run.step()

@@ -40,8 +40,8 @@ KeyedMove = tuple[Hashable, Move]
 # The budget for kept flows, in edges summed over all flows, is the larger of the next two. Moves past it
 # are cut from zero flow, which is slower. The first is 45 or 90 MB, at 2 or 4 bytes an edge.
 _FLOW_BUDGET = 22_500_000
-# Edges for each unary cost past a variable's second. Two keep every label's flow on a 4-connected grid, but
-# for two labels. Candidates need more, since their colours outnumber the labels of one variable.
+# Edges for each unary cost past a variable's second. A 4-connected grid has two edges to a variable, so it
+# keeps all flows but two. Candidates need more, since their colours outnumber the labels of one variable.
 _FLOWS_PER_UNARY = {DenseRows: 2, SparseRows: 6}
 # How many times finer the quanta of a proof are. It multiplies one cut's error by about twice the number
 # of labels, which this makes up for. A round choice.
