@@ -11,7 +11,8 @@ from cliquecut._pace import Check, no_check, paced
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._unary import Unary
 
-_BATCH = 2**18  # entries
+# The table entries in one batch of `pair_tables`. It bounds the memory at 2 MB for each array.
+_BATCH = 2**18
 
 # A user's function need not cope with every label, so enumerating it may raise these.
 USER_FUNCTION_ERRORS = ArithmeticError, LookupError, ValueError
@@ -20,16 +21,16 @@ USER_FUNCTION_ERRORS = ArithmeticError, LookupError, ValueError
 class Entries(NamedTuple):
     """Consecutive entries of tables that lie one after the other, each in C order."""
 
-    place: slice  # among the entries of all the tables
-    table: Array  # the table that each belongs to
-    labels: Array  # (members, entries)
-    costs: Array
+    place: slice  # where they are among the entries of all the tables
+    table: Array  # (n_entries,): the table that each belongs to
+    labels: Array  # (n_members, n_entries)
+    costs: Array  # (n_entries,)
 
 
 def table_entries(
     part: Cliques, ids: Array, shape: Sequence[int], check: Check = no_check
 ) -> Iterator[Entries]:
-    """The weighted tables of the cliques `ids`, a batch at a time. Member j has `shape[j]` labels."""
+    """Yield the weighted tables of the cliques `ids`, a batch at a time. Member j has `shape[j]` labels."""
     size = math.prod(shape)
     for place in paced(len(ids) * size, check):
         table, entry = np.divmod(np.arange(place.start, place.stop), size)
@@ -38,7 +39,7 @@ def table_entries(
 
 
 def tabulate(part: Cliques, ids: Array, shape: Sequence[int], check: Check = no_check) -> Array:
-    """The same tables in one array, (cliques, *shape). The caller checks that its size is within limits."""
+    """Return the weighted tables of the cliques `ids`, (len(ids), *shape). The caller limits their size."""
     values = np.empty(len(ids) * math.prod(shape))
     for entries in table_entries(part, ids, shape, check):
         values[entries.place] = entries.costs
@@ -46,30 +47,35 @@ def tabulate(part: Cliques, ids: Array, shape: Sequence[int], check: Check = no_
 
 
 def unweighted(part: Cliques) -> Cliques:
+    """Return the same cliques with a weight of 1."""
     return part._replace(weights=np.ones(1))
 
 
 def pair_tables(part: Cliques, n_labels: int, check: Check) -> Iterator[tuple[Array, Array, Array]]:
-    """Batches of pairs: their ids, their tables (one for each, or one for all), and positive weights."""
-    ids, shape = part.ids(), (n_labels, n_labels)
-    weights = part.weights_of(ids)
-    if not len(part.rows):
-        for sign in (1, -1):
-            if (has_sign := sign * weights > 0).any():
-                yield (
-                    ids[has_sign],
-                    sign * tabulate(unweighted(part), ids[:1], shape),
-                    sign * weights[has_sign],
-                )
+    """Yield the costs of pairs in batches, with the sign of each weight moved into its table.
+
+    Yields:
+        The ids (n,), the tables (n, n_labels, n_labels), and positive weights (n,). If the pairs share one
+        table, the first axis of the tables has length 1.
+    """
+    ids = part.ids()
+    shape = n_labels, n_labels
+    if len(part.rows):
+        step = max(1, _BATCH // n_labels**2)
+        for start in range(0, len(ids), step):
+            batch = ids[start : start + step]
+            yield batch, tabulate(part, batch, shape, check), np.ones(len(batch))
         return
-    step = max(1, _BATCH // n_labels**2)
-    for start in range(0, len(ids), step):
-        some = ids[start : start + step]
-        yield some, tabulate(part, some, shape, check), np.ones(len(some))
+    weights = part.weights_of(ids)
+    for sign in (1, -1):
+        has_sign = sign * weights > 0
+        if has_sign.any():
+            shared = tabulate(unweighted(part), ids[:1], shape)
+            yield ids[has_sign], sign * shared, sign * weights[has_sign]
 
 
 def folded_unary(unary: Unary, parts: list[Cliques], check: Check) -> Array:
-    """Dense float64 unary costs, with the cliques of one member added."""
+    """Return the float64 unary costs (n_variables, n_labels), with the cliques of one member added."""
     costs = unary.dense()
     for part in parts:
         if part.size == 1:
