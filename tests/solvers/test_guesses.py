@@ -28,12 +28,12 @@ def linear_up_to(x, cap):
 @pytest.mark.parametrize("can_check", [True, False])
 def test_tables_that_the_sample_misses(can_check, monkeypatch):
     truth, unary, on_contour = square_with_a_cheap_contour()
-    monkeypatch.setattr("cliquecut.problem._structure._CLIQUES", 2)
+    monkeypatch.setattr("cliquecut.problem._pair_structure._SAMPLED_PAIRS", 2)
     monkeypatch.setattr("cliquecut.solvers.auto._facts.MEDIUM", 0)  # no exact search to make up for it
     if can_check:
         potential = cc.Tables(np.where(on_contour[:, None, None], LINEAR.clip(max=1), LINEAR))
     else:
-        monkeypatch.setattr("cliquecut.problem._structure._MOST_COMPUTED_COSTS", 0)
+        monkeypatch.setattr("cliquecut.problem._pair_structure._MOST_COMPUTED_COSTS", 0)
         potential = cc.Function(linear_up_to, data=np.where(on_contour, 1.0, 9.0)[:, None])
     model = cc.Model(unary).add(potential, EDGES, 2)
     assert Structure(prepare(model)).seems_convex

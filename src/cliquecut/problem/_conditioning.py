@@ -34,12 +34,12 @@ def conditioned(problem: Problem, labels: Array, free: Array) -> Problem:
         renumbered = [part._replace(scopes=position[part.scopes]) for part in parts if len(part.present)]
         terms.append(term._replace(parts=renumbered))
 
-    kept = np.where(np.arange(problem.n_labels) == labels[neighbours, None], 0.0, math.inf)
-    return Problem(DenseUnary(np.vstack([problem.unary.dense(free), kept]), None), terms, None)
+    neighbour_costs = np.where(np.arange(problem.n_labels) == labels[neighbours, None], 0.0, math.inf)
+    return Problem(DenseUnary(np.vstack([problem.unary.dense(free), neighbour_costs]), None), terms, None)
 
 
 def _cliques_on(part: Cliques, is_free: Array) -> Array:
-    """List the cliques that have a free member."""
+    """List the cliques that have a free member, given (n_variables,) flags."""
     if not part.is_stencil:
         return np.flatnonzero(is_free[part.scopes].any(axis=0) & part.present).astype(np.uint32)
     is_touched = np.zeros(len(part.present), bool)

@@ -1,4 +1,4 @@
-"""What a solver is given in place of a model whose arrays are not in memory."""
+"""`DeferredProblem`, which a solver is given in place of a model whose arrays are not in memory."""
 
 from typing import NamedTuple
 
@@ -10,17 +10,20 @@ from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
 
 
 class DeferredProblem(NamedTuple):
+    """A grid and its terms, whose costs are read a block at a time."""
+
     grid: Deferred
     terms: list[StencilTerm]
     label_set_cost: LabelSetTerm | None
 
 
 def variables_of(model: Model) -> Unary | Deferred:
+    """Return a model's variables and unary costs, whether or not they are in memory."""
     return model._variables
 
 
 def prepare_deferred(model: Model, kind: type[Deferred]) -> DeferredProblem:
-    """A model in memory has its arrays wrapped as that kind."""
+    """Return a model's deferred problem. If its arrays are in memory, they are wrapped as `kind`."""
     grid, added = model._deferred(kind)
     terms = [term for term in added if isinstance(term, StencilTerm)]
     costs = [term for term in added if isinstance(term, LabelSetCost)]

@@ -11,65 +11,73 @@ from cliquecut.model.label_sets._subsets import LabelSetFunction, SubsetCost
 
 
 class LabelSetTerm:
-    """C(L), for masks `used` of the labels in L."""
+    """A cost C(L) on the set L of labels that a labelling uses.
+
+    Methods take the set as `used`, a bool mask (n_labels,).
+    """
 
     def __init__(self, cost: LabelSetCost, n_labels: int) -> None:
-        self._function, self.n_labels = cost, n_labels
+        self._function = cost
+        self.n_labels = n_labels
 
     def summands(self) -> list["LabelSetTerm"]:
+        """Return the costs that this one is the sum of."""
         return [LabelSetTerm(part, self.n_labels) for part in self._function._summands()]
 
     def cost(self, used: Array) -> tuple[float, int]:
-        """The sum of the finite parts, and the number of infinite ones."""
+        """Return the sum of the finite summands, and the number of infinite ones."""
         return self._function._cost(used)
 
     def subtotals(self, used: Array) -> list[Subtotal]:
+        """Return C(L) in pieces that `Energy.plus` adds up."""
         return self._function._costs_of(used)
 
     def value(self, used: Array) -> float:
+        """Return C(L), which is inf if the set is forbidden."""
         return self._function._value(used)
 
     def refunds(self, used: Array, order: Array) -> Refunds:
-        """Amounts that add up to at most what C falls by, whichever labels of `order` leave `used`."""
+        """Return amounts that add up to at most C's fall, whichever labels of `order` leave `used`."""
         return self._function._refunds(used, order)
 
     def fees(self, used: Array, new: Array) -> Array:
-        """For each label of `new`, a charge for its joining `used`, whichever others join too."""
+        """Return a charge for each label of `new` that joins `used`, whichever others join too."""
         return self._function._fees(used, new)
 
     @property
     def support(self) -> Array:
-        """The labels that it depends on."""
+        """The labels that the cost depends on, (n_support,)."""
         labels = self._function._support()
         return np.arange(self.n_labels) if labels is None else labels
 
     def table(self, check: Check = no_check) -> Array:
-        """Its value on each subset of `support`, indexed by bit mask."""
+        """Return the cost of each subset of `support`, (2 ** n_support,), indexed by bit mask."""
         return self._function._table(self.n_labels, check)[1]
 
     @property
     def singles(self) -> Array | None:
-        """If it is a sum over labels and pairs of labels: each label's cost."""
+        """Each label's own cost (n_labels,); None unless the cost is a sum over labels and their pairs."""
         if isinstance(self._function, LabelCosts):
             return self._function._singles(self.n_labels)
         return self._function.singles if isinstance(self._function, Cooccurrence) else None
 
     @property
     def pairs(self) -> Array | None:
-        """If it has costs for pairs of labels: their symmetric matrix."""
+        """The symmetric co-occurrence costs (n_labels, n_labels), or None if there are none."""
         return self._function.pairs if isinstance(self._function, Cooccurrence) else None
 
     @property
     def once(self) -> float | None:
-        """If it is paid once for any label of `support`: the amount."""
+        """The amount of a subset cost, paid once if any label of `support` is used; None for other costs."""
         return self._function._amount if isinstance(self._function, SubsetCost) else None
 
     @property
     def is_whole(self) -> bool:
+        """Every cost is known to be an integer."""
         return self._function._is_whole()
 
     def is_monotone(self, check: Check = no_check) -> bool:
-        """Whether each summand is."""
+        """Return True if no summand ever falls when a label joins the set."""
         return all(
             part._is_table_monotone(self.n_labels, check)
             if isinstance(part, LabelSetFunction)
@@ -82,5 +90,5 @@ class LabelSetTerm:
 
 
 def label_set_term(costs: list[LabelSetCost], n_labels: int) -> LabelSetTerm | None:
-    """The sum of a model's label-set costs, if it has any."""
+    """Return the sum of a model's label-set costs, or None if it has none."""
     return LabelSetTerm(Sum(costs), n_labels) if costs else None

@@ -11,13 +11,17 @@ from cliquecut.model._unary import Unary
 from cliquecut.problem._label_sets import LabelSetTerm
 from cliquecut.problem._terms import CliqueTerm
 
-_STEP = 2**18  # cliques that are priced at a time, which bounds the memory
-_EXPONENTS = np.arange(-1100, 1100)  # of two; they cover float64
-_USUAL_QUANTILE = 0.9  # high, since large costs matter most; below 1, since a few may be broken constraints
+# The cliques that are priced at a time. It bounds the memory at 2 MB for each array.
+_STEP = 2**18
+# The bins of the histogram of costs, as exponents of two. They cover the range of float64.
+_EXPONENTS = np.arange(-1100, 1100)
+# The quantile of the paid costs that counts as usual. It is a round choice: high, since large costs matter
+# most, but below 1, since a few may be broken constraints.
+_USUAL_QUANTILE = 0.9
 
 
 class Paid(NamedTuple):
-    """Of the finite costs of one labelling."""
+    """The sizes of the finite costs that one labelling pays."""
 
     total: float  # the sum of their sizes
     usual: float  # a size that a tenth of the nonzero ones reach, within a factor of 2; 0 if there are none
@@ -70,13 +74,15 @@ def weakest_gain(unary: Unary, terms: list[CliqueTerm]) -> float:
     """Return the size of the negative unary or table cost that is nearest to 0; inf if none is negative."""
     gains = [_weakest_negative(rows) for rows in unary.packed_blocks()]
     for term in terms:
-        entries = np.ones(1) if term.lookup is None else term.lookup[0]
-        for form in term.parts if term.groups is None else [term.groups]:
+        entries = np.ones(1) if term.lookup is None else term.lookup.entries
+        for form in term.forms:
             weights = form.weights.astype(np.float64)
+            # A cost is negative if its entry is, or its weight, but not both.
             gains.append(_weakest_negative(entries) * _weakest_negative(-weights))
             gains.append(_weakest_negative(-entries) * _weakest_negative(weights))
     return min(gains, default=math.inf)
 
 
 def _weakest_negative(values: Array) -> float:
+    """Return the size of the negative value that is nearest to 0; inf if there is none."""
     return -float(values.max(initial=-math.inf, where=values < 0))

@@ -1,4 +1,4 @@
-"""What every solver is given in place of a model."""
+"""`Problem`, which every solver is given in place of a model."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -17,38 +17,49 @@ from cliquecut.model._term import cost_functions
 from cliquecut.model._unary import Unary
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.problem._label_sets import LabelSetTerm, label_set_term
+from cliquecut.problem._merging import merged
 from cliquecut.problem._paid import Paid, measure_paid, weakest_gain
 from cliquecut.problem._pair_costs import NO_TABLE, PairCost
 from cliquecut.problem._scale import Scale, measure_scale
 from cliquecut.problem._submodularity import is_submodular_on_two_labels
 from cliquecut.problem._tables import USER_FUNCTION_ERRORS, tabulate, unweighted
-from cliquecut.problem._terms import CliqueTerm, merged
+from cliquecut.problem._terms import CliqueTerm
 
 Mapper = Callable[..., Iterable[Any]]
 
 # Moves round costs to 2**-24 of a typical one. Costs below this share of it keep under four digits.
-_BLURRED = 2.0**-10
-_SMALLEST_TYPICAL = 1e-290  # a finer quantum would leave the range of float64
+_BLURRED_SHARE = 2.0**-10
+# The typical cost is never lowered past this, since a finer quantum would leave the range of float64.
+_SMALLEST_TYPICAL = 1e-290
 
 
 class Problem:
-    """An energy over flat int32 labellings, which hold 0 outside the mask."""
+    """An energy over flat labellings: int32 arrays (n_variables,), which hold 0 outside the mask."""
 
     def __init__(self, unary: Unary, terms: list[CliqueTerm], label_set_cost: LabelSetTerm | None) -> None:
-        self.unary, self.terms, self.label_set_cost = unary, terms, label_set_cost
-        self.shape, self.n_variables, self.n_labels = unary.shape, unary.n, unary.n_labels
-        self._most_typical = math.inf  # what `refine_scale` has learned, which outlasts edits
-        self._refined_at = math.nan  # the energy at which it last measured
+        self.unary = unary
+        self.terms = terms
+        self.label_set_cost = label_set_cost
+        self.shape = unary.shape
+        self.n_variables = unary.n
+        self.n_labels = unary.n_labels
+        self._most_typical = math.inf  # the limit that `refine_scale` has found, which outlasts edits
+        self._refined_at = math.nan  # the energy at which `refine_scale` last found nothing to change
 
     def parts(self, *, tables: bool = False) -> list[Cliques]:
-        """With `groups`, all cliques. `tables` says where those go that can take either form."""
+        """Return the cliques of fixed size. Together with `groups` they are all cliques.
+
+        Args:
+            tables: cliques that can take either form are listed here, and not by `groups`.
+        """
         return [part for term in self.terms if tables or term.groups is None for part in term.parts]
 
     def groups(self, *, tables: bool = False) -> list[Groups]:
-        return [t.groups for t in self.terms if t.groups is not None and not (tables and t.parts)]
+        """Return the cliques that `parts` leaves out, given the same `tables`."""
+        return [term.groups for term in self.terms if term.groups is not None and not (tables and term.parts)]
 
     def pair_cost(self, term: CliqueTerm, part: Cliques, most_labels: int = 0) -> PairCost | None:
-        """Return the distance that a part's pairs cost, or their one table if labels are at most so many.
+        """Return a part's distance, or its shared table if there are at most `most_labels` labels.
 
         Returns None if the cliques are not pairs, or share neither.
         """
@@ -72,22 +83,26 @@ class Problem:
 
     @property
     def is_separable(self) -> bool:
+        """Each variable can be solved by itself."""
         return not self.has_cliques and self.label_set_cost is None
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether every energy is known to be an integer."""
-        cost = self.label_set_cost
-        return all(t.is_whole for t in self.terms) and (cost is None or cost.is_whole) and self.unary.is_whole
+        """Every energy is known to be an integer."""
+        if self.label_set_cost is not None and not self.label_set_cost.is_whole:
+            return False
+        return all(term.is_whole for term in self.terms) and self.unary.is_whole
 
     @cached_property
     def is_submodular(self) -> bool:
-        """Whether there are two labels, and only cliques that are known to be submodular."""
-        plain = self.n_labels == 2 and self.label_set_cost is None and not self.groups()
-        return plain and all(map(is_submodular_on_two_labels, self.parts()))
+        """There are two labels, and only cliques that are known to be submodular."""
+        if self.n_labels != 2 or self.label_set_cost is not None or self.groups():
+            return False
+        return all(map(is_submodular_on_two_labels, self.parts()))
 
     @cached_property
     def scale(self) -> Scale:
+        """The sizes of the cost differences. They are sampled on first use; `refine_scale` lowers them."""
         return measure_scale(self.unary, self.terms, self.label_set_cost).lowered_to(self._most_typical)
 
     def paid(self, labels: Array) -> Paid:
@@ -108,16 +123,18 @@ class Problem:
         if "scale" not in vars(self) or energy == math.inf:  # without a scale, nothing has been rounded
             return False
         scale = self.scale
-        if self.is_whole and scale.typical * _BLURRED < 1:
+        if self.is_whole and scale.typical * _BLURRED_SHARE < 1:  # even a cost of 1 keeps its digits
             return False
-        looks_ordinary = min(scale.small, abs(energy) / scale.n_costs) >= _BLURRED * scale.typical
+        looks_ordinary = min(scale.small, abs(energy) / scale.n_costs) >= _BLURRED_SHARE * scale.typical
         was_measured = abs(energy - self._refined_at) <= abs(energy) / 2
         if not for_proof and (looks_ordinary or was_measured):
             return False
         paid = self.paid(labels())
         if for_proof and 0 < paid.total < scale.n_costs * scale.typical / 4:
-            typical = math.ldexp(scale.typical, math.frexp(paid.total / scale.n_costs / scale.typical)[1])
-        elif 0 < paid.usual < _BLURRED * scale.typical:
+            # Go down to just above the mean cost, by a power of two, so that exact costs stay exact.
+            _, exponent = math.frexp(paid.total / scale.n_costs / scale.typical)
+            typical = math.ldexp(scale.typical, exponent)
+        elif 0 < paid.usual < _BLURRED_SHARE * scale.typical:
             typical = paid.usual
         else:
             self._refined_at = energy
@@ -127,26 +144,31 @@ class Problem:
         return self.scale is not scale
 
     def note_edit(self, costs: Array) -> None:
-        """Some unary costs have been set to these."""
+        """Update what is cached, since some unary costs are being set to `costs`."""
         self.__dict__.pop("scale", None)
         self.is_whole = is_whole(costs) and self.is_whole
 
     def price(self, labels: Array, mapper: Mapper = map) -> Energy:
-        """`mapper` may share the terms among threads."""
-        sums: list[Callable[[Array], Subtotal]] = [self.unary.cost]
+        """Return a labelling's energy, with its broken constraints counted apart.
+
+        Args:
+            mapper: works like `map`, and may share the terms among threads.
+        """
+        pricers: list[Callable[[Array], Subtotal]] = [self.unary.cost]
         for term in self.terms:
-            sums += cost_functions(term.parts, term.groups)
-        each = list(mapper(lambda total: total(labels), sums))
+            pricers += cost_functions(term.parts, term.groups)
+        subtotals = list(mapper(lambda pricer: pricer(labels), pricers))
         if self.label_set_cost is not None:
-            each += self.label_set_cost.subtotals(self.unary.used(labels))
-        return Energy().plus(each)
+            subtotals += self.label_set_cost.subtotals(self.unary.used(labels))
+        return Energy().plus(subtotals)
 
     def energy(self, labels: Array) -> float:
+        """Return a labelling's energy, which is inf if it breaks a constraint."""
         return self.price(labels).value
 
 
 def prepare(model: Model, *, merge: bool = True) -> Problem:
-    """Without `merge`, each call of `add` stays a term of its own, in order."""
+    """Return a model's problem. Without `merge`, each call of `add` stays a term of its own, in order."""
     model._unary.check_unchanged()
     terms = [CliqueTerm(term.potential, term.parts, term.groups) for term in model._terms]
     costs = [term for term in model._added if isinstance(term, LabelSetCost)]
