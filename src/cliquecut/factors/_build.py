@@ -22,17 +22,29 @@ from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import table_entries, unweighted
 from cliquecut.problem._terms import CliqueTerm
 
-_MOVES = "'expansion', 'fusion' and 'sospd' take it"
-_IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])  # by whether a variable has a label, and its presence
+_ADVICE = "'expansion', 'fusion' and 'sospd' take it"
+# The cost of the implication (15), by whether a variable has a label, and whether that label is present.
+_IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
+# With more labels than this, Potts cliques of three or more get an auxiliary variable in place of a table,
+# whose size grows as a power of the number of labels.
+_MOST_POTTS_TABLE_LABELS = 6
+# The table entries of all groups under a negative weight, in one term. That is 128 MB.
+_MOST_REPULSIVE_ENTRIES = 2**24
+# Estimates of the memory that message passing takes.
+_BYTES_A_UNARY_COST = 24
+_BYTES_A_MESSAGE_ENTRY = 8
+_BYTES_A_SEAT = 110
 
 
 def _refuse_past(what: str, size: float, limit: float) -> None:
-    check_limit(what, size, limit, _MOVES)
+    """Raise `TooLarge` if `size` is past the limit, and name the methods that need no factor graph."""
+    check_limit(what, size, limit, _ADVICE)
 
 
 def without_auxiliaries(problem: Problem, labels: Array) -> Array:
-    """The problem's labelling within one of its factor graph, as a copy."""
-    if (rows := listed_rows(problem)) is not None:
+    """Turn a labelling of the problem's factor graph into a new labelling of the problem."""
+    rows = listed_rows(problem)
+    if rows is not None:
         return np.asarray(rows.labels[rows.start[:-1] + labels])
     return labels[: problem.n_variables].copy()
 
@@ -44,36 +56,41 @@ def graph_labels(problem: Problem, labels: Array) -> Array:
 
 
 def clique_factors(problem: Problem, check: Check = no_check) -> Builder:
-    """Everything but the label-set cost. Limits are checked here; tables are filled by `build`."""
-    if (rows := listed_rows(problem)) is not None:
+    """Collect all terms but the label-set cost. Limits are checked here, and `build` fills the tables."""
+    rows = listed_rows(problem)
+    if rows is not None:
         return listed_factors(problem, rows, check)
     problem.unary.require_dense("message passing and programs")
-    seats = sum(len(part.present) * part.size for part in problem.parts())
-    seats += sum(2 * len(groups.members) for groups in problem.groups())
-    _refuse_past(
-        "entries of unaries and messages",
-        (problem.n_variables + seats) * problem.n_labels,
-        MAX_MESSAGE_ENTRIES,
-    )
-    needed = 24 * problem.n_variables * problem.n_labels + seats * (8 * problem.n_labels + 110)
-    spare_bytes(needed, 0, "message passing", _MOVES)
-    builder, counts = Builder(check), problem.unary.allowed_extents.clip(1)
+    _check_size(problem)
+    counts = problem.unary.allowed_extents.clip(1)  # (n_variables,): labels past these are all forbidden
+    builder = Builder(check)
     builder.add_variables(problem.unary.dense(), counts)
     for term in problem.terms:
         if term.groups is not None:
             _add_groups(builder, term, term.groups, counts)
-        elif (
-            isinstance(term.potential, Potts)
-            and term.parts
-            and max(p.size for p in term.parts) > 2
-            and problem.n_labels > 6
-        ):
+        elif _is_large_potts(term, problem.n_labels):
             for part in term.parts:
                 _add_groups(builder, term, _as_groups(part, problem.n_labels), counts)
         else:
             for part in term.parts:
                 _add_cliques(builder, term, part, counts, problem.pair_cost(term, part))
     return builder
+
+
+def _check_size(problem: Problem) -> None:
+    """Raise `TooLarge` if the unary costs and the messages are too many, or would not fit in memory."""
+    n_seats = sum(len(part.present) * part.size for part in problem.parts())
+    n_seats += sum(2 * len(groups.members) for groups in problem.groups())
+    n_unary_costs = problem.n_variables * problem.n_labels
+    n_message_entries = n_seats * problem.n_labels
+    _refuse_past("entries of unaries and messages", n_unary_costs + n_message_entries, MAX_MESSAGE_ENTRIES)
+    needed = _BYTES_A_UNARY_COST * n_unary_costs + _BYTES_A_MESSAGE_ENTRY * n_message_entries
+    spare_bytes(needed + _BYTES_A_SEAT * n_seats, 0, "message passing", _ADVICE)
+
+
+def _is_large_potts(term: CliqueTerm, n_labels: int) -> bool:
+    is_higher_order = any(part.size > 2 for part in term.parts)
+    return isinstance(term.potential, Potts) and is_higher_order and n_labels > _MOST_POTTS_TABLE_LABELS
 
 
 def _kind_and_cap(distance: PairCost | None) -> tuple[int, float]:
@@ -88,63 +105,79 @@ def _kind_and_cap(distance: PairCost | None) -> tuple[int, float]:
 def _add_cliques(
     builder: Builder, term: CliqueTerm, part: Cliques, counts: Array, distance: PairCost | None
 ) -> None:
+    """Add a factor for each clique, with the potential's stored tables or with enumerated ones."""
     ids = part.ids()
-    members, weights, lookup = part.members(ids), part.weights_of(ids), term.lookup
+    members = part.members(ids)
+    weights = part.weights_of(ids)
+    lookup = term.lookup
     rows = part.rows[ids] if len(part.rows) else np.zeros(1, np.int64)
     if lookup is not None and len(part.arguments) == part.size:
-        stored, origins, shapes = lookup
-        builder.add_factors(members.T, stored, shapes[rows], origins[rows], weights)
+        builder.add_factors(members.T, lookup.entries, lookup.shapes[rows], lookup.origins[rows], weights)
         return
     builder.check()
+    n_tables = len(rows)
     shape = counts[members].max(axis=1)
     size = math.prod(shape.tolist())
-    _refuse_past(f"table entries of {term.potential!r}", size * len(rows), MAX_FACTOR_ENTRIES)
+    _refuse_past(f"table entries of {term.potential!r}", size * n_tables, MAX_FACTOR_ENTRIES)
 
     check = builder.check  # `fill` must not refer to the builder that holds it
 
     def fill(values: Array) -> None:
-        for place, table, labels, costs in table_entries(
-            unweighted(part), ids[: len(rows)], shape.tolist(), check
-        ):
-            values[place] = costs
-            if len(rows) > 1:  # tables are padded to one shape, with labels that their variables lack
-                values[place][(labels >= counts[members[:, table]]).any(axis=0)] = 0.0
-        tables = values.reshape(len(rows), *shape)
+        for entries in table_entries(unweighted(part), ids[:n_tables], shape.tolist(), check):
+            values[entries.place] = entries.costs
+            if n_tables > 1:  # tables are padded to one shape, with labels that their variables lack
+                is_padding = (entries.labels >= counts[members[:, entries.table]]).any(axis=0)
+                values[entries.place][is_padding] = 0.0
+        tables = values.reshape(n_tables, *shape)
         if weights.min() < 0 and _reaches_inf(tables, weights < 0, counts[members].T):
             raise ValueError(f"{term.potential!r} is inf under a negative weight")
 
-    values = DeferredTables(size * len(rows), fill)
+    values = DeferredTables(size * n_tables, fill)
     kind, cap = _kind_and_cap(distance)
     kinds = np.where(weights > 0, kind, DENSE)  # quick messages need a positive weight
-    builder.add_factors(members.T, values, shape, np.arange(len(rows)) * size, weights, kinds, cap)
+    builder.add_factors(members.T, values, shape, np.arange(n_tables) * size, weights, kinds, cap)
 
 
 def _reaches_inf(tables: Array, chosen: Array, counts: Array) -> bool:
-    """Whether a chosen clique has labels that cost inf. There is a table for each clique, or one for all."""
+    """Return True if a chosen clique has labels that cost inf.
+
+    Args:
+        tables: (n_cliques, *shape), or (1, *shape) if the cliques share one.
+        chosen: (n_cliques,) bool.
+        counts: (n_cliques, n_members), the number of labels of each member.
+    """
     if tables.max() < math.inf:
         return False
     if len(tables) > 1:
         return bool(np.isinf(tables[chosen]).any())
-    return any(
-        tables[0][tuple(map(slice, box))].max() == math.inf for box in np.unique(counts[chosen], axis=0)
-    )
+    shapes = np.unique(counts[chosen], axis=0)
+    return any(tables[0][tuple(map(slice, shape))].max() == math.inf for shape in shapes)
 
 
 def _as_groups(part: Cliques, n_labels: int) -> Groups:
+    """Return Potts cliques as groups, which pay their whole weight as soon as one member differs."""
     ids = part.ids()
-    start = np.arange(len(ids) + 1) * part.size
     return Groups(
-        start, part.members(ids).T.ravel(), part.weights_of(ids), np.ones(len(ids)), np.zeros((1, n_labels))
+        start=np.arange(len(ids) + 1) * part.size,
+        members=part.members(ids).T.ravel(),
+        weights=part.weights_of(ids),
+        tolerance=np.ones(len(ids)),
+        gamma=np.zeros((1, n_labels)),
     )
 
 
 def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Array) -> None:
-    """A new variable names the label that the group agrees on, or none. Each dissenter pays its edge."""
+    """Add robust Pⁿ Potts cliques as pairs with an auxiliary variable for each group.
+
+    The auxiliary variable names the label that the group agrees on, and its extra last label stands for none.
+    Each member that differs from the named label pays through its pair.
+    """
     repulsive = np.flatnonzero(groups.weights < 0).tolist()
     for g in repulsive:
         _add_repulsive_group(builder, term, groups, g, counts, len(repulsive))
     groups = groups.subset(groups.weights > 0)
-    n_labels, sizes = groups.gamma.shape[1], groups.sizes
+    n_labels = groups.gamma.shape[1]
+    sizes = groups.sizes
     _refuse_past(f"table entries of {term.potential!r}", len(groups.gamma) * n_labels**2, MAX_FACTOR_ENTRIES)
     gamma = np.pad(groups.gamma, ((0, 0), (0, 1)), constant_values=1)
     auxiliaries = builder.add_variables(groups.weights[:, None] * gamma)
@@ -159,45 +192,53 @@ def _add_groups(builder: Builder, term: CliqueTerm, groups: Groups, counts: Arra
             rows[step][np.arange(len(label)), label] = 0.0
 
     tables = DeferredTables(len(gamma) * math.prod(shape), fill)
-    origins = (np.arange(len(sizes)) * n_labels * (n_labels + 1)).repeat(sizes) if len(gamma) > 1 else 0
+    has_own_tables = len(gamma) > 1
+    origins = (np.arange(len(sizes)) * math.prod(shape)).repeat(sizes) if has_own_tables else 0
     scopes = np.column_stack([groups.members, auxiliaries.repeat(sizes)])
     builder.add_factors(scopes, tables, shape, origins, (groups.weights / groups.tolerance).repeat(sizes))
 
 
 def _add_repulsive_group(
-    builder: Builder, term: CliqueTerm, groups: Groups, g: int, counts: Array, among: int
+    builder: Builder, term: CliqueTerm, groups: Groups, g: int, counts: Array, n_repulsive: int
 ) -> None:
-    """Under a negative weight the least over labels becomes a greatest, which only a table can state."""
+    """Add group g as one table. A negative weight turns the auxiliary variable's minimum into a maximum."""
     members = np.unique(groups.members[groups.start[g] : groups.start[g + 1]])
-    size = math.prod(counts[members].tolist()[:64])
-    _refuse_past(f"table entries of {term.potential!r} under a negative weight", size * among, 2**24)
+    size = math.prod(counts[members].tolist()[:64])  # more members would only make a longer number
+    what = f"table entries of {term.potential!r} under a negative weight"
+    _refuse_past(what, size * n_repulsive, _MOST_REPULSIVE_ENTRIES)
     table = DeferredTables(size, lambda values: np.copyto(values, groups.table(g, counts).ravel()))
     builder.add_factors(members[None], table, counts[members])
 
 
 def add_presence(builder: Builder, cost: LabelSetTerm, n_labels: int, *, full: bool = False) -> Array:
-    """A binary variable for each label, and the cost as factors on those. Nothing yet ties them to labels.
+    """Add a binary presence variable for each label, and the cost as factors on those.
 
     The cost is a sum as in (30): presences (37) with their own costs (38), pair costs (41), and tables.
     With `full`, it is one table over all labels, whose entries are the z_L of (3).
+
+    Returns:
+        The presence variables, (n_labels,). Nothing ties them to the problem's variables yet.
     """
     summands = [] if full else cost.summands()
-    each = [part.singles for part in summands if part.singles is not None]
-    singles = list(map(math.fsum, zip(np.zeros(n_labels), *each, strict=True)))
+    all_singles = [summand.singles for summand in summands if summand.singles is not None]
+    singles = [math.fsum(costs) for costs in zip(np.zeros(n_labels), *all_singles, strict=True)]
     presence = builder.add_variables(np.column_stack([np.zeros(n_labels), singles]))
-    for part in [cost] if full else summands:
-        if (matrix := part.pairs) is not None:
+    for summand in [cost] if full else summands:
+        matrix = summand.pairs
+        if matrix is not None:
             pairs = np.argwhere(np.triu(matrix) != 0)
-            tables = np.pad(matrix[tuple(pairs.T)][:, None], ((0, 0), (3, 0)))
+            tables = np.zeros((len(pairs), 2, 2))
+            tables[:, 1, 1] = matrix[tuple(pairs.T)]
             builder.add_factors(presence[pairs], tables, (2, 2), 4 * np.arange(len(pairs)))
-        elif part.once is not None and len(part.support) > 1:
-            _add_any(builder, presence[part.support], part.once)
-        elif part.singles is None:
-            _add_label_set_table(builder, part, presence)
+        elif summand.once is not None and len(summand.support) > 1:
+            _add_subset_cost(builder, presence[summand.support], summand.once)
+        elif summand.singles is None:
+            _add_label_set_table(builder, summand, presence)
     return presence
 
 
 def _add_label_set_table(builder: Builder, cost: LabelSetTerm, presence: Array) -> None:
+    """Add a label-set cost as one table over the presence of the labels that it depends on."""
     labels = cost.support
     _refuse_past(f"labels that {cost!r} depends on", len(labels), MAX_SUPPORT)
     if len(labels):
@@ -208,8 +249,8 @@ def _add_label_set_table(builder: Builder, cost: LabelSetTerm, presence: Array) 
         builder.constant += cost.table()[0]
 
 
-def _add_any(builder: Builder, presence: Array, amount: float) -> None:
-    """A chain of new variables carries the 'or' of the presences along, and the last one pays."""
+def _add_subset_cost(builder: Builder, presence: Array, amount: float) -> None:
+    """Charge `amount` if any label is present. A chain of new variables carries the logical or along."""
     costs = np.zeros((len(presence) - 1, 2))
     costs[-1, 1] = amount
     chain = np.concatenate([presence[:1], builder.add_variables(costs)])
@@ -219,26 +260,29 @@ def _add_any(builder: Builder, presence: Array, amount: float) -> None:
 
 
 def add_implications(builder: Builder, problem: Problem, presence: Array) -> None:
-    """A variable may take a label only if that is present: (15) with λ = inf, for each label apart.
+    """Let a variable take a label only if that is present: (15) with λ = inf, for each label apart.
 
     This is the relaxed energy (20), whose least value is that under the cost's monotone closure (24).
     """
     n_labels = problem.n_labels
     _refuse_past("entries of messages", problem.n_variables * n_labels * (n_labels + 2), MAX_MESSAGE_ENTRIES)
     allowed = np.isfinite(problem.unary.dense())
-    variables, labels = np.nonzero(
-        allowed if problem.unary.inside is None else allowed & problem.unary.inside[:, None]
-    )
+    if problem.unary.inside is not None:
+        allowed &= problem.unary.inside[:, None]
+    variables, labels = np.nonzero(allowed)
     builder.check()
-    tables = _IMPLIES[np.eye(n_labels, dtype=np.intp)]
-    builder.add_factors(
-        np.column_stack([variables, presence[labels]]), tables, (n_labels, 2), labels * 2 * n_labels
-    )
+    tables = _IMPLIES[np.eye(n_labels, dtype=np.intp)]  # (n_labels, n_labels, 2): one for each presence
+    scopes = np.column_stack([variables, presence[labels]])
+    builder.add_factors(scopes, tables, (n_labels, 2), labels * 2 * n_labels)
 
 
 def relaxed_factors(problem: Problem, check: Check = no_check) -> Builder:
-    """All terms. Its least energy is a lower bound, exact for a monotone label-set cost (Theorem 1)."""
-    builder, cost = clique_factors(problem, check), problem.label_set_cost
+    """Collect all terms, with the label-set cost relaxed.
+
+    The least energy is a lower bound, and is exact if that cost is monotone (Theorem 1).
+    """
+    builder = clique_factors(problem, check)
+    cost = problem.label_set_cost
     if cost is not None:
         add_implications(builder, problem, add_presence(builder, cost, problem.n_labels))
     return builder

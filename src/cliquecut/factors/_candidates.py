@@ -16,8 +16,10 @@ from cliquecut.model._rows import SparseRows, place_of
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import unweighted
 
-_MOST_ENTRIES = 2**24  # of the tables, since each clique needs its own: 128 MB
+# Each clique needs a table of its own. With more entries than this in all, 128 MB, all labels are used.
+_MOST_ENTRIES = 2**24
 
+# The result of `listed_entries` for each live problem, since every change of labelling asks for it.
 _entries: "weakref.WeakKeyDictionary[Problem, float]" = weakref.WeakKeyDictionary()
 
 
@@ -26,10 +28,10 @@ def listed_rows(problem: Problem) -> SparseRows | None:
     rows = problem.unary.rows
     if not isinstance(rows, SparseRows) or problem.groups() or problem.label_set_cost is not None:
         return None
-    dense = problem.n_variables * problem.n_labels
+    dense_entries = problem.n_variables * problem.n_labels
     for part in problem.parts():
-        dense += len(part.present) * part.size * problem.n_labels + problem.n_labels**part.size
-    return rows if listed_entries(problem, rows) <= min(_MOST_ENTRIES, dense) else None
+        dense_entries += len(part.present) * part.size * problem.n_labels + problem.n_labels**part.size
+    return rows if listed_entries(problem, rows) <= min(_MOST_ENTRIES, dense_entries) else None
 
 
 def listed_entries(problem: Problem, rows: SparseRows) -> float:
@@ -43,6 +45,7 @@ def listed_entries(problem: Problem, rows: SparseRows) -> float:
 
 
 def listed_factors(problem: Problem, rows: SparseRows, check: Check) -> Builder:
+    """Collect a problem's terms as factors over its candidates, which `listed_rows` returned."""
     builder = Builder(check)
     builder.add_listed_variables(rows.costs, np.diff(rows.start))
     for part in problem.parts():
@@ -51,15 +54,19 @@ def listed_factors(problem: Problem, rows: SparseRows, check: Check) -> Builder:
 
 
 def _add_cliques(builder: Builder, part: Cliques, rows: SparseRows) -> None:
-    ids, check = part.ids(), builder.check
-    members, weights = part.members(ids), part.weights_of(ids)
-    shapes = np.diff(rows.start)[members]
+    """Add a factor for each clique, with a table over its members' candidates."""
+    check = builder.check  # `fill` must not refer to the builder that holds it
+    ids = part.ids()
+    members = part.members(ids)
+    weights = part.weights_of(ids)
+    shapes = np.diff(rows.start)[members]  # (n_members, n_cliques)
     origins = starts(shapes.prod(axis=0))
 
     def fill(values: Array) -> None:
         for step in paced(len(values), check):
             positions = np.arange(step.start, step.stop)
             cliques = origins.searchsorted(positions, side="right") - 1
+            # Unravel each position within its table into one candidate for each member.
             rest = positions - origins[cliques]
             candidates = rows.start[members[:, cliques]]
             for member in reversed(range(part.size)):
@@ -85,6 +92,6 @@ def places_of(rows: SparseRows, labels: Array) -> Array:
 
 @kernel
 def _find_places(rows: SparseRows, labels: Array, places: Array) -> None:
-    """Write the place of each variable's label to `places`."""
+    """Write the place of each of `labels` (n,) among its variable's candidates into `places` (n,)."""
     for u in range(len(labels)):
         places[u] = place_of(rows, u, labels[u])

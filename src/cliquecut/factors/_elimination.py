@@ -10,47 +10,53 @@ from cliquecut._jit import Array
 from cliquecut._pace import Check
 from cliquecut.factors._graph import FactorGraph
 
-_OVERHEAD = 2000  # of eliminating one variable, in table entries
-_STEP = 2**21  # table entries between checks of the clock
-_ANY_ORDER = 2**17  # entries that take less time than the search for a good order
+# An estimate of the Python overhead of eliminating one variable, in table entries. A factor costs a quarter.
+_OVERHEAD = 2000
+# The table entries between checks of the clock. It also bounds each temporary table at 16 MB.
+_STEP = 2**21
+# A graph within both of these is eliminated in any order, which is quicker than searching for a good one.
+_ANY_ORDER_VARIABLES = 16
+_ANY_ORDER_ENTRIES = 2**17
+# A variable with more neighbours than this would make a table of over 2**30 entries.
+_MOST_NEIGHBOURS = 30
+
+# The tables whose earliest variable is the same. Each comes with the ascending ranks of its axes' variables.
+_Bucket = list[tuple[list[int], Array]]
 
 
 def elimination_order(graph: FactorGraph, budget: float, check: Check) -> list[int] | None:
-    """An order whose tables have at most `budget` entries in all, if the greedy rule finds one."""
+    """Return an order whose tables have at most `budget` entries in all, or None if min-fill finds none."""
     if graph.n * _OVERHEAD + graph.n_factors * _OVERHEAD / 4 > budget:
         return None
-    sizes = graph.counts().tolist()
-    if graph.n <= 16 and 2 * math.prod(sizes) <= min(budget, _ANY_ORDER):
+    counts = graph.counts().tolist()
+    if graph.n <= _ANY_ORDER_VARIABLES and 2 * math.prod(counts) <= min(budget, _ANY_ORDER_ENTRIES):
         return list(range(graph.n))
-    neighbours: list[set[int]] = [set() for _ in sizes]
-    variables, first = graph.variable.tolist(), graph.first.tolist()
-    for start, end in itertools.pairwise(first):
-        check()
-        scope = [i for i in variables[start:end] if sizes[i] > 1]
-        for i in scope:
-            neighbours[i].update(scope)
-    for i, around in enumerate(neighbours):
-        around.discard(i)
-
-    def entries(i: int) -> float:
-        return math.inf if len(neighbours[i]) > 30 else sizes[i] * math.prod(sizes[j] for j in neighbours[i])
+    neighbours = _neighbours(graph, counts, check)
 
     def score(i: int) -> tuple[float, float, int]:
-        """Fewest new edges first (min-fill), then the smallest table."""
+        """Return the edges that eliminating i would add (counted twice), its table's entries, and i."""
         check()
-        around, size = neighbours[i], entries(i)
-        return math.inf if size > budget else sum(len(around - neighbours[j]) - 1 for j in around), size, i
+        around = neighbours[i]
+        if len(around) > _MOST_NEIGHBOURS:
+            entries = math.inf
+        else:
+            entries = counts[i] * math.prod(counts[j] for j in around)
+        if entries > budget:
+            return math.inf, entries, i
+        fill_in = sum(len(around - neighbours[j]) - 1 for j in around)
+        return fill_in, entries, i
 
-    scores, order = [score(i) for i in range(graph.n)], []
+    scores = [score(i) for i in range(graph.n)]
     queue = sorted(scores)
+    order = []
     while queue:
-        top = heapq.heappop(queue)
-        _, size, i = top
-        if top is not scores[i]:
+        best = heapq.heappop(queue)
+        _, entries, i = best
+        if best is not scores[i]:  # the variable has been scored again since
             continue
-        if size > budget:
+        if entries > budget:
             return None
-        budget -= size
+        budget -= entries
         order.append(i)
         for j in neighbours[i]:
             neighbours[j] |= neighbours[i]
@@ -61,43 +67,74 @@ def elimination_order(graph: FactorGraph, budget: float, check: Check) -> list[i
     return order
 
 
-def eliminate(graph: FactorGraph, order: list[int], check: Check) -> Array:
-    """An optimal labelling; any labelling if there is none of finite energy."""
-    rank, sizes, offset = np.argsort(order).tolist(), graph.counts().tolist(), graph.offset.tolist()
-    # A bucket holds the tables whose earliest variable is its own, with their axes in order of rank.
-    buckets: list[list[tuple[list[int], Array]]] = [[] for _ in order]
-    for i in range(graph.n):
-        buckets[rank[i]].append(([rank[i]], graph.unary[offset[i] : offset[i + 1]]))
-    variables, first = graph.variable.tolist(), graph.first.tolist()
-    for f in range(graph.n_factors):
+def _neighbours(graph: FactorGraph, counts: list[int], check: Check) -> list[set[int]]:
+    """Return the variables that share a factor with each one. Those with a single label are left out."""
+    neighbours: list[set[int]] = [set() for _ in counts]
+    variables = graph.variable.tolist()
+    for start, end in itertools.pairwise(graph.first.tolist()):
         check()
-        scope = [rank[i] for i in variables[first[f] : first[f + 1]] if sizes[i] > 1]
-        if scope:
-            axes = sorted(range(len(scope)), key=scope.__getitem__)
-            buckets[min(scope)].append((sorted(scope), graph.table(f).squeeze().transpose(axes)))
+        scope = [i for i in variables[start:end] if counts[i] > 1]
+        for i in scope:
+            neighbours[i].update(scope)
+    for i, around in enumerate(neighbours):
+        around.discard(i)
+    return neighbours
+
+
+def eliminate(graph: FactorGraph, order: list[int], check: Check) -> Array:
+    """Return an optimal labelling (n,) by bucket elimination; any labelling if none has finite energy.
+
+    A variable's *rank* is its place in `order`.
+    """
+    rank = np.argsort(order).tolist()
+    counts = graph.counts().tolist()
+    buckets = _fill_buckets(graph, rank, counts, check)
+
+    # Forwards: minimise each bucket's sum over its own variable, and pass the result to a later bucket.
     for bucket in buckets:
         scope = sorted({r for ranks, _ in bucket for r in ranks})
         if len(scope) > 1:
+            smallest_first = sorted(bucket, key=lambda item: (item[1].size, -item[0][-1]))
             tables = [
-                table.reshape([sizes[order[r]] if r in ranks else 1 for r in scope])
-                for ranks, table in sorted(bucket, key=lambda item: (item[1].size, -item[0][-1]))
+                table.reshape([counts[order[r]] if r in ranks else 1 for r in scope])
+                for ranks, table in smallest_first
             ]
-            message = np.empty([sizes[order[r]] for r in scope[1:]])
+            message = np.empty([counts[order[r]] for r in scope[1:]])
             _least_sum(tables, message, check)
             # Without its least entry a message stays small, so that a huge cost blurs no others.
             least = message.min()
             buckets[scope[1]].append((scope[1:], message - least if least < math.inf else message))
-    chosen = [0] * len(order)
+
+    # Backwards: give each variable its best label, given those of the later ones.
+    label_by_rank = [0] * len(order)
     for r in reversed(range(len(order))):
         check()
-        rows = [table.T[tuple(chosen[later] for later in ranks[:0:-1])] for ranks, table in buckets[r]]
-        chosen[r] = int(sum(rows[1:], rows[0]).argmin())
-    return np.array([chosen[r] for r in rank], np.int32)
+        rows = [table.T[tuple(label_by_rank[later] for later in ranks[:0:-1])] for ranks, table in buckets[r]]
+        label_by_rank[r] = int(sum(rows[1:], rows[0]).argmin())
+    return np.array([label_by_rank[r] for r in rank], np.int32)
+
+
+def _fill_buckets(graph: FactorGraph, rank: list[int], counts: list[int], check: Check) -> list[_Bucket]:
+    """Put each unary cost and each factor into the bucket of its earliest variable."""
+    buckets: list[_Bucket] = [[] for _ in rank]
+    offset = graph.offset.tolist()
+    for i in range(graph.n):
+        buckets[rank[i]].append(([rank[i]], graph.unary[offset[i] : offset[i + 1]]))
+    variables = graph.variable.tolist()
+    first = graph.first.tolist()
+    for f in range(graph.n_factors):
+        check()
+        scope = [rank[i] for i in variables[first[f] : first[f + 1]] if counts[i] > 1]
+        if scope:
+            axes = sorted(range(len(scope)), key=scope.__getitem__)
+            buckets[min(scope)].append((sorted(scope), graph.table(f).squeeze().transpose(axes)))
+    return buckets
 
 
 def _least_sum(tables: list[Array], out: Array, check: Check) -> None:
     """Set `out` to the least, along their first axis, of the sum of tables that broadcast together."""
-    if out.size > 1 and out.size * len(tables[0]) > _STEP:  # in halves, along the first axis that has two
+    if out.size > 1 and out.size * len(tables[0]) > _STEP:
+        # The sum is too large for one step, so halve it along the first axis that can be halved.
         axis = next(k for k, length in enumerate(out.shape) if length > 1)
         for half in slice(out.shape[axis] // 2), slice(out.shape[axis] // 2, None):
             index = (*[slice(None)] * axis, half)
