@@ -1,1 +1,1 @@
-"""Binary problems as flow networks. Knows no label. Private."""
+"""Minimum cuts and max-flow for binary problems. This private package knows nothing of labels."""

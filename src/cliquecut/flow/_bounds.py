@@ -1,17 +1,26 @@
-"""Submodular upper bounds that keep the entries for no member and for all.
+"""Submodular upper bounds of set functions, which keep the values of the empty set and the full set.
 
-Tables are int64 columns of a (2^size, columns) array, indexed by subset mask, so that every inner loop
-runs across cliques and vectorises. A violation is `g(S) + g(S+i+j) - g(S+i) - g(S+j) > 0`.
+A violation of submodularity is `g(S) + g(S+i+j) - g(S+i) - g(S+j) > 0`. "The supplement" is that of Fix, Wang
+and Zabih's SoSPD paper (CVPR 2014). Each `raise_` kernel works on a batch of cliques, and takes:
+
+    table: (2**size, width) int64, raised in place. A row is a subset's bit mask and a column is a
+        clique, so that every inner loop runs across cliques and vectorises.
+    size: the number of members of each clique.
+    count: the number of columns in use.
+    scratch: (2**size, width) int64, overwritten.
+    tight: (width,) for each clique, a subset whose value the pairwise bound must not raise.
 """
 
 from cliquecut._jit import Array, helper, kernel
 
-# The supplement's proof that the sweeps end ignores rounding, so their number is capped.
+# The most sweeps of `raise_levels`, after which the pairwise bound finishes the job. The supplement's proof
+# that the sweeps end ignores rounding, hence a cap; its value is a round choice.
 _MOST_SWEEPS = 4096
 
 
 @helper
 def _popcount(subset: int) -> int:
+    """Return the number of members in a subset's bit mask."""
     count = 0
     while subset:
         subset &= subset - 1
@@ -21,21 +30,25 @@ def _popcount(subset: int) -> int:
 
 @helper
 def _note_violation(table: Array, subset: int, i: int, j: int, count: int, worst: Array) -> None:
-    neither, both = table[subset], table[subset | 1 << i | 1 << j]
-    left, right = table[subset | 1 << i], table[subset | 1 << j]
+    """Raise `worst`, (width,), to each column's violation at `subset` with the members i and j."""
+    neither = table[subset]
+    both = table[subset | 1 << i | 1 << j]
+    left = table[subset | 1 << i]
+    right = table[subset | 1 << j]
     for b in range(count):
         worst[b] = max(worst[b], neither[b] + both[b] - left[b] - right[b])
 
 
 @helper
 def _add(row: Array, amounts: Array, factor: int, count: int) -> None:
+    """Add `factor * amounts` to the first `count` entries of `row`. Both are (width,)."""
     for b in range(count):
         row[b] += factor * amounts[b]
 
 
 @helper
 def find_violations(table: Array, size: int, count: int, worst: Array) -> bool:
-    """Set `worst` to each column's largest violation, or 0. True if there is any."""
+    """Set `worst`, (width,), to each column's largest violation, or 0. Return True if there is any."""
     worst[:count] = 0
     for j in range(size):
         for i in range(j):
@@ -50,11 +63,13 @@ def find_violations(table: Array, size: int, count: int, worst: Array) -> bool:
 
 @kernel
 def raise_pairwise(table: Array, size: int, count: int, scratch: Array, tight: Array) -> None:
-    """Each pair adds half its worst violation to the sets that separate it.
+    """For each pair of members, add half its worst violation to the sets that hold just one of them.
 
-    Where the set `tight[b]` separates the pair, its side is spared and the other takes the whole.
+    If the set `tight[b]` holds just one, the sets that hold that member stay as they are, and those that hold
+    the other take the whole violation.
     """
-    worst, share = scratch[0], scratch[1]
+    worst = scratch[0]
+    share = scratch[1]
     for j in range(size):
         for i in range(j):
             pair = 1 << i | 1 << j
@@ -64,10 +79,9 @@ def raise_pairwise(table: Array, size: int, count: int, scratch: Array, tight: A
                     _note_violation(table, subset, i, j, count, worst)
             for member in (1 << i, 1 << j):
                 for b in range(count):
-                    kept = tight[b] & pair
-                    share[b] = (
-                        (worst[b] + 1) >> 1 if kept == 0 or kept == pair else worst[b] * (kept != member)
-                    )
+                    in_tight = tight[b] & pair
+                    is_even = in_tight == 0 or in_tight == pair
+                    share[b] = (worst[b] + 1) >> 1 if is_even else worst[b] * (in_tight != member)
                 for subset in range(1 << size):
                     if subset & pair == member:
                         _add(table[subset], share, 1, count)
@@ -75,7 +89,7 @@ def raise_pairwise(table: Array, size: int, count: int, scratch: Array, tight: A
 
 @kernel
 def raise_levels(table: Array, size: int, count: int, scratch: Array, tight: Array) -> None:
-    """Algorithm 1 of the SoSPD supplement: sweep down the levels, raising both middle sets by half."""
+    """Run the supplement's Algorithm 1: sweep down the set sizes, raising S+i and S+j by half a violation."""
     for _ in range(_MOST_SWEEPS):
         raised = 0
         for level in range(size - 2, -1, -1):
@@ -89,7 +103,8 @@ def raise_levels(table: Array, size: int, count: int, scratch: Array, tight: Arr
                                 _note_violation(table, subset ^ 1 << i, i, j, count, psi)
             for subset in range(1 << size):
                 if _popcount(subset) == level + 1:
-                    row, psi = table[subset], scratch[subset]
+                    row = table[subset]
+                    psi = scratch[subset]
                     for b in range(count):
                         row[b] += (psi[b] + 1) >> 1
                         raised |= psi[b]
@@ -100,12 +115,12 @@ def raise_levels(table: Array, size: int, count: int, scratch: Array, tight: Arr
 
 @kernel
 def raise_cardinality(table: Array, size: int, count: int, scratch: Array, tight: Array) -> None:
-    """Add a concave function of |S| that bends, at each level, by that level's worst violation."""
+    """Add a concave function of |S| that bends, at each set size, by that size's worst violation."""
     worst = scratch[0]
-    for q in range(1, size):
+    for level in range(1, size):
         worst[:count] = 0
         for subset in range(1 << size):
-            if _popcount(subset) == q - 1:
+            if _popcount(subset) == level - 1:
                 for j in range(size):
                     for i in range(j):
                         if not subset & (1 << i | 1 << j):
@@ -113,13 +128,13 @@ def raise_cardinality(table: Array, size: int, count: int, scratch: Array, tight
         for b in range(count):
             worst[b] = (worst[b] + size - 1) // size
         for subset in range(1 << size):
-            s = _popcount(subset)
-            _add(table[subset], worst, min(s, q) * (size - max(s, q)), count)
+            cardinality = _popcount(subset)
+            _add(table[subset], worst, min(cardinality, level) * (size - max(cardinality, level)), count)
 
 
 @kernel
 def raise_flat(table: Array, size: int, count: int, scratch: Array, tight: Array) -> None:
-    """The supplement's fallback: the largest entry everywhere but at the two ends."""
+    """Apply the supplement's fallback: give all sets but the empty and the full one the largest value."""
     for b in range(count):
         largest = table[0, b]
         for subset in range(1 << size):

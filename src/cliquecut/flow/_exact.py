@@ -16,19 +16,20 @@ from cliquecut.flow._cut import Cut
 from cliquecut.flow._edits import change_excess
 from cliquecut.flow._network import FREE, SOURCE, new_network
 from cliquecut.flow._quanta import (
-    Real,
-    Rest,
+    RealNetwork,
+    Subnetwork,
     decide,
     largest_finite,
     measure,
     quantise,
     quantum_for,
-    write_rest,
+    write_subnetwork,
 )
 from cliquecut.flow._search import N_NODES, WORK, new_search
 from cliquecut.flow._topology import Graph, Grid, new_graph
 
-# A cut this many times below the scale has lost too many digits for its flow to be worth keeping.
+# If a cut's value is this many times below the scale, it has lost so many digits to rounding that the flow
+# starts again at a finer scale. The ratio is a round choice, of about half the bits of a capacity.
 _TOO_COARSE = 2.0**24
 
 
@@ -82,7 +83,7 @@ class ExactCut:
         return np.asarray(side[:-1] == SOURCE)
 
     def flows(self) -> tuple[Array, Array, Array]:
-        """The tails, heads and amounts of the kept flow, each (arcs that carry any,).
+        """Return the tails, heads and amounts of the kept flow, each (arcs that carry any,).
 
         Finer rounds are left out: they move less than a quantum for each arc of the cut.
         """
@@ -98,7 +99,7 @@ class ExactCut:
         """Cut from no flow, with a quantum that suits capacities up to `scale`."""
         quantum = 1 if self._is_whole else quantum_for(scale, self._clamp_bits)
         self._scale = scale
-        self._real = Real(self.capacity, excess.copy(), quantum, 1 << self._clamp_bits)
+        self._real = RealNetwork(self.capacity, excess.copy(), quantum, 1 << self._clamp_bits)
         network = new_network(self.topology, self._size, len(self.capacity) // 2)
         quantise(self._real, network.capacity, network.excess)
         search = new_search(self._size)
@@ -109,6 +110,7 @@ class ExactCut:
         self._has_flow = True
 
     def _resume(self, excess: Array) -> None:
+        """Cut again with new excesses, (nodes,), starting from the kept flow."""
         cut = self._cut
         change_excess(self._real, cut.network, cut.search, excess, not cut.is_pushing)
         if cut.is_pushing:  # push-relabel leaves no trees
@@ -147,7 +149,7 @@ class ExactCut:
             self._start(excess, scale)
 
     def _refine(self, gap: float) -> Array:
-        """The sides, (nodes + 1,), once up to `gap` more has flowed. The kept flow is left as it is."""
+        """Return the sides, (nodes + 1,), once up to `gap` more has flowed. The kept flow stays as it is."""
         network = self._cut.network
         scratch = self._cut.search.path
         bound = 2 * gap  # with room for the rounding of that sum
@@ -155,23 +157,27 @@ class ExactCut:
         undecided = decide(network, int(bound / self._real.quantum), side, scratch)
         if not undecided:
             return side
-        room = min(undecided * self._degree, len(self.capacity) // 2)
+        max_edges = min(undecided * self._degree, len(self.capacity) // 2)
         nodes = np.flatnonzero(side == FREE)
-        rest = Rest(nodes, np.empty(undecided), np.empty((2, room), np.uint32), np.empty(2 * room))
-        edges = write_rest(self._real, network, side, scratch, rest, bound)
+        subnetwork = Subnetwork(
+            nodes, np.empty(undecided), np.empty((2, max_edges), np.uint32), np.empty(2 * max_edges)
+        )
+        edges = write_subnetwork(self._real, network, side, scratch, subnetwork, bound)
         if edges:
             finer = ExactCut(
-                new_graph(rest.ends[:, :edges], undecided), rest.capacity[: 2 * edges], self._check
+                new_graph(subnetwork.ends[:, :edges], undecided),
+                subnetwork.capacity[: 2 * edges],
+                self._check,
             )
-            side[nodes[finer.solve(rest.excess)]] = SOURCE
+            side[nodes[finer.solve(subnetwork.excess)]] = SOURCE
         else:
-            side[nodes[rest.excess > 0]] = SOURCE
+            side[nodes[subnetwork.excess > 0]] = SOURCE
         self._measure(side)
         return side
 
 
 def _heads(topology: Grid | Graph, arcs: int) -> Array:
-    """The node that each arc leads to, (arcs,)."""
+    """Return the node that each arc leads to, (arcs,)."""
     heads = np.zeros(arcs, np.int64)
     if isinstance(topology, Grid):
         nodes = np.arange(topology.size)[:, None]

@@ -17,47 +17,73 @@ OUTSIDE, FREE, SOURCE, SINK = range(4)
 
 
 class Network(NamedTuple):
+    """The residual capacities and excesses of a flow. The last node is a spare one, for a grid's borders."""
+
     topology: Topology
-    capacity: Array  # by arc: int64, or int32 where no sum can overflow it
-    excess: Array  # by node, of the same type
-    side: Array  # uint8, by node
+    capacity: Array  # (arcs,) int64, or int32 where no sum can overflow it
+    excess: Array  # (nodes + 1,) of the same type
+    side: Array  # (nodes + 1,) uint8
 
 
 def new_network(topology: Topology, nodes: int, edges: int, dtype: type[np.integer] = np.int64) -> Network:
-    capacity, excess = np.zeros(2 * edges, dtype), np.zeros(nodes + 1, dtype)
+    """Return a network whose capacities and excesses are zero, and whose nodes are all OUTSIDE."""
+    capacity = np.zeros(2 * edges, dtype)
+    excess = np.zeros(nodes + 1, dtype)
     return Network(topology, capacity, excess, np.zeros(nodes + 1, np.uint8))
 
 
 @helper
 def set_edge(capacity: Array, e: int, forward: int, backward: int, flows: Array) -> int:
-    """Give an edge its capacities, of which only the sum need be non-negative, and a first flow.
+    """Write edge e's residual capacities, after a first flow that makes both non-negative.
 
-    The flow is the one in `flows`, as far as it fits; without one, the capacities are evened out.
-    It is returned, for the caller to take from the tail's excess and add to the head's.
+    Args:
+        capacity: (arcs,), written.
+        forward: the capacity from tail to head. Only `forward + backward` need be non-negative.
+        backward: the capacity from head to tail.
+        flows: (edges,) imbalances from `save_flows`, which are restored as far as they fit. If it is empty,
+            the two residuals are made equal.
+
+    Returns:
+        The first flow, which the caller must take from the tail's excess and add to the head's.
     """
-    total, lean = forward + backward, flows[u32(e)] if len(flows) else 0
-    residual = max(0, min(total, (total - lean) >> 1))
-    capacity[u32(2 * e)], capacity[u32(2 * e + 1)] = residual, total - residual
+    total = forward + backward
+    imbalance = flows[u32(e)] if len(flows) else 0
+    residual = max(0, min(total, (total - imbalance) >> 1))
+    capacity[u32(2 * e)] = residual
+    capacity[u32(2 * e + 1)] = total - residual
     return forward - residual
 
 
 @kernel
 def save_flows(capacity: Array, starts: Array, groups: Array, flows: Array, limit: int) -> bool:
-    """Record, for `set_edge`, how some edges lean, and empty them. False if a figure is past the limit.
+    """Save some edges' flows as a warm start for `set_edge`, then zero their capacities.
 
-    The edges are `starts[r, g]` to `starts[r, g + 1]`, for each row r and each g of `groups`.
-    An empty edge keeps its record.
+    What is stored is the imbalance `backward residual - forward residual`, clipped to ±`limit`. An edge
+    without any capacity keeps its old value.
+
+    Args:
+        capacity: (arcs,), written.
+        starts: (rows, n_groups + 1). Group g has the edges `starts[r, g]` to `starts[r, g + 1]` of each row
+            r.
+        groups: (count,) the groups to save.
+        flows: (edges,), written; or empty, to save nothing.
+
+    Returns:
+        False if any value was clipped.
     """
-    spill = 0
+    clipped_bits = 0
     for row in starts:
         for group in groups:
-            first, end = row[group], row[group + 1]
-            saved, arcs = flows[first:end], capacity[2 * first : 2 * end]
+            first = row[group]
+            end = row[group + 1]
+            saved = flows[first:end]
+            arcs = capacity[2 * first : 2 * end]
             for e in range(len(saved)):
-                forward, backward = arcs[2 * e], arcs[2 * e + 1]
-                lean = max(-limit, min(limit, backward - forward))
-                saved[e] = lean if forward | backward else saved[e]
-                spill |= lean ^ (backward - forward)
+                forward = arcs[2 * e]
+                backward = arcs[2 * e + 1]
+                imbalance = max(-limit, min(limit, backward - forward))
+                saved[e] = imbalance if forward | backward else saved[e]
+                clipped_bits |= imbalance ^ (backward - forward)
             for a in range(len(arcs)):
                 arcs[a] = 0
-    return spill == 0
+    return clipped_bits == 0

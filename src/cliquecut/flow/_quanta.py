@@ -15,12 +15,13 @@ from cliquecut.flow._network import FREE, SINK, SOURCE, Network
 from cliquecut.flow._topology import arc, degree
 
 _TRACE = sys.float_info.min  # what a negative capacity counts as while the cut is sought
-# The clamp is 2 ** this many times the scale, so that a seed outweighs all the edges of its node.
+# The clamp is 2 ** this many times the scale, so that a seed outweighs all the edges of its node. The factor
+# of 32 covers the 26 neighbours of a voxel.
 _HEADROOM_BITS = 5
 _FINEST_EXPONENT = -1074  # every float64 is a multiple of 2 to this power
 
 
-class Real(NamedTuple):
+class RealNetwork(NamedTuple):
     """The real network, on the topology of its integer one."""
 
     capacity: Array  # (arcs,) float64 or int64
@@ -31,34 +32,36 @@ class Real(NamedTuple):
 
 @kernel
 def quantum_for(scale: float, clamp_bits: int) -> float:
-    """The quantum that suits capacities up to `scale`, under a clamp of `2 ** clamp_bits`."""
+    """Return the quantum that suits capacities up to `scale`, under a clamp of `2 ** clamp_bits`."""
     exponent = math.frexp(scale)[1] + _HEADROOM_BITS - clamp_bits
     return math.ldexp(1.0, max(exponent, _FINEST_EXPONENT))
 
 
 @helper
-def in_quanta(real: Real, amount: Any) -> int:
+def in_quanta(real: RealNetwork, amount: Any) -> int:
+    """Return an amount as a whole number of quanta, rounded towards zero and clamped."""
     if isinstance(amount, float):
         return i64(max(-real.clamp, min(real.clamp, amount / real.quantum)))
     return i64(max(-real.clamp, min(real.clamp, amount)))
 
 
 @helper
-def _remainder(real: Real, amount: Any) -> float:
-    """What rounding and clamping leave out, with the amount's sign."""
+def _remainder(real: RealNetwork, amount: Any) -> float:
+    """Return what rounding and clamping leave out of an amount, with the amount's sign."""
     if np.isinf(amount):
         return f64(amount)
     return f64(amount - in_quanta(real, amount) * real.quantum)
 
 
 @helper
-def _arc_remainder(real: Real, a: int) -> float:
+def _arc_remainder(real: RealNetwork, a: int) -> float:
+    """Return the capacity of arc a that the integer network lacks."""
     return _TRACE if real.capacity[a] < 0 else _remainder(real, real.capacity[a])
 
 
 @kernel
 def largest_finite(amounts: Array) -> float:
-    """The largest absolute value short of inf, or 0."""
+    """Return the largest finite absolute value in `amounts`, (count,), or 0 if there is none."""
     largest = 0.0
     for amount in amounts:
         size = abs(f64(amount))
@@ -67,8 +70,8 @@ def largest_finite(amounts: Array) -> float:
 
 
 @kernel
-def quantise(real: Real, capacity: Array, excess: Array) -> None:
-    """Write the capacities and excesses of the integer network, without any flow."""
+def quantise(real: RealNetwork, capacity: Array, excess: Array) -> None:
+    """Write the integer network's `capacity`, (arcs,), and `excess`, (nodes,), without any flow."""
     for a in range(len(capacity)):
         capacity[a] = max(0, in_quanta(real, real.capacity[a]))
     for u in range(len(real.excess)):
@@ -76,18 +79,22 @@ def quantise(real: Real, capacity: Array, excess: Array) -> None:
 
 
 @kernel
-def measure(real: Real, network: Network, side: Array) -> tuple[Any, float, float, float, float]:
-    """Sum up the cut around the nodes whose `side` is SOURCE.
+def measure(real: RealNetwork, network: Network, side: Array) -> tuple[Any, float, float, float, float]:
+    """Sum up the cut around the nodes whose `side`, (nodes + 1,), is SOURCE.
 
     Returns:
-        The capacity of the arcs that it severs, in their own type; the sum of their absolute values; its
-        value with the excesses that it forgoes; the sum of the remainders in that; and the largest of them.
+        severed: the capacity of the arcs that leave the source side, in their own type.
+        magnitude: the sum of their absolute values.
+        value: the cut's value, with the supply outside it and the demand inside.
+        gap: the sum of the remainders in that value.
+        largest: the largest of those remainders.
     """
     severed = real.quantum - real.quantum
     magnitude = value = gap = largest = 0.0
     for u in range(len(real.excess)):
         is_inside = side[u] == SOURCE
-        if real.excess[u] < 0 if is_inside else real.excess[u] > 0:
+        is_paid = real.excess[u] < 0 if is_inside else real.excess[u] > 0
+        if is_paid:
             remainder = abs(_remainder(real, real.excess[u]))
             value += abs(f64(real.excess[u]))
             gap += remainder
@@ -131,42 +138,51 @@ def decide(network: Network, margin: int, side: Array, stack: Array) -> int:
 
 @helper
 def _spread(network: Network, margin: int, side: Array, stack: Array, first: int) -> int:
-    """Pass a side on to the earlier nodes, which were looked at too soon. Returns how many have taken it."""
-    own = side[first]
+    """Pass the side of `first` on to the earlier FREE nodes that it decides, which `decide` has passed.
+
+    `side` is written and `stack` is scratch space, both (nodes + 1,). Returns the number of nodes decided,
+    `first` included.
+    """
+    own_side = side[first]
     stack[0] = first
-    height = taken = 1
-    while height:
-        height -= 1
-        u = stack[u32(height)]
+    stack_size = n_decided = 1
+    while stack_size:
+        stack_size -= 1
+        u = stack[u32(stack_size)]
         for slot in range(degree(network.topology, u)):
             a, v = arc(network.topology, u, slot)
-            if v < first and side[v] == FREE and network.capacity[u32(a ^ (own == SINK))] > margin:
-                side[v] = own
-                stack[u32(height)] = v
-                height += 1
-                taken += 1
-    return taken
+            if v < first and side[v] == FREE and network.capacity[u32(a ^ (own_side == SINK))] > margin:
+                side[v] = own_side
+                stack[u32(stack_size)] = v
+                stack_size += 1
+                n_decided += 1
+    return n_decided
 
 
-class Rest(NamedTuple):
+class Subnetwork(NamedTuple):
     """The real residual network among the undecided nodes, which are numbered afresh."""
 
     nodes: Array  # (undecided,) their old numbers, ascending
     excess: Array  # (undecided,) float64; arcs to and from decided nodes are counted in
-    ends: Array  # (2, room) uint32
-    capacity: Array  # (2 * room,) float64, by arc
+    ends: Array  # (2, max_edges) uint32
+    capacity: Array  # (2 * max_edges,) float64, by arc
 
 
 @kernel
-def write_rest(real: Real, network: Network, side: Array, numbers: Array, rest: Rest, bound: float) -> int:
-    """Fill `rest` from its nodes, and return its number of edges. `numbers`, by node, is scratch space.
+def write_subnetwork(
+    real: RealNetwork, network: Network, side: Array, numbers: Array, subnetwork: Subnetwork, bound: float
+) -> int:
+    """Fill `subnetwork` from its nodes, and return its number of edges.
 
-    No further flow reaches `bound`, so a residual above it is written as inf.
+    Args:
+        side: (nodes + 1,) as `decide` left it.
+        numbers: (nodes,) scratch space.
+        bound: more than any further flow, so a residual above it is written as inf.
     """
-    for new, u in enumerate(rest.nodes):
+    for new, u in enumerate(subnetwork.nodes):
         numbers[u] = new
     edges = 0
-    for new, u in enumerate(rest.nodes):
+    for new, u in enumerate(subnetwork.nodes):
         excess = f64(network.excess[u]) * real.quantum + _remainder(real, real.excess[u])
         for slot in range(degree(network.topology, u32(u))):
             a, v = arc(network.topology, u32(u), slot)
@@ -177,10 +193,10 @@ def write_rest(real: Real, network: Network, side: Array, numbers: Array, rest: 
             elif side[v] == SINK:
                 excess -= outward
             elif a % 2 == 0 and outward + inward > 0:
-                rest.ends[0, edges] = new
-                rest.ends[1, edges] = numbers[v]
-                rest.capacity[2 * edges] = outward if outward <= bound else np.inf
-                rest.capacity[2 * edges + 1] = inward if inward <= bound else np.inf
+                subnetwork.ends[0, edges] = new
+                subnetwork.ends[1, edges] = numbers[v]
+                subnetwork.capacity[2 * edges] = outward if outward <= bound else np.inf
+                subnetwork.capacity[2 * edges + 1] = inward if inward <= bound else np.inf
                 edges += 1
-        rest.excess[new] = excess
+        subnetwork.excess[new] = excess
     return edges

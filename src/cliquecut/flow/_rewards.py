@@ -16,7 +16,7 @@ _LARGEST_SUM = 2.0**62  # of integers; an excess this large holds its node whate
 
 
 def with_rewards(topology: Grid | Graph, capacity: Array, excess: Array, source_side: Array) -> Array:
-    """The excesses, (nodes,), for the second cut. `source_side`, (nodes,) bool, is the first."""
+    """Return the excesses, (nodes,), for the second cut. `source_side`, (nodes,) bool, is the first cut."""
     height = np.zeros(len(excess), np.int64)
     _measure_heights(topology, capacity, source_side, height, np.empty(len(excess), np.uint32))
     rewarded = excess.copy()
@@ -28,7 +28,14 @@ def with_rewards(topology: Grid | Graph, capacity: Array, excess: Array, source_
 def _measure_heights(
     topology: Grid | Graph, capacity: Array, source_side: Array, height: Array, queue: Array
 ) -> None:
-    """Fill `height`, all 0, with each node's distance across the cut, negative on the sink's side."""
+    """Fill `height` with each node's distance from the cut, negative on the sink's side.
+
+    Args:
+        capacity: (arcs,).
+        source_side: (nodes,) bool.
+        height: (nodes,) zeros, written.
+        queue: (nodes,) scratch space.
+    """
     count = 0
     for u in range(len(height)):
         for slot in range(degree(topology, u)):
@@ -52,13 +59,13 @@ def _measure_heights(
 
 @helper
 def _is_edge(capacity: Array, a: int) -> bool:
-    """Return False for the empty edges at a grid's border, too."""
+    """Return True if arc a or its opposite has a capacity. The edges past a grid's border have none."""
     return bool(capacity[a] != 0 or capacity[u32(a ^ 1)] != 0)
 
 
 @kernel
 def _add_rewards(topology: Grid | Graph, capacity: Array, height: Array, excess: Array) -> None:
-    """Move the reward of each negative arc that leads downhill into `excess`."""
+    """Move the reward of each negative arc that leads down in `height` into `excess`. Both are (nodes,)."""
     for u in range(len(height)):
         for slot in range(degree(topology, u)):
             a, v = arc(topology, u, slot)
@@ -69,5 +76,6 @@ def _add_rewards(topology: Grid | Graph, capacity: Array, height: Array, excess:
 
 @helper
 def _add(excess: Array, u: int, amount: Any) -> None:
+    """Add to `excess[u]`, unless an integer would come near to overflowing."""
     if isinstance(amount, float) or abs(f64(excess[u]) + f64(amount)) < _LARGEST_SUM:
         excess[u] += amount

@@ -7,28 +7,43 @@ import numpy as np
 from cliquecut._jit import Array, helper, u32
 
 # Entries of Search.counters.
-N_NODES, N_PLANTED, HEAD, TAIL, CLOCK, WORK, LIFTS, TWO_SIDED = range(8)
-# Columns of Search.tree: a node's parent, the arc to it, and its depth as it was at the time of its stamp.
-PARENT, ARC, STAMP, DEPTH = range(4)
+N_NODES = 0  # the nodes that have joined
+N_PLANTED = 1  # the first so many of them are in the search trees already
+HEAD = 2  # the front of the queue
+TAIL = 3  # the place after its back
+CLOCK = 4  # the time stamp, which advances whenever the trees are repaired
+WORK = 5  # about the number of arcs looked at by augmenting paths
+RELABELS_LEFT = 6  # the relabellings that push-relabel may still do before the next global one
+GROWS_BOTH_TREES = 7  # 1 if the sink trees grow as well as the source trees
+
+# Columns of Search.tree.
+PARENT = 0
+ARC = 1  # from the node to its parent
+STAMP = 2  # the CLOCK at which DEPTH was known to be right
+DEPTH = 3  # the distance from the root
+
+# The fields of Search that list nodes, and so can be shared out among the parts of a cut.
 LISTS = ("nodes", "queue", "spare", "path")
 
 
 class Search(NamedTuple):
-    """Memory is taken only as it is touched, so what an algorithm does not use costs nothing."""
+    """The state of either max-flow algorithm. Arrays that one never touches take no physical memory."""
 
-    nodes: Array  # those that take part, in the order in which they joined
-    queue: Array  # circular
-    spare: Array  # two more lists of nodes, for the algorithm's own use
-    path: Array
-    counters: Array
-    queued: Array  # this and the rest are by node
-    tree: Array  # (nodes, 4), for augmenting paths: one cache line serves a step along a path
-    height: Array  # for push-relabel
+    nodes: Array  # (nodes + 1,) those that take part, in the order in which they joined
+    queue: Array  # (nodes + 1,) the active nodes, as a circular queue
+    spare: Array  # (nodes + 1,) the orphans, or in push-relabel the undecided nodes
+    path: Array  # (nodes + 1,) the nodes of an augmenting path
+    counters: Array  # (32,) int64
+    queued: Array  # (nodes + 1,) bool, by node
+    tree: Array  # (nodes + 1, 4) by node, so that one cache line serves a step along a path
+    height: Array  # (nodes + 1,) by node, for push-relabel
 
 
 def new_search(size: int) -> Search:
+    """Return a search for up to `size` nodes, none of which has joined."""
     nodes, queue, spare, path = (np.empty(size + 1, np.uint32) for _ in LISTS)
-    tree, height = np.zeros((size + 1, 4), np.uint32), np.zeros(size + 1, np.uint32)
+    tree = np.zeros((size + 1, 4), np.uint32)
+    height = np.zeros(size + 1, np.uint32)
     return Search(nodes, queue, spare, path, new_counters(), np.zeros(size + 1, bool), tree, height)
 
 
@@ -45,11 +60,13 @@ def join(search: Search, u: int) -> None:
 
 @helper
 def following(ring: Array, position: int) -> int:
+    """Return the position after this one in a circular queue."""
     return position + 1 if position + 1 < len(ring) else 0
 
 
 @helper
 def enqueue(search: Search, u: int) -> None:
+    """Append u to the queue of active nodes, unless it is there already."""
     if not search.queued[u]:
         search.queued[u] = True
         tail = search.counters[TAIL]
@@ -59,6 +76,7 @@ def enqueue(search: Search, u: int) -> None:
 
 @helper
 def dequeue(search: Search) -> int:
+    """Remove and return the first active node."""
     head = search.counters[HEAD]
     u = search.queue[u32(head)]
     search.counters[HEAD] = following(search.queue, head)
@@ -70,4 +88,5 @@ def dequeue(search: Search) -> int:
 
 @helper
 def has_queue(search: Search) -> bool:
+    """Return True if any node is active."""
     return bool(search.counters[HEAD] != search.counters[TAIL])

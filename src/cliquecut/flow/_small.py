@@ -11,15 +11,15 @@ import numpy as np
 from cliquecut._jit import Array, f64, helper, i64, kernel
 from cliquecut.flow._network import FREE, SOURCE, Network, new_network
 from cliquecut.flow._quanta import (
-    Real,
-    Rest,
+    RealNetwork,
+    Subnetwork,
     decide,
     in_quanta,
     largest_finite,
     measure,
     quantise,
     quantum_for,
-    write_rest,
+    write_subnetwork,
 )
 from cliquecut.flow._search import N_NODES, Search, new_search
 from cliquecut.flow._terminals import add_terminal, sum_severed, write_excess
@@ -28,21 +28,23 @@ from cliquecut.flow._trees import grow, plant
 
 # The most nodes, edges and terminal edges. At this size, adding them one by one already takes longer than
 # the calls of `ExactCut`.
-_MOST = 254
-_CLAMP_BITS = 62 - (_MOST + 1).bit_length()  # as `ExactCut` has it, if all edges meet at one node
-_MOST_ROUNDS = 8  # ordinary networks need one or two
-_MOST_WORK = 2**20  # steps in a round, so that Ctrl-C is heard
+_MAX_SIZE = 254
+_CLAMP_BITS = 62 - (_MAX_SIZE + 1).bit_length()  # as `ExactCut` has it, if all edges meet at one node
+_MOST_ROUNDS = 8  # of refining, before `ExactCut` takes over; ordinary networks need one or two
+_MOST_WORK = 2**20  # units of max-flow work in a round, so that Ctrl-C is heard; a round choice
 _LARGEST_EXACT = 2.0**62  # a sum of integers whose terms come to less has not wrapped round
 
 
 class SmallCut(NamedTuple):
+    """A minimum cut, with the flow that proves it."""
+
     value: Any  # of the cut, terminal edges included
     source_side: Array  # (nodes,) bool: the smallest one
     edges: Array  # (4 * edges,), as given
     amounts: Array  # (edges,), the flow along each
 
     def flows(self) -> tuple[Array, Array, Array]:
-        """The tails, heads and flows of the edges, each (edges,). As in `ExactCut`, of the first round."""
+        """Return the tails, heads and flows of the edges, each (edges,). Finer rounds are left out."""
         return self.edges[::4].astype(np.int64), self.edges[1::4].astype(np.int64), self.amounts
 
 
@@ -61,7 +63,7 @@ _local = threading.local()
 
 
 def small_cut(size: int, edges: list[Any], terminals: list[Any], dtype: type[np.generic]) -> SmallCut | None:
-    """The minimum cut, or None if the network is too large or needs more care.
+    """Return the minimum cut, or None if the network is too large or needs more care.
 
     Args:
         size: the number of nodes.
@@ -69,7 +71,7 @@ def small_cut(size: int, edges: list[Any], terminals: list[Any], dtype: type[np.
         terminals: flat; any number of times a node, a capacity from the source and one to the sink.
         dtype: float64 or int64.
     """
-    if size > _MOST or len(edges) > 4 * _MOST or len(terminals) > 3 * _MOST:
+    if size > _MAX_SIZE or len(edges) > 4 * _MAX_SIZE or len(terminals) > 3 * _MAX_SIZE:
         return None
     workspaces = vars(_local)
     if dtype.__name__ not in workspaces:
@@ -82,14 +84,14 @@ def small_cut(size: int, edges: list[Any], terminals: list[Any], dtype: type[np.
 
 
 def _new_workspace(dtype: type[np.generic]) -> _Workspace:
-    graph = Graph(np.zeros(_MOST + 3, np.uint32), np.zeros((2 * _MOST, 2), np.uint32))
+    graph = Graph(np.zeros(_MAX_SIZE + 3, np.uint32), np.zeros((2 * _MAX_SIZE, 2), np.uint32))
     return _Workspace(
-        network=new_network(graph, _MOST, _MOST),
-        search=new_search(_MOST),
-        sums=np.zeros((3, _MOST, 2), dtype),
-        reals=np.zeros((4, 2 * _MOST), dtype),
-        ends=np.zeros((2, _MOST), np.uint32),
-        nodes=np.zeros((2, _MOST), np.int64),
+        network=new_network(graph, _MAX_SIZE, _MAX_SIZE),
+        search=new_search(_MAX_SIZE),
+        sums=np.zeros((3, _MAX_SIZE, 2), dtype),
+        reals=np.zeros((4, 2 * _MAX_SIZE), dtype),
+        ends=np.zeros((2, _MAX_SIZE), np.uint32),
+        nodes=np.zeros((2, _MAX_SIZE), np.int64),
     )
 
 
@@ -97,7 +99,10 @@ def _new_workspace(dtype: type[np.generic]) -> _Workspace:
 def _cut(
     work: _Workspace, edges: Array, terminals: Array, source_side: Array, flows: Array
 ) -> tuple[bool, Any]:
-    """Fill `source_side` and `flows`. Returns whether that was done, and the cut's value."""
+    """Write `source_side`, (nodes,), and `flows`, (edges,). Return True on success, and the cut's value.
+
+    `edges`, (4 * edges,), and `terminals`, (3 * terminal edges,), are laid out as for `small_cut`.
+    """
     if not _load(work, edges, terminals, len(source_side)) or not _rounds(work, edges, source_side, flows):
         return False, edges.dtype.type(0)
     value, magnitude = sum_severed(work.sums, source_side)
@@ -133,16 +138,16 @@ def _rounds(work: _Workspace, edges: Array, source_side: Array, flows: Array) ->
     """Cut the network, and then its undecided nodes, until there are none. Returns False on giving up."""
     network = work.network
     size = len(source_side)
-    count = len(edges) // 4
-    for round_ in range(_MOST_ROUNDS):
-        capacity = work.reals[0, : 2 * count]
+    n_edges = len(edges) // 4
+    for round_number in range(_MOST_ROUNDS):
+        capacity = work.reals[0, : 2 * n_edges]
         excess = work.reals[1, :size]
         scale = max(largest_finite(capacity), largest_finite(excess))
         quantum = _quantum(edges.dtype.type(1), scale)
-        real = Real(capacity, excess, quantum, i64(1 << _CLAMP_BITS))
+        real = RealNetwork(capacity, excess, quantum, i64(1 << _CLAMP_BITS))
         if not _max_flow(work, real):
             return False
-        for e in range(count if round_ == 0 else 0):
+        for e in range(n_edges if round_number == 0 else 0):
             flows[e] = (in_quanta(real, capacity[2 * e]) - network.capacity[2 * e]) * quantum
         _, _, _, gap, largest = measure(real, network, network.side)
         if largest >= quantum:
@@ -159,28 +164,28 @@ def _rounds(work: _Workspace, edges: Array, source_side: Array, flows: Array) ->
                 undecided += 1
         if not undecided:
             return True
-        rest = Rest(work.nodes[1, :undecided], work.reals[3], work.ends, work.reals[2])
-        count = write_rest(real, network, side, work.search.path, rest, 2 * gap)
+        subnetwork = Subnetwork(work.nodes[1, :undecided], work.reals[3], work.ends, work.reals[2])
+        n_edges = write_subnetwork(real, network, side, work.search.path, subnetwork, 2 * gap)
         size = undecided
-        for a in range(2 * count):
-            work.reals[0, a] = rest.capacity[a]
+        for a in range(2 * n_edges):
+            work.reals[0, a] = subnetwork.capacity[a]
         for u in range(size):
-            work.reals[1, u] = rest.excess[u]
+            work.reals[1, u] = subnetwork.excess[u]
     return False
 
 
 @helper
-def _max_flow(work: _Workspace, real: Real) -> bool:
+def _max_flow(work: _Workspace, real: RealNetwork) -> bool:
     """Build the integer network for `work.ends`, and solve it. Returns False if that takes too long."""
     network = work.network
     search = work.search
     size = len(real.excess)
-    count = len(real.capacity) // 2
+    n_edges = len(real.capacity) // 2
     start, links = network.topology  # type: ignore[misc]
     graph = Graph(start[: size + 3], links)
     graph.start[:] = 0
-    sort_arcs((work.ends[0, :count], work.ends[1, :count]), graph)  # type: ignore[arg-type]
-    quantise(real, network.capacity[: 2 * count], network.excess)
+    sort_arcs((work.ends[0, :n_edges], work.ends[1, :n_edges]), graph)  # type: ignore[arg-type]
+    quantise(real, network.capacity[: 2 * n_edges], network.excess)
     search.counters[:] = 0
     search.counters[N_NODES] = size
     for u in range(size):

@@ -12,25 +12,29 @@ import numpy as np
 from cliquecut._jit import Array, helper, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
-# For each of the first members, a bit for every subset that holds it.
-_HOLDING = tuple(sum((subset >> j & 1) << subset for subset in range(32)) for j in range(5))
+# For each of up to five members, a 32-bit mask with a bit for every subset that holds that member.
+_SUBSETS_WITH = tuple(sum((subset >> j & 1) << subset for subset in range(32)) for j in range(5))
 
 
 class Residuals(NamedTuple):
-    """A seat is one member's place in one clique; clique c has the seats `first[c]` to `first[c + 1]`."""
+    """The residual tables of all cliques.
 
-    residual: Array  # int64; clique c's table starts at origin[c]
-    origin: Array
-    first: Array
-    node: Array  # by seat
-    clique: Array  # by seat
-    reach: Array  # by seat: the mask of the members that it has an arc to, and itself
-    start: Array  # by node: its seats are seats[start[u] : start[u + 1]]
-    seats: Array
+    An incidence is one member's place in one clique. Clique c has the incidences `first[c]` to `first[c +
+    1]`, and node u has `incidences[start[u] : start[u + 1]]`.
+    """
+
+    residual: Array  # (entries,) int64: all tables, end to end
+    origin: Array  # (cliques + 1,) where each table starts
+    first: Array  # (cliques + 1,)
+    node: Array  # (incidences,)
+    clique: Array  # (incidences,)
+    reach: Array  # (incidences,) the mask of the members that this one has an arc to, and itself
+    start: Array  # (nodes + 2,)
+    incidences: Array  # (incidences,) sorted by node
 
 
 def new_tables(groups: list[Array], size: int) -> Residuals:
-    """Room for groups of cliques, each a (members, cliques) array of distinct nodes."""
+    """Allocate tables for `size` nodes and groups of cliques, each (members, cliques) of distinct nodes."""
     entries = sum(group.shape[1] << len(group) for group in groups)
     check_limit("entries of the cliques' move tables", entries, MAX_TABLE_ENTRIES, "use smaller cliques")
     sizes = np.repeat([0, *map(len, groups)], [1, *(group.shape[1] for group in groups)])
@@ -43,40 +47,43 @@ def new_tables(groups: list[Array], size: int) -> Residuals:
         clique=np.repeat(np.arange(len(sizes) - 1, dtype=np.uint32), sizes[1:]),
         reach=np.zeros(len(node), np.uint16),
         start=np.zeros(size + 2, np.uint32),
-        seats=np.empty(len(node), np.uint32),
+        incidences=np.empty(len(node), np.uint32),
     )
     if groups:
-        _sort_seats(tables)
+        _sort_incidences(tables)
     return tables
 
 
 @kernel
-def _sort_seats(tables: Residuals) -> None:
-    """Fill `tables.start` and `tables.seats` from `tables.node`."""
+def _sort_incidences(tables: Residuals) -> None:
+    """Fill `tables.start` and `tables.incidences` from `tables.node`, by a counting sort."""
     for u in tables.node:
         tables.start[u] += 1
     for u in range(len(tables.start) - 1):
         tables.start[u + 1] += tables.start[u]
-    for seat in range(len(tables.node) - 1, -1, -1):
-        u = tables.node[seat]
+    for incidence in range(len(tables.node) - 1, -1, -1):
+        u = tables.node[incidence]
         tables.start[u] -= 1
-        tables.seats[tables.start[u]] = seat
+        tables.incidences[tables.start[u]] = incidence
 
 
 @helper
 def size_of(tables: Residuals, c: int) -> int:
+    """Return the number of members of clique c."""
     return i64(tables.first[u32(c + 1)]) - i64(tables.first[c])
 
 
 @helper
 def refresh(tables: Residuals, c: int, size: int) -> None:
-    """Recompute the clique's arcs: a member reaches the smallest set around it whose residual is zero."""
-    origin, first = i64(tables.origin[c]), i64(tables.first[c])
-    if size > len(_HOLDING):
+    """Recompute `reach` for clique c: a member reaches the smallest set around it with zero residual."""
+    origin = i64(tables.origin[c])
+    first = i64(tables.first[c])
+    if size > len(_SUBSETS_WITH):
         for j in range(size):
             smallest = (1 << size) - 1
             for subset in range(1 << size):
-                smallest &= subset if (tables.residual[u32(origin + subset)] == 0) & (subset >> j) else -1
+                is_tight = (tables.residual[u32(origin + subset)] == 0) & (subset >> j)
+                smallest &= subset if is_tight else -1
             tables.reach[u32(first + j)] = smallest
         return
     zeros = 0  # a bit for each subset
@@ -85,18 +92,24 @@ def refresh(tables: Residuals, c: int, size: int) -> None:
     for j in range(size):
         smallest = 0
         for k in range(size):
-            smallest |= (zeros & _HOLDING[j] & ~_HOLDING[k] == 0) << k
+            # Member j reaches k unless some set with zero residual holds j but not k.
+            smallest |= (zeros & _SUBSETS_WITH[j] & ~_SUBSETS_WITH[k] == 0) << k
         tables.reach[u32(first + j)] = smallest
 
 
 @helper
 def exchange(tables: Residuals, c: int, size: int, i: int, j: int, most: int) -> int:
-    """Push up to `most` from member i to member j, and return the amount."""
-    residual, origin = tables.residual, i64(tables.origin[c])
-    with_i, with_j, others = origin + (1 << i), origin + (1 << j), (1 << size) - 1 - (1 << i) - (1 << j)
-    amount, subset = most, 0
+    """Push up to `most` from member i to member j of clique c. Update its table, and return the amount."""
+    residual = tables.residual
+    origin = i64(tables.origin[c])
+    with_i = origin + (1 << i)
+    with_j = origin + (1 << j)
+    others = (1 << size) - 1 - (1 << i) - (1 << j)
+    amount = most
+    subset = 0
     for _ in range(1 << size - 2):  # the subsets of the other members, and round to the empty one again
-        amount, subset = min(amount, residual[u32(with_i + subset)]), (subset - others) & others
+        amount = min(amount, residual[u32(with_i + subset)])
+        subset = (subset - others) & others
     for _ in range(1 << size - 2):
         residual[u32(with_i + subset)] -= amount
         residual[u32(with_j + subset)] += amount

@@ -36,7 +36,7 @@ class Terminals:
         _add(self._sums, nodes, amounts)
 
     def excess(self, size: int) -> Array:
-        """The source's capacity less the sink's, (size,). It is 0 where both are inf.
+        """Return the source's capacity less the sink's, (size,). It is 0 where both are inf.
 
         Raises:
             OverflowError: a sum of integers is past int64.
@@ -53,15 +53,16 @@ class Terminals:
         return excess
 
     def severed(self, source_side: Array) -> tuple[Any, float]:
-        """The terminal capacity that a cut, (nodes,) bool, severs: in its own type, which may wrap round.
+        """Return the terminal capacity that a cut, (nodes,) bool, severs, and the sum of its terms' sizes.
 
-        Also returns the sum of its terms' absolute values, as a float.
+        The first is in the capacities' own type, and may have wrapped round. The second is a float.
         """
         return sum_severed(self._sums, source_side)
 
 
 @kernel
 def _add(sums: Array, nodes: Array, amounts: Array) -> None:
+    """Move `amounts`, (count, 2), into `sums`, (3, nodes, 2), at those `nodes`, (count,), that are >= 0."""
     for i, u in enumerate(nodes):
         for end in range(2 if u >= 0 else 0):
             add_terminal(sums, u, end, amounts[i, end])
@@ -70,12 +71,13 @@ def _add(sums: Array, nodes: Array, amounts: Array) -> None:
 
 @helper
 def add_terminal(sums: Array, u: int, end: int, amount: Any) -> None:
-    """Add to node u's capacity from the source (`end` 0) or to the sink (1)."""
+    """Add, in `sums`, (3, nodes, 2), to node u's capacity from the source (`end` 0) or to the sink (1)."""
     if np.isinf(amount):
         sums[_OVERFLOWS, u, end] += np.sign(amount)
         return
     old = sums[_ROUNDED, u, end]
-    total = sums[_ROUNDED, u, end] = old + amount
+    total = old + amount
+    sums[_ROUNDED, u, end] = total
     if isinstance(amount, float):
         taken = total - old
         error = (old - (total - taken)) + (amount - taken)  # Knuth's two-sum
@@ -87,6 +89,7 @@ def add_terminal(sums: Array, u: int, end: int, amount: Any) -> None:
 
 @helper
 def _total(sums: Array, u: int, end: int) -> Any:
+    """Return node u's capacity from the source (`end` 0) or to the sink (1)."""
     total = sums[_ROUNDED, u, end] + sums[_ERROR, u, end]
     if isinstance(total, float):
         return total + math.inf * sums[_OVERFLOWS, u, end] if sums[_OVERFLOWS, u, end] else total
@@ -95,7 +98,7 @@ def _total(sums: Array, u: int, end: int) -> Any:
 
 @kernel
 def write_excess(sums: Array, excess: Array) -> int:
-    """Fill `excess`. Returns a node whose capacity is NaN or has wrapped round, or -1."""
+    """Fill `excess`, (nodes,), from `sums`, (3, nodes, 2). Return a node with NaN or an overflow, or -1."""
     for u in range(len(excess)):
         source = _total(sums, u, 0)
         sink = _total(sums, u, 1)
@@ -111,12 +114,16 @@ def write_excess(sums: Array, excess: Array) -> int:
             if sums[_OVERFLOWS, u, 0] or sums[_OVERFLOWS, u, 1]:
                 return u
             has_wrapped = (source ^ sink) & (source ^ (source - sink)) < 0
-            excess[u] = (_LARGEST if source > sink else -_LARGEST) if has_wrapped else source - sink
+            if has_wrapped:
+                excess[u] = _LARGEST if source > sink else -_LARGEST
+            else:
+                excess[u] = source - sink
     return -1
 
 
 @kernel
 def sum_severed(sums: Array, source_side: Array) -> tuple[Any, float]:
+    """Compute `Terminals.severed` from `sums`, (3, nodes, 2), and `source_side`, (nodes,)."""
     total = sums.dtype.type(0)
     magnitude = 0.0
     for u in range(len(source_side)):

@@ -13,21 +13,22 @@ from cliquecut._limits import MAX_ARCS, check_limit
 
 
 class Grid(NamedTuple):
-    """Slot s of node u is the arc `u * len(steps) + arcs[s]`, and leads to `u + steps[s]`.
+    """A topology in which every node has the same neighbours, relative to itself, so no index is stored.
 
-    Steps past either end lead to the spare node `size`. Edges that wrap round a border stay empty.
+    Slot s of node u is the arc `u * len(steps) + arcs[s]`, and leads to `u + steps[s]`. Steps past either end
+    lead to the spare node `size`. Edges that wrap round a border stay empty.
     """
 
-    steps: Array
-    arcs: Array
-    size: int
+    steps: Array  # (slots,) int64
+    arcs: Array  # (slots,) int64
+    size: int  # the number of nodes
 
 
 class Graph(NamedTuple):
-    """Slot s of node u is described by `links[start[u] + s]`: its arc and its head."""
+    """Any topology, as adjacency lists. Slot s of node u is `links[start[u] + s]`."""
 
-    start: Array
-    links: Array
+    start: Array  # (nodes + 3,) uint32
+    links: Array  # (arcs, 2) uint32: an arc and its head
 
 
 class Joined(NamedTuple):
@@ -43,11 +44,14 @@ Topology = Grid | Graph | Joined
 
 
 def new_grid(pairs: list[tuple[int, int]], size: int) -> tuple[Grid, int, int]:
-    """The grid whose edge `first + c * len(pairs) + t` leads from `c + pairs[t][0]` to `c + pairs[t][1]`.
+    """Build the grid in which each node c has an edge from `c + tail` to `c + head` for each of `pairs`.
 
-    Also returns `first` and the number of edges.
+    Returns:
+        The grid, a number `first`, and the number of edges. Node c's edge for `pairs[t]` is `first + c *
+        len(pairs) + t`.
     """
-    margin, width = max((max(pair) for pair in pairs), default=0), len(pairs)
+    margin = max((max(pair) for pair in pairs), default=0)
+    width = len(pairs)
     edges = (margin + size + 1) * width
     check_limit("arcs", 2 * edges, MAX_ARCS, "solve the model in blocks")
     steps = [step for tail, head in pairs for step in (head - tail, tail - head)]
@@ -56,7 +60,7 @@ def new_grid(pairs: list[tuple[int, int]], size: int) -> tuple[Grid, int, int]:
 
 
 def new_graph(ends: Array, size: int) -> Graph:
-    """The graph whose edge e leads from `ends[0, e]` to `ends[1, e]`, unless the two are equal."""
+    """Build the graph whose edge e leads from `ends[0, e]` to `ends[1, e]`. Loops are left out."""
     check_limit("arcs", ends.size, MAX_ARCS, "solve the model in blocks")
     graph = Graph(np.zeros(size + 3, np.uint32), np.empty((ends.size, 2), np.uint32))
     sort_arcs(np.ascontiguousarray(ends, np.uint32), graph)
@@ -65,8 +69,10 @@ def new_graph(ends: Array, size: int) -> Graph:
 
 @kernel
 def sort_arcs(ends: Array, graph: Graph) -> None:
-    """Fill `graph`, whose starts are zeros, from the edges `ends`, by a counting sort."""
-    (start, links), tails, heads = graph, ends[0], ends[1]
+    """Fill `graph`, whose starts must be zeros, from the edges `ends`, (2, edges), by a counting sort."""
+    start, links = graph
+    tails = ends[0]
+    heads = ends[1]
     for e in range(len(tails)):
         if tails[e] != heads[e]:
             start[u32(tails[e] + 2)] += 1
@@ -77,7 +83,9 @@ def sort_arcs(ends: Array, graph: Graph) -> None:
         if tails[e] != heads[e]:
             for a, u, v in ((2 * e, tails[e], heads[e]), (2 * e + 1, heads[e], tails[e])):
                 link = start[u32(u + 1)]
-                links[link, 0], links[link, 1], start[u32(u + 1)] = a, v, link + 1
+                links[link, 0] = a
+                links[link, 1] = v
+                start[u32(u + 1)] = link + 1
 
 
 def _grid_degree(grid: Grid, u: int) -> int:
@@ -104,6 +112,7 @@ def _joined_degree(joined: Joined, u: int) -> int:
 
 @helper
 def _base_degree(joined: Joined, u: int) -> int:
+    """Return the number of u's slots in the base topology, which is 0 for an added node."""
     return int(degree(joined.base, u)) if u < joined.first_node else 0
 
 
