@@ -36,4 +36,4 @@ def tiny_chunks(monkeypatch):
     """Take the paths of large models on ones small enough to check."""
     monkeypatch.setattr("cliquecut.moves.network._layout._SMALL", 1)
     monkeypatch.setattr("cliquecut.moves.network._layout._SHIFT", 1)
-    monkeypatch.setattr("cliquecut.moves.network._region._SELECTION", 5)
+    monkeypatch.setattr("cliquecut.moves.network._selection._SELECTION", 5)

@@ -18,17 +18,20 @@ _SINK, _SOURCE = range(2)
 
 
 def add_group_hubs(groups: Groups, variables: Variables, quanta: Quanta, hubs: Hubs) -> None:
+    """Add the hubs and arcs that price these groups in the current move."""
     count = len(groups.weights)
-    savings, slopes, sizes = np.zeros((2, count)), np.zeros((2, count)), np.zeros((2, count), np.int64)
+    savings = np.zeros((2, count))
+    slopes = np.zeros((2, count))
+    sizes = np.zeros((2, count), np.int64)
     members = np.empty((2, len(groups.members)), np.uint32)
-    _choose_labels(
-        groups, variables, np.zeros((3, groups.gamma.shape[1]), np.int64), savings, slopes, sizes, members
-    )
+    counts = np.zeros((3, groups.gamma.shape[1]), np.int64)
+    _choose_labels(groups, variables, counts, savings, slopes, sizes, members)
     nodes = np.zeros((2, count), np.int64)
     for side, sign in ((_SINK, -1), (_SOURCE, 1)):
         active = sizes[side] > 0
         nodes[side, active] = hubs.add(-sign * quantize_all(quanta, -savings[side, active]))
-        listed, capacity = members[side, : sizes[side].sum()], quantize_all(quanta, slopes[side, active])
+        listed = members[side, : sizes[side].sum()]
+        capacity = quantize_all(quanta, slopes[side, active])
         hubs.fan(nodes[side, active], sizes[side, active], listed, capacity, outward=side == _SOURCE)
     both = sizes.all(axis=0)
     hubs.link(
@@ -40,6 +43,7 @@ def add_group_hubs(groups: Groups, variables: Variables, quanta: Quanta, hubs: H
 
 @helper
 def _label_on(variables: Variables, u: int, side: int) -> int:
+    """Return the label that u has if it ends on this side of the cut."""
     keeps = (side == _SINK) != (variables.role[u] == FLIPPED)
     return int(variables.label[u] if keeps else variables.other[u])
 
@@ -54,26 +58,41 @@ def _choose_labels(
     sizes: Array,
     listed: Array,
 ) -> None:
-    """For each group and side: its best label's saving, each dissenter's cost, and who would have it."""
-    fixed, filled = counts[2], (0, 0)
+    """Choose, for each group and each side of the cut, the label that would cost the group least.
+
+    Args:
+        counts: (3, n_labels) zeros, used as scratch space: the members with each label on either side, and
+            the fixed ones.
+        savings: (2, n_groups) zeros, written: what the label saves if all free members are on that side.
+        slopes: (2, n_groups) zeros, written: the cost of each member that does not take the label.
+        sizes: (2, n_groups) zeros, written: the number of free members that would take it.
+        listed: (2, n_members), written: those members, group by group.
+    """
+    fixed = counts[2]
+    filled = (0, 0)
     for g in range(len(groups.weights)):
         if groups.weights[g] < 0:
             continue
-        members, ceiling = groups.members[groups.start[g] : groups.start[g + 1]], 1.0
+        members = groups.members[groups.start[g] : groups.start[g + 1]]
+        ceiling = 1.0
         for u in members:
             if variables.role[u] == FIXED:
-                fixed[variables.label[u]] += 1
-                ceiling = min(ceiling, dissent_cost(groups, g, variables.label[u], fixed[variables.label[u]]))
+                current = variables.label[u]
+                fixed[current] += 1
+                ceiling = min(ceiling, dissent_cost(groups, g, current, fixed[current]))
             else:
                 for side in range(2):
                     counts[side, _label_on(variables, u, side)] += 1
         for side in range(2):
-            best, least = -1, ceiling
+            best = -1
+            least = ceiling
             for u in members:
                 label = _label_on(variables, u, side)
                 if counts[side, label]:
                     cost = dissent_cost(groups, g, label, fixed[label] + counts[side, label])
-                    best, least = (label, cost) if cost < least else (best, least)
+                    if cost < least:
+                        best = label
+                        least = cost
                     counts[side, label] = 0
             for u in members:
                 if variables.role[u] != FIXED and _label_on(variables, u, side) == best:

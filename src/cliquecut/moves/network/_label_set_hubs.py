@@ -1,7 +1,8 @@
 """Label-set costs in a move (Ladický, Russell, Kohli and Torr, 2010).
 
-A hub with supply r and endless arcs to some variables earns r if all of them go to the source side. A
-hub with demand c and endless arcs from them costs c if any does.
+A hub with supply r and infinite arcs to some variables earns r if all of them go to the source side: that is
+the refund for a label that falls out of use. A hub with demand c and infinite arcs from them costs c if any
+goes there: that is the fee for a new label.
 """
 
 import math
@@ -16,7 +17,8 @@ from cliquecut.moves.network._quanta import VIOLATION, Quanta, quantize_all
 from cliquecut.moves.network._variables import FIXED, Variables
 from cliquecut.problem._label_sets import LabelSetTerm
 
-# Rows of a census, by label: fixed holders, free holders, variables that it is offered to.
+# Rows of the (3, n_labels) counts: the fixed variables with each label, the free variables with it, and the
+# variables that it is offered to.
 _FIXED, _FREE, _OFFERED = range(3)
 
 
@@ -29,17 +31,23 @@ def add_label_set_hubs(
     quanta: Quanta,
     hubs: Hubs,
 ) -> None:
-    """`excess` is what is left after a max-flow of all other terms, if no other hubs are to come."""
-    census, demand = np.zeros((3, n_labels), np.int64), np.zeros(n_labels)
-    _count(variables, np.empty(0, np.int64) if excess is None else excess, census, demand)
-    if not census[_FREE].any():
+    """Add the hubs and arcs that price a label-set cost in the current move.
+
+    Args:
+        excess: (nodes + 1,) what is left after a max-flow of all other terms, or None if other hubs take
+            part. It shows which labels are sure to stay, and so need no hub.
+    """
+    counts = np.zeros((3, n_labels), np.int64)
+    demand = np.zeros(n_labels)
+    _count_labels(variables, np.empty(0, np.int64) if excess is None else excess, counts, demand)
+    if not counts[_FREE].any():
         return
     if isinstance(move, Exchange):
-        _swap(cost, move, variables, census, quanta, hubs)
+        _add_swap_hubs(cost, move, variables, counts, quanta, hubs)
         return
-    used = census[_FIXED] + census[_FREE] > 0
-    new = np.flatnonzero(~used & (census[_OFFERED] > 0))
-    leaving = np.flatnonzero(used & (census[_FIXED] == 0) & (census[_OFFERED] == 0))
+    used = counts[_FIXED] + counts[_FREE] > 0
+    new = np.flatnonzero(~used & (counts[_OFFERED] > 0))
+    leaving = np.flatnonzero(used & (counts[_FIXED] == 0) & (counts[_OFFERED] == 0))
     if isinstance(move, Expand | Relabel):
         # Any change brings α in, so its fee moves no cut; the test of the true energy charges it.
         used[move.alpha] = True
@@ -48,22 +56,27 @@ def add_label_set_hubs(
         fees = quantize_all(quanta, np.maximum(cost.fees(used, new), cost.fees(staying, new)))
         _fan_labels(hubs, new[fees > 0], -fees[fees > 0], variables.other, variables)
     # The smallest region goes first. The demand would depend on which of many maximal flows was found.
-    order = leaving[np.argsort(census[_FREE, leaving], kind="stable")]
-    _refund(cost.refunds(used, order), order, demand / quanta.per_cost, variables, quanta, hubs)
+    order = leaving[np.argsort(counts[_FREE, leaving], kind="stable")]
+    _add_refunds(cost.refunds(used, order), order, demand / quanta.per_cost, variables, quanta, hubs)
 
 
-def _refund(
+def _add_refunds(
     refunds: Refunds, order: Array, demand: Array, variables: Variables, quanta: Quanta, hubs: Hubs
 ) -> None:
-    # A label whose holders' demand can absorb every refund that it is part of will stay.
+    """Add hubs for what is saved if labels fall out of use, singly or in groups.
+
+    Args:
+        order: (count,) the labels that may do so.
+        demand: (n_labels,) the demand left on each label's variables, in units of cost.
+    """
+    # A label stays if the demand on its variables can absorb every refund that it is part of.
     offered = refunds.single.copy()
     for labels, amount in refunds.groups:
         offered[labels] += amount
     labels = np.sort(order[offered[order] > demand[order]])
     node = np.zeros(len(demand), np.int64)
-    node[labels] = _fan_labels(
-        hubs, labels, -quantize_all(quanta, -refunds.single[labels]), variables.label, variables
-    )
+    supply = -quantize_all(quanta, -refunds.single[labels])
+    node[labels] = _fan_labels(hubs, labels, supply, variables.label, variables)
     groups = [(node[labels], amount) for labels, amount in refunds.groups if node[labels].all()]
     if groups:
         members, amounts = zip(*groups, strict=True)
@@ -74,30 +87,38 @@ def _refund(
 
 
 def _fan_labels(hubs: Hubs, labels: Array, excess: Array, choice: Array, variables: Variables) -> Array:
-    """A hub for each of the sorted labels, on the free variables whose `choice` it is."""
+    """Add a hub for each label, joined to the free variables whose `choice` it is. Return the hubs.
+
+    Args:
+        labels: (count,) ascending.
+        excess: (count,) that of each hub.
+        choice: `variables.label` for refunds, or `variables.other` for fees.
+    """
     if not len(labels):
         return labels
     members = np.flatnonzero(np.isin(choice, labels, kind="table") & (variables.role != FIXED))
-    sizes, nodes = np.bincount(choice[members])[labels], hubs.add(excess)
+    sizes = np.bincount(choice[members])[labels]
+    nodes = hubs.add(excess)
     members = members[np.argsort(choice[members], kind="stable")]
     hubs.fan(nodes, sizes, members, INFINITE_CAPACITY, outward=choice is variables.label)
     return nodes
 
 
-def _swap(
-    cost: LabelSetTerm, move: Exchange, variables: Variables, census: Array, quanta: Quanta, hubs: Hubs
+def _add_swap_hubs(
+    cost: LabelSetTerm, move: Exchange, variables: Variables, counts: Array, quanta: Quanta, hubs: Hubs
 ) -> None:
-    """Only three label sets can result, so two hubs price them exactly if the cost is monotone."""
-    others = census[_FIXED] + census[_FREE] > 0
+    """Add the hubs of a swap. Only three label sets can result, so two hubs price a monotone cost exactly."""
+    others = counts[_FIXED] + counts[_FREE] > 0
     pair = [move.alpha, move.beta]
-    others[pair] = census[_FIXED, pair] > 0
+    others[pair] = counts[_FIXED, pair] > 0
 
     def value(*labels: int) -> float:
         used = others.copy()
         used[list(labels)] = True
         return cost.value(used)
 
-    both, members = value(*pair), np.flatnonzero(variables.role != FIXED)
+    both = value(*pair)
+    members = np.flatnonzero(variables.role != FIXED)
     for label, sign in ((move.beta, 1), (move.alpha, -1)):
         alone = value(label)
         if alone < both:
@@ -108,14 +129,17 @@ def _swap(
 
 
 @kernel
-def _count(variables: Variables, excess: Array, census: Array, demand: Array) -> None:
-    """Add each variable to the `census` of its label, and what it has left of demand to `demand`."""
+def _count_labels(variables: Variables, excess: Array, counts: Array, demand: Array) -> None:
+    """Add each variable to `counts`, (3, n_labels), and its remaining demand to `demand`, (n_labels,).
+
+    `excess` is (nodes + 1,), or empty if no demand is known.
+    """
     for u in range(len(variables.label)):
         label = variables.label[u]
         if variables.role[u] != FIXED:
-            census[_FREE, label] += 1
-            census[_OFFERED, variables.other[u]] += 1
+            counts[_FREE, label] += 1
+            counts[_OFFERED, variables.other[u]] += 1
             if len(excess):
                 demand[label] -= min(excess[u], 0)
         elif not len(variables.movable) or variables.movable[u]:
-            census[_FIXED, label] += 1
+            counts[_FIXED, label] += 1

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -21,64 +22,85 @@ from cliquecut.moves.network._group_hubs import add_group_hubs
 from cliquecut.moves.network._label_set_hubs import add_label_set_hubs
 from cliquecut.moves.network._layout import Layout
 from cliquecut.moves.network._quanta import PEAK_GAIN, Quanta
-from cliquecut.moves.network._region import Region, Span, whole_span
-from cliquecut.moves.network._slabs import Slabs, slab_cuts, slab_edges
+from cliquecut.moves.network._region import ChunkRange, Region, all_chunks
+from cliquecut.moves.network._slabs import Slabs, slab_boundaries, slab_cuts
 from cliquecut.moves.network._variables import Variables, join_chunks, read_cut
 from cliquecut.moves.network._worker import Task, Worker
 from cliquecut.moves.network._writers import Target
 
-_MOST_OF_ALL = 0.8  # a move on more of the chunks than this takes in all
+# A move on more than this share of the chunks takes in all, which needs no book-keeping. A round choice.
+_WHOLE_SHARE = 0.8
+# The most slabs that are solved as models of their own. Each needs one spare place in the search's lists.
 MOST_ZONES = 64
 
 
-class Labelled(Protocol):
+class CurrentLabelling(Protocol):
     """The labelling that moves start from."""
 
     variables: Variables
     rows: Rows
-    current_unary: Array
+    current_unary: Array  # (n_variables,) or empty; see `current_cost`
 
 
 class MoveNetwork:
-    """Between moves every capacity is zero, if flows are kept; otherwise each move writes them all."""
+    """The network of an engine. Each move calls `build`, `cut`, `read` and `price`, in that order.
+
+    If flows are kept, every capacity is zero between moves, so a move need only write the chunks that it
+    works on. Otherwise each move writes them all.
+    """
 
     def __init__(
         self,
         run: Driver,
         layout: Layout,
-        labelling: Labelled,
+        labelling: CurrentLabelling,
         new_worker: Callable[..., Worker],
         dtype: type[np.integer],
         *,
         threads: int,
         roof: bool,
     ) -> None:
-        self._run, self._layout, self._labelling = run, layout, labelling
+        self._run = run
+        self._layout = layout
+        self._labelling = labelling
         self.singles = np.empty(0, np.int64)  # see write_tables
         self._network = new_network(layout.topology, layout.n_nodes, layout.n_edges, dtype)
-        self.region = Region(whole_span(layout))
-        self._repulsions = new_repulsions(layout.n_edges if roof and layout.tables is None else 0)
-        edges = None if len(self._repulsions.rows) else slab_edges(layout, self.region, threads)
+        self.region = Region(all_chunks(layout))
+        uses_roof = roof and layout.tables is None
+        self._repulsions = new_repulsions(layout.n_edges if uses_roof else 0)
+        # All repulsions go into one list, so they need a single thread.
+        boundaries = None if len(self._repulsions.rows) else slab_boundaries(layout, self.region, threads)
         search = new_search(layout.n_nodes + max(threads, MOST_ZONES))
         self._cut = Cut(self._network, search, layout.tables, run.check)
         new_worker = functools.partial(new_worker, layout, labelling.variables)
-        self._worker, self._new_worker = new_worker(self._cut), new_worker
-        self._slabs = None if edges is None else Slabs(run, layout, self.region, edges, self._cut, new_worker)
+        self._worker = new_worker(self._cut)
+        self._new_worker = new_worker
+        self._slabs = (
+            None if boundaries is None else Slabs(run, layout, self.region, boundaries, self._cut, new_worker)
+        )
         self.label_set_cost = run.problem.label_set_cost
         self.leaves_supply = False  # whether the last cut had a gain before any hubs joined
 
-    def zones(self, edges: Array) -> list["MoveNetwork"]:
-        """Views of this network for slabs of chunks, without the cliques of chunks that reach another."""
-        dropped, views = self.region.seams(edges)[0], []
-        for first, end, cut in zip(edges, edges[1:], slab_cuts(self._layout, self._cut, edges), strict=False):
-            views.append(copy.copy(self))
-            views[-1].narrow_to(
-                self.region.span._replace(first=int(first), end=int(end), dropped=dropped), cut
-            )
+    def zones(self, boundaries: Array) -> list["MoveNetwork"]:
+        """Return a view of this network for each slab, without the chunks' cliques that reach another slab.
+
+        Slab s has the chunks `boundaries[s]` to `boundaries[s + 1]`.
+        """
+        crossing, _ = self.region.seams(boundaries)
+        cuts = slab_cuts(self._layout, self._cut, boundaries)
+        views = []
+        for (first, end), cut in zip(itertools.pairwise(boundaries.tolist()), cuts, strict=True):
+            view = copy.copy(self)
+            view.narrow_to(self.region.span._replace(first=first, end=end, dropped=crossing), cut)
+            views.append(view)
         return views
 
-    def narrow_to(self, span: Span, cut: Cut) -> None:
-        self.region, self._cut, self._worker, self._slabs = Region(span), cut, self._new_worker(cut), None
+    def narrow_to(self, span: ChunkRange, cut: Cut) -> None:
+        """Restrict this copy of a network to a range of chunks, with a cut of its own and one thread."""
+        self.region = Region(span)
+        self._cut = cut
+        self._worker = self._new_worker(cut)
+        self._slabs = None
 
     def clear(self) -> None:
         """Let the last move's nodes leave the network."""
@@ -86,7 +108,9 @@ class MoveNetwork:
         self._cut.clear()
 
     def serve(self, run: Driver) -> None:
-        self._run, self._cut.check = run, run.check
+        """Take checks, threads and random numbers from another run from now on."""
+        self._run = run
+        self._cut.check = run.check
         if self._slabs is not None:
             self._slabs.run = run
 
@@ -97,11 +121,16 @@ class MoveNetwork:
 
     @property
     def has_hubs(self) -> bool:
-        """Whether some term is priced by hubs. Those tie distant variables, so moves take in all."""
+        """True if groups or a label-set cost are priced. They tie distant variables, so moves take in all."""
         return self.label_set_cost is not None or bool(self._layout.groups)
 
     def build(self, move: NodeMove, chunks: Array | None, flows: Array, quanta: Quanta) -> None:
-        """Write the move on the flagged chunks, or on all, starting from `flows`."""
+        """Write a move into the network.
+
+        Args:
+            chunks: (n_chunks,) flags of those to start with, or None for all.
+            flows: (edges,) the kept flow to start from, or empty.
+        """
         target = Target(self._network.capacity, self._network.excess, flows, self._repulsions)
         self._task = Task(move, self._labelling.rows, self._labelling.current_unary, target, self.singles)
         self._quanta = quanta
@@ -111,11 +140,13 @@ class MoveNetwork:
         self._take_in(chunks, self._slabs)
 
     def _take_in(self, chunks: Array | None, slabs: Slabs | None = None) -> None:
+        """Add the flagged chunks, (n_chunks,), or all, to the move. With `slabs`, threads cut them too."""
         span = self.region.span
-        if chunks is not None and np.count_nonzero(chunks) > _MOST_OF_ALL * (span.end - span.first):
+        if chunks is not None and np.count_nonzero(chunks) > _WHOLE_SHARE * (span.end - span.first):
             chunks = None
         variables = self._labelling.variables
-        opened, written, inside = lists = self.region.extend(chunks)
+        lists = self.region.extend(chunks)
+        opened, written, inside = lists
         if slabs is not None and slabs.is_worthwhile(inside):
             opened, written, inside = slabs.cut(self._task, variables, lists, self._quanta)
         self._worker.build(self._task, opened, written, self._quanta)
@@ -126,12 +157,15 @@ class MoveNetwork:
 
         Returns False, with no cut to read, if a gain is too large for the quanta and may not be clamped.
         """
-        layout, region, cut, rings = self._layout, self.region, self._cut, 1
+        layout = self._layout
+        region = self.region
+        cut = self._cut
+        rings = 1
 
         def must_give_up() -> bool:
             if clamp_gains or not self._quanta.notes[PEAK_GAIN]:
                 return False
-            self._save(region.written, self._task.target.flows[:0])
+            self._save(region.written, self._task.target.flows[:0])  # only zeroes the capacities
             return True
 
         while not must_give_up():
@@ -141,6 +175,7 @@ class MoveNetwork:
             frontier = np.zeros(layout.n_chunks, bool)
             if not cut.mark_frontier(frontier, layout.shift):
                 break
+            # The source side has reached the region's edge. Doubling the margin keeps the rounds few.
             self._take_in(region.widen(frontier, rings))
             rings *= 2
         else:
@@ -158,18 +193,22 @@ class MoveNetwork:
         return True
 
     def _with_hubs(self) -> Cut:
-        variables, quanta = self._labelling.variables, self._quanta
+        """Return a cut that goes on from the solved one, with the hubs of groups and label-set costs."""
+        variables = self._labelling.variables
+        quanta = self._quanta
         self.leaves_supply = bool((self._network.side == SOURCE).any())
         hubs = Hubs(self._network)
         for groups in self._layout.groups:
             add_group_hubs(groups, variables, quanta, hubs)
-        if (cost := self.label_set_cost) is not None:
+        cost = self.label_set_cost
+        if cost is not None:
             excess = None if hubs else self._network.excess
             add_label_set_hubs(cost, cost.n_labels, self._task.move, variables, excess, quanta, hubs)
         return hubs.attach(self._cut) if hubs else self._cut
 
     def _save(self, chunks: Array, flows: Array) -> bool:
-        limit = (1 << 8 * flows.itemsize - 1) - 1
+        """Save the listed chunks' flows and zero their capacities. Return False if a flow did not fit."""
+        limit = 2 ** (8 * flows.itemsize - 1) - 1
         return save_flows(self._network.capacity, self._layout.edge_starts, chunks, flows, limit)
 
     def _each(self, function: Callable[..., Any], *chunks: Array) -> list[Any]:
@@ -179,9 +218,11 @@ class MoveNetwork:
         return [function(self._worker, *chunks)]
 
     def read(self, flows: Array | None) -> tuple[Array, bool]:
-        """Leave a role only to the variables that the cut moves, and keep the flow in `flows`.
+        """Fix the variables that the cut does not move, and save the flow in `flows`, (edges,), if given.
 
-        Returns flags of those variables' chunks, and whether the flow was kept exactly.
+        Returns:
+            Flags, (n_chunks,), of the chunks with a variable that moves, and True if the flow was saved
+            exactly.
         """
         changed = np.zeros(self._layout.n_chunks, bool)
 
@@ -192,15 +233,21 @@ class MoveNetwork:
         return changed, all(self._each(read, self.region.opened, self.region.written))
 
     def price(self, changed: Array) -> Change:
-        """What the unaries and cliques gain if the variables with a role, in the flagged chunks, move."""
-        labelling, touched = self._labelling, changed.copy()
-        variables, chunks = labelling.variables, changed.nonzero()[0].astype(np.uint32)
+        """Return the change of the unaries, cliques and groups if the variables that `read` left free move.
+
+        `changed`, (n_chunks,), flags their chunks.
+        """
+        labelling = self._labelling
+        touched = changed.copy()
+        variables = labelling.variables
+        chunks = changed.nonzero()[0].astype(np.uint32)
 
         def price(worker: Worker, owners: Array, chunks: Array) -> list[Sums]:
             unary = unary_change(variables, chunks, labelling.rows, labelling.current_unary)
             return [unary, *worker.price(owners, touched)]
 
-        sums = [each for share in self._each(price, self.region.owners(chunks), chunks) for each in share]
+        shares = self._each(price, self.region.owners(chunks), chunks)
+        sums = list(itertools.chain.from_iterable(shares))
         for groups in self._layout.groups:
             sums.append(listed_change(groups.costs(variables.label), groups.costs(variables.other)))
         return Change(chunks, touched, sums)

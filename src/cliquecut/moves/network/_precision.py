@@ -10,24 +10,30 @@ from cliquecut.problem._problem import Problem
 
 
 class Precision(NamedTuple):
-    capacity: type[np.integer]
+    """The integer types of a network, and what they mean for the size of a quantum."""
+
+    capacity: type[np.integer]  # of capacities and excesses
     flow: type[np.integer]  # of kept flows
-    load: int
+    load: int  # see `Layout.load`
     stores_flows: bool
 
     def quanta(self, problem: Problem) -> Quanta:
+        """Return the finest quanta that these types can hold the problem's costs in."""
         if self.capacity is np.int32:
             return exact_quanta()
-        return fine_quanta(problem.scale, self.load, stores_flows=self.stores_flows and self.flow is np.int32)
+        has_int32_flows = self.stores_flows and self.flow is np.int32
+        return fine_quanta(problem.scale, self.load, stores_flows=has_int32_flows)
 
 
 def choose_precision(problem: Problem, layout: Layout, *, keeps_flows: bool, may_narrow: bool) -> Precision:
-    """Narrow integers serve only costs that they hold exactly, so the width never changes a label."""
+    """Choose int32 capacities if they hold the costs exactly, and else int64. No label depends on it."""
     load = layout.load()
     if may_narrow and layout.tables is None and not layout.groups and problem.label_set_cost is None:
         largest = max((part.largest * part.cliques.size**2 for part in layout.parts), default=0)
-        fits = largest * load < 2**30 and (not keeps_flows or largest < 2**15)
-        if fits and problem.is_whole and problem.unary.largest() < 2**29:
+        # A node's cliques and the difference of two unaries may each take half the range of int32.
+        cliques_fit = largest * load < 2**30
+        flows_fit = not keeps_flows or largest < 2**15  # the range of int16
+        if cliques_fit and flows_fit and problem.is_whole and problem.unary.largest() < 2**29:
             return Precision(np.int32, np.int16, load, keeps_flows)
     # A proof for two labels needs finer quanta than int32 flows can hold.
     flow = np.int64 if keeps_flows and problem.n_labels == 2 else np.int32

@@ -7,14 +7,14 @@ from cliquecut.flow._cut import Cut
 from cliquecut.model._rows import Rows
 from cliquecut.moves._kinds import Exchange, NodeMove, NodeOffer
 from cliquecut.moves.network._change import Sums, clique_change
-from cliquecut.moves.network._corners import Bounding, new_bounding, new_corners
 from cliquecut.moves.network._layout import Layout
+from cliquecut.moves.network._move_tables import UpperBound, new_move_tables, new_upper_bound
 from cliquecut.moves.network._pairs import Pairs, new_pair_batch, pair_change, write_pairs
 from cliquecut.moves.network._quanta import Quanta
-from cliquecut.moves.network._region import Selector
+from cliquecut.moves.network._selection import Selector
 from cliquecut.moves.network._variables import Opening, Variables, new_room, open_chunks, open_offer
 from cliquecut.moves.network._writers import (
-    Source,
+    PartView,
     Target,
     write_edges,
     write_singles,
@@ -22,7 +22,9 @@ from cliquecut.moves.network._writers import (
     write_tables,
 )
 
-_STEP = 2**10  # chunks
+# The chunks whose pairs are written between two checks for an interrupt. Their nodes stay in the cache while
+# all parts pass over them. The number is a round choice.
+_STEP = 2**10
 
 
 class Task(NamedTuple):
@@ -30,71 +32,88 @@ class Task(NamedTuple):
 
     move: NodeMove
     unary: Rows
-    current_unary: Array
+    current_unary: Array  # (n_variables,) or empty; see `current_cost`
     target: Target
-    singles: Array
+    singles: Array  # (incidences,) or empty; see `write_tables`
 
 
 class Worker:
+    """One thread's cut and scratch space. `bound` and `guaranteed` are as for `SoSPD`."""
+
     def __init__(self, layout: Layout, variables: Variables, cut: Cut, bound: str, guaranteed: bool) -> None:
-        self._layout, self._variables, self.cut = layout, variables, cut
-        self._bound, self._guaranteed = bound, guaranteed
-        self._boundings: dict[tuple[int, bool], Bounding] = {}
+        self._layout = layout
+        self._variables = variables
+        self.cut = cut
+        self._bound = bound
+        self._guaranteed = guaranteed
+        self._upper_bounds: dict[tuple[int, bool], UpperBound] = {}
         self._pairs: list[Pairs] = []
-        self._lanes, self._room = new_pair_batch(), new_room()
-        self._sources: dict[int, Source] = {}  # by part, for the others
+        self._pair_batch = new_pair_batch()
+        self._cost_buffer = new_room()
+        self._views: dict[int, PartView] = {}  # by index, the parts that `write_pairs` does not take
         for index, part in enumerate(layout.parts):
-            cliques, edges = part.cliques, (part.first_edge, part.stride)
+            cliques = part.cliques
+            edges = (part.first_edge, part.stride)
             if part.pair_cost is None:
-                self._sources[index] = Source(
-                    cliques, *edges, part.first_hub, new_corners(cliques), variables
+                self._views[index] = PartView(
+                    cliques, *edges, part.first_hub, new_move_tables(cliques), variables
                 )
             else:
                 self._pairs.append(Pairs(*cliques[:4], part.pair_cost, part.starts, *edges))
-        self._select = Selector([layout.parts[index] for index in self._sources], variables.role)
+        self._select = Selector([layout.parts[index] for index in self._views], variables.role)
 
     def build(self, task: Task, opened: Array, written: Array, quanta: Quanta) -> None:
+        """Open the variables of the chunks `opened`, and write the cliques of the chunks `written`."""
         opening = Opening(task.unary, task.current_unary, quanta, task.target.excess)
         if isinstance(task.move, NodeOffer):
             open_offer(self._variables, opened, task.move, opening)
         else:
-            open_chunks(self._variables, opened, task.move, opening, self._room)
-        for start in range(0, len(written), _STEP):  # all parts of a step meet the same nodes, in the cache
-            some, swapping = written[start : start + _STEP], isinstance(task.move, Exchange)
+            open_chunks(self._variables, opened, task.move, opening, self._cost_buffer)
+        is_swap = isinstance(task.move, Exchange)
+        for start in range(0, len(written), _STEP):
+            chunks = written[start : start + _STEP]
             for pairs in self._pairs:
-                write_pairs(pairs, some, self._variables, quanta, task.target, swapping, self._lanes)
+                write_pairs(pairs, chunks, self._variables, quanta, task.target, is_swap, self._pair_batch)
             self.cut.check()
-        for index in self._sources:
+        for index in self._views:
             for ids in self._select(self._layout.parts[index], written):
                 self._write(task, index, ids, quanta)
                 self.cut.check()
 
     def price(self, owners: Array, touched: Array) -> list[Sums]:
-        """The change of these chunks' cliques, if the variables with a role move."""
+        """Sum the changes of the cliques of the chunks `owners`, (count,), if the free variables move.
+
+        The chunks of those cliques' members are flagged in `touched`, (n_chunks,).
+        """
         sums = [pair_change(pairs, owners, self._variables, touched) for pairs in self._pairs]
-        for index, source in self._sources.items():
+        for index, view in self._views.items():
             for ids in self._select(self._layout.parts[index], owners):
                 sums.append(
-                    clique_change(source.cliques, ids, self._variables, source.corners.batch, touched)
+                    clique_change(view.cliques, ids, self._variables, view.move_tables.batch, touched)
                 )
         return sums
 
     def _write(self, task: Task, index: int, ids: Array, quanta: Quanta) -> None:
-        source, part, tables = self._sources[index], self._layout.parts[index], self._layout.tables
-        target, swapping = task.target, isinstance(task.move, Exchange)
+        """Write the cliques `ids`, (count,), of the part `index`, in that part's form."""
+        view = self._views[index]
+        part = self._layout.parts[index]
+        tables = self._layout.tables
+        target = task.target
+        is_swap = isinstance(task.move, Exchange)
         if part.form == "edge":
-            write_edges(source, ids, quanta, target, swapping)
+            write_edges(view, ids, quanta, target, is_swap)
         elif part.form == "single":
-            write_singles(source, ids, quanta, target.excess)
+            write_singles(view, ids, quanta, target.excess)
         elif part.form == "star":
-            write_stars(source, ids, quanta, self._bounding(index, swapping), target, self.cut.search)
+            write_stars(view, ids, quanta, self._upper_bound(index, is_swap), target, self.cut.search)
         elif tables is not None:
-            bounding = self._bounding(index, swapping)
-            write_tables(source, ids, quanta, bounding, target.excess, tables, part.tables, task.singles)
+            upper_bound = self._upper_bound(index, is_swap)
+            write_tables(view, ids, quanta, upper_bound, target.excess, tables, part.tables, task.singles)
 
-    def _bounding(self, index: int, swapping: bool) -> Bounding:
-        if (index, swapping) not in self._boundings:
+    def _upper_bound(self, index: int, is_swap: bool) -> UpperBound:
+        """Return the submodular upper bound for a part, which is made on first use."""
+        if (index, is_swap) not in self._upper_bounds:
             # In a swap the current labelling is a mixed entry, which only the pairwise bound can keep.
-            options = ("pairwise", False) if swapping else (self._bound, self._guaranteed)
-            self._boundings[index, swapping] = new_bounding(self._sources[index].corners, *options)
-        return self._boundings[index, swapping]
+            options = ("pairwise", False) if is_swap else (self._bound, self._guaranteed)
+            self._upper_bounds[index, is_swap] = new_upper_bound(self._views[index].move_tables, *options)
+        return self._upper_bounds[index, is_swap]
