@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# The entries that `is_whole` tests at a time. As float64 they take 256 KiB, and stay in the cache.
+_PIECE = 2**15
+
 
 def unlabelled(value: Any) -> Any:
     """Return the NumPy or Dask array inside an xarray object, and anything else as it is."""
@@ -21,7 +24,10 @@ def listed(values: Any) -> Any:
 
 
 def real_array(name: str, value: Any) -> NDArray[Any]:
-    """`value` as an array of its own real dtype, without a copy where there need be none."""
+    """Return `value` as an array of its own real dtype, without a copy if possible.
+
+    Here and below, `name` is the argument's name, for the error message.
+    """
     if np.ma.is_masked(value):
         raise ValueError(
             f"{name} is a masked array; fill it (inf forbids a label), and leave variables out "
@@ -59,39 +65,40 @@ def refuse_where(name: str, array: NDArray[Any], wrong: NDArray[Any], expected: 
 
 
 def cost_array(name: str, value: Any) -> NDArray[np.float64]:
-    """A private float64 copy of costs, which may hold inf."""
+    """Return a private float64 copy of costs, which may hold inf but not NaN or -inf."""
     array = real_array(name, value).astype(np.float64, order="C")
     refuse_where(name, array, ~(array > -np.inf), "a number, or inf to forbid")
     return array
 
 
 def finite_array(name: str, value: Any) -> NDArray[np.float64]:
-    """A private float64 copy of finite numbers."""
+    """Return a private float64 copy of finite numbers."""
     array = real_array(name, value).astype(np.float64, order="C")
     refuse_where(name, array, ~np.isfinite(array), "a finite number")
     return array
 
 
 def whole_array(name: str, value: Any) -> NDArray[Any]:
-    """`value` as an array of integers; floats are taken if they are whole."""
+    """Return `value` as an array of integers. Floats are accepted if they are whole."""
     array = real_array(name, value)
     if array.dtype.kind in "iu":
         return array
-    refuse_where(
-        name, array, ~((array == np.floor(array)) & (np.abs(array) < np.float64(2**62))), "an integer"
-    )
+    is_integer = (array == np.floor(array)) & (np.abs(array) < np.float64(2**62))
+    refuse_where(name, array, ~is_integer, "an integer")
     return array.astype(np.int64)
 
 
 def is_whole(array: NDArray[Any]) -> bool:
+    """Return True if no entry has a fraction. The search ends soon after the first that has."""
     if array.dtype.kind != "f":
         return True
-    flat = array.ravel()  # in pieces that stay in the cache, and end the search at the first fraction
-    pieces = (flat[start : start + 2**15] for start in range(0, len(flat), 2**15))
+    flat = array.ravel()
+    pieces = (flat[start : start + _PIECE] for start in range(0, len(flat), _PIECE))
     return all((piece == np.floor(piece)).all() for piece in pieces)
 
 
 def number(name: str, value: Any, *, minimum: float = -math.inf, finite: bool = True) -> float:
+    """Return `value` as one float of at least `minimum`. It may be inf only if `finite` is False."""
     array = real_array(name, value)
     if array.ndim:
         raise TypeError(f"{name} must be one number, found an array of shape {array.shape}")
@@ -102,6 +109,7 @@ def number(name: str, value: Any, *, minimum: float = -math.inf, finite: bool = 
 
 
 def integer(name: str, value: Any, *, minimum: int) -> int:
+    """Return `value` as an int of at least `minimum`. Floats and bools are refused."""
     if not isinstance(value, numbers.Integral) or isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, found {value!r}")
     if int(value) < minimum:
@@ -110,7 +118,7 @@ def integer(name: str, value: Any, *, minimum: int) -> int:
 
 
 def choice(name: str, value: Any, options: Iterable[str]) -> str:
-    """One of `options`, whatever its letter case, hyphens, spaces and underscores."""
+    """Return the option that `value` names, whatever its letter case, hyphens, spaces and underscores."""
     known = {option.replace("_", ""): option for option in options}
     key = re.sub("[-_ ]", "", value.lower()) if isinstance(value, str) else ""
     if key not in known:

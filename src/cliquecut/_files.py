@@ -63,6 +63,7 @@ def through_memory(path: Path) -> Iterator[io.BytesIO]:
 
 
 def _target(path: Path) -> Path:
+    """Return the file that `path` leads to, through any symbolic links."""
     return Path(os.path.realpath(path))
 
 

@@ -8,7 +8,8 @@ import math
 import os
 from collections.abc import Iterator
 
-_MEMBERSHIP, _MOUNT = "/proc/self/cgroup", "/sys/fs/cgroup"
+_MEMBERSHIP = "/proc/self/cgroup"
+_MOUNT = "/sys/fs/cgroup"
 
 # By version of cgroups: the files of the limit and the usage, and the prefix of totals in memory.stat.
 _MEMORY_FILES = {
@@ -18,7 +19,7 @@ _MEMORY_FILES = {
 
 
 def usable_cores() -> int:
-    """The cores that the process may run on, or its quota of processor time, rounded up, if that is less."""
+    """Return the number of cores that the process may run on, or its CPU quota, rounded up, if less."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for version, group in _groups("cpu"):
         if version == 2:
@@ -32,31 +33,36 @@ def usable_cores() -> int:
 
 
 def group_free_bytes() -> float:
-    """What the tightest group can still give; inf if none has a limit. Cached files count as free."""
+    """Return the bytes left under the tightest group's limit, or inf. Cached files count as free."""
     free = math.inf
     for version, group in _groups("memory"):
-        limit_file, usage_file, total = _MEMORY_FILES[version]
+        limit_file, usage_file, prefix = _MEMORY_FILES[version]
         limit = _read(f"{group}/{limit_file}")
         if limit.isdigit():
             words = _read(f"{group}/memory.stat").split()
             statistics = dict(zip(words[::2], words[1::2], strict=False))
-            cached = sum(int(statistics.get(total + kind, 0)) for kind in ("active_file", "inactive_file"))
+            cached = sum(int(statistics.get(prefix + kind, 0)) for kind in ("active_file", "inactive_file"))
             used = int(_read(f"{group}/{usage_file}") or 0)
             free = min(free, int(limit) - max(0, used - cached))
     return free
 
 
 def _groups(controller: str) -> Iterator[tuple[int, str]]:
-    """The version and folder of the process's group, and of each one above it.
+    """Yield the cgroup version and the folder of the process's group, and of each group above it.
 
-    A container may be told its path on the host but have its own group mounted as the root. The folders
-    below the root then do not exist.
+    A container may be told its path on the host but have its own group mounted as the root. The folders below
+    the root then do not exist.
     """
     lines = [line.split(":", 2) for line in _read(_MEMBERSHIP).splitlines()]
     paths = {line[1]: line[2] for line in lines if len(line) == 3}
     # Version 1 mounts each set of controllers by itself, and links each one's name to it.
     listed = next((names for names in paths if controller in names.split(",")), "")
-    version, mounts = (1, {f"{_MOUNT}/{listed}", f"{_MOUNT}/{controller}"}) if listed else (2, {_MOUNT})
+    if listed:
+        version = 1
+        mounts = {f"{_MOUNT}/{listed}", f"{_MOUNT}/{controller}"}
+    else:
+        version = 2
+        mounts = {_MOUNT}
     steps = [step for step in paths.get(listed, "").split("/") if step]
     for mount in mounts:
         for depth in range(len(steps) + 1):
@@ -64,7 +70,7 @@ def _groups(controller: str) -> Iterator[tuple[int, str]]:
 
 
 def _read(path: str) -> str:
-    """The text of a file; empty if this system lacks it."""
+    """Return the text of a file, or "" if this system lacks it."""
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib doubles the cost of each solve's look)
             return os.fsdecode(file.read()).strip()

@@ -3,7 +3,9 @@
 from cliquecut._host import group_free_bytes
 from cliquecut._limits import TooLarge
 
-_TRIFLE = 2**28
+# Up to this many bytes are granted without asking the system, which would slow small solves. It is a round
+# choice.
+_UNCHECKED_BYTES = 2**28
 
 
 class ShortOfMemory(TooLarge):
@@ -11,21 +13,27 @@ class ShortOfMemory(TooLarge):
 
 
 def available_bytes() -> int:
-    """What the machine has free, within the limits of the container or job, and of the process."""
+    """Return the free memory, within the limits of the container or job and of the process."""
     import psutil
 
-    free, process = [psutil.virtual_memory().available, group_free_bytes()], psutil.Process()
-    if (
-        hasattr(psutil, "RLIMIT_AS")
-        and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY
-    ):
-        free.append(limit - process.memory_info().vms)
-    return max(0, int(min(free)))
+    free = min(psutil.virtual_memory().available, group_free_bytes())
+    if hasattr(psutil, "RLIMIT_AS"):  # the limit on address space, which only some systems have
+        process = psutil.Process()
+        limit = process.rlimit(psutil.RLIMIT_AS)[0]
+        if limit != psutil.RLIM_INFINITY:
+            free = min(free, limit - process.memory_info().vms)
+    return max(0, int(free))
 
 
 def spare_bytes(needed: float, wanted: float, what: str, remedy: str) -> float:
-    """Raise unless `needed` bytes are free. Returns how much of `wanted` can be had on top."""
-    if needed + wanted <= _TRIFLE:
+    """Check that `needed` bytes are free, and return how many of `wanted` more can be had.
+
+    The extra is at most half of what is then left.
+
+    Raises:
+        ShortOfMemory: too little is free. The message names `what` needs it, and a `remedy`.
+    """
+    if needed + wanted <= _UNCHECKED_BYTES:
         return wanted
     free = available_bytes()
     if needed > free:

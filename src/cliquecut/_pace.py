@@ -10,28 +10,41 @@ from cliquecut._jit import Array
 
 Check = Callable[[], None]  # raises if the work must end
 
-_FIRST, _MOST = 2**10, 2**18  # items in a step
-_SHORT = 0.05  # seconds
+# These are round choices, which keep the wait for a stop well below a second.
+_FIRST = 2**10  # items in the first step
+_MOST = 2**18  # items in any step
+_STEP_SECONDS = 0.05  # after a quicker step the next is twice as large, and after a slower one half
 
 
 def no_check() -> None:
-    """For work outside a run."""
+    """Never stop. This is the `Check` for work outside a run."""
 
 
 def paced(count: int, check: Check) -> Iterator[slice]:
-    """Steps over items of unknown cost, such as calls of a user's function. Short steps grow."""
-    start, size = 0, _FIRST
+    """Yield slices of `count` items of unknown cost, such as calls of a user's function.
+
+    `check` is called before each, and their size adapts to the time that the caller takes.
+    """
+    start = 0
+    size = _FIRST
     while start < count:
         check()
         began = time.perf_counter()
         yield slice(start, min(start + size, count))
         start += size
-        size = min(2 * size, _MOST) if time.perf_counter() - began < _SHORT else max(size // 2, 1)
+        was_quick = time.perf_counter() - began < _STEP_SECONDS
+        size = min(2 * size, _MOST) if was_quick else max(size // 2, 1)
 
 
 def by_work(work: Array, most: float, check: Check) -> Iterator[slice]:
-    """Steps over items whose work is known: about `most` in each, or one item."""
-    cuts = np.flatnonzero(np.diff(work.cumsum() // most)) + 1 if work.sum() > most else np.empty(0, int)
-    for start, stop in itertools.pairwise([0, *cuts.tolist(), len(work)]):
+    """Yield slices of items whose `work`, (count,), is known: about `most` in each, or one item.
+
+    `check` is called before each.
+    """
+    cuts = []
+    if work.sum() > most:
+        step_of_item = work.cumsum() // most
+        cuts = (np.flatnonzero(np.diff(step_of_item)) + 1).tolist()
+    for start, stop in itertools.pairwise([0, *cuts, len(work)]):
         check()
         yield slice(start, stop)

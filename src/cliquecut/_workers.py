@@ -5,7 +5,7 @@ import os
 import threading
 import time
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.1  # the longest that a worker outlives its parent; a round choice
 
 
 def exit_with_parent(parent: int) -> None:

@@ -14,13 +14,16 @@ _DTYPES = tuple(map(np.dtype, ("f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "
 
 
 def as_bytes(matrix: Array) -> tuple[Array, int]:
-    """A C-ordered matrix as a uint8 view (rows, columns, bytes), and the code of its dtype."""
+    """Return a C-ordered matrix as a uint8 view, (rows, columns, bytes), and the code of its dtype."""
     return matrix.view(np.uint8).reshape(*matrix.shape, matrix.itemsize), _DTYPES.index(matrix.dtype)
 
 
 @intrinsic
 def number_at(_context: Any, entries: Any, code: Any, row: Any, column: Any) -> Any:
-    """An entry, as float64, of what `as_bytes` gave. No loop changes the code, so its branch is foreseen."""
+    """Read one entry, as float64, from the `entries` and `code` that `as_bytes` gave.
+
+    The code does not change within a loop, so the processor predicts its branch.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         number = cgutils.alloca_once(builder, context.get_value_type(numba.float64))
@@ -33,7 +36,10 @@ def number_at(_context: Any, entries: Any, code: Any, row: Any, column: Any) -> 
 
 @intrinsic
 def gather_numbers(_context: Any, entries: Any, code: Any, first: Any, columns: Any, out: Any) -> Any:
-    """Set the float64 `out[b]` to the entry `columns[b]` of the row `first + b`, with one branch for all."""
+    """Write into `out[b]` the entry `columns[b]` of the row `first + b`, with one branch for all.
+
+    `out` is (count,) float64, and `columns` is at least as long.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         wanted = context.make_array(columns)(context, builder, values[3])
@@ -53,7 +59,7 @@ def gather_numbers(_context: Any, entries: Any, code: Any, first: Any, columns: 
 
 @intrinsic
 def row_numbers(_context: Any, entries: Any, code: Any, row: Any, out: Any) -> Any:
-    """Set the float64 `out` to the start of a row."""
+    """Write the first entries of a row into `out`, (count,) float64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         numbers = context.make_array(out)(context, builder, values[3])
@@ -68,6 +74,7 @@ def row_numbers(_context: Any, entries: Any, code: Any, row: Any, out: Any) -> A
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, *place: Any) -> Any:
+    """Emit the address of an array's entry. `kind` is the array's Numba type."""
     return cgutils.get_item_pointer(
         context, builder, kind, array, place, boundscheck=context.enable_boundscheck
     )
@@ -76,9 +83,11 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, *place: Any) -> 
 def _readers(
     context: Any, builder: Any, kind: Any, entries: Any, code: Any
 ) -> Iterator[Callable[[Any, Any], Any]]:
-    """Open a branch for each dtype in turn, and yield what emits the reading of an entry there."""
-    array, zero = context.make_array(kind)(context, builder, entries), context.get_constant(numba.intp, 0)
-    cases, end = [builder.append_basic_block() for _ in _DTYPES], builder.append_basic_block()
+    """Open a branch for each dtype in turn, and yield a function that emits the read of an entry there."""
+    array = context.make_array(kind)(context, builder, entries)
+    zero = context.get_constant(numba.intp, 0)
+    cases = [builder.append_basic_block() for _ in _DTYPES]
+    end = builder.append_basic_block()
     switch = builder.switch(code, cases[0])
     for index, (case, dtype) in enumerate(zip(cases, map(numba.from_dtype, _DTYPES), strict=True)):
 

@@ -24,7 +24,8 @@ from cliquecut._files import replacing
 from cliquecut._jit._fingerprint import fingerprint
 from cliquecut._jit._notice import give_notice
 
-_FORMAT = 3  # also stands for `_pipelines.py`, which no fingerprint covers
+# The version of the cache's files. Raise it too when `_pipelines.py` changes, which no fingerprint covers.
+_FORMAT = 3
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 # Those of Numba's settings that change machine code. The processor's name and features come with `codegen`.
@@ -48,14 +49,18 @@ _SETTINGS = (
 
 
 def cache_folder() -> Path:
-    """Raises RuntimeError if none is chosen and the user has no home."""
+    """Return the folder of the cached kernels, which may not exist yet.
+
+    Raises:
+        RuntimeError: NUMBA_CACHE_DIR is not set and the user has no home.
+    """
     chosen = os.environ.get("NUMBA_CACHE_DIR")
     # Some versions of platformdirs leave a "~" that they cannot expand.
     return Path(chosen, "cliquecut") if chosen else platformdirs.user_cache_path("cliquecut").expanduser()
 
 
 class KernelCache:
-    """Stands in for a dispatcher's `numba.core.caching.Cache`. With no folder, each process compiles."""
+    """A stand-in for a dispatcher's `numba.core.caching.Cache`. With no folder, each process compiles."""
 
     cache_path = None
 
@@ -63,13 +68,16 @@ class KernelCache:
         self._dispatcher = dispatcher
 
     def _name(self, signature: Any, codegen: Any) -> str:
+        """Return a signature's file name, which holds a hash of all that its machine code depends on."""
         versions = (_FORMAT, sys.version, numba.__version__, llvmlite.__version__, np.__version__)
         settings = [repr(getattr(numba.config, name, None)) for name in _SETTINGS]
         key = fingerprint((self._dispatcher, signature, versions, settings, codegen.magic_tuple()))
         return f"{self._dispatcher.__name__}-{key[:32]}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        if (compiled := self._load(signature, context)) is None:
+        """Return the cached code for a signature, or None, after which Numba compiles it."""
+        compiled = self._load(signature, context)
+        if compiled is None:
             give_notice()
         return compiled
 
@@ -80,7 +88,8 @@ class KernelCache:
             content = (cache_folder() / name).read_bytes()
         except (OSError, RuntimeError):
             return None
-        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+        checksum = content[:_CHECKSUM_BYTES]
+        payload = content[_CHECKSUM_BYTES:]
         if checksum != _checksum(name, payload):  # damaged machine code would crash the process
             return None
         try:
@@ -90,7 +99,9 @@ class KernelCache:
         return CompileResult._rebuild(context, *reduced)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        name, payload = self._name(signature, compiled.codegen), serialize.dumps(compiled._reduce())
+        """Store compiled code, unless the folder cannot be written."""
+        name = self._name(signature, compiled.codegen)
+        payload = serialize.dumps(compiled._reduce())
         with contextlib.suppress(OSError, RuntimeError):
             folder = cache_folder()
             folder.mkdir(parents=True, exist_ok=True)
@@ -99,4 +110,5 @@ class KernelCache:
 
 
 def _checksum(name: str, payload: bytes) -> bytes:
+    """Hash the payload together with its name, so that a renamed file does not load either."""
     return hashlib.sha256(name.encode() + payload).digest()

@@ -18,10 +18,12 @@ from cliquecut._jit._pipelines import HelperCompiler, KernelCompiler
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Casts for kernels. mypy sees them as giving Python's numbers.
 u32 = cast(Callable[[Any], int], np.uint32)
 i64 = cast(Callable[[Any], int], np.int64)
 f64 = cast(Callable[[Any], float], np.float64)  # in a kernel, float() leaves a float32 as it is
 
+# Division by zero gives inf or NaN and does not raise, and there is no reference counting.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
@@ -31,6 +33,7 @@ class JitDisabled(RuntimeError):
 
 
 def require_jit() -> None:
+    """Raise `JitDisabled` if Numba's compiler is switched off."""
     if numba.config.DISABLE_JIT:
         raise JitDisabled(
             "cliquecut cannot price or solve a model while NUMBA_DISABLE_JIT is set; unset it, or set it to 0"
@@ -49,7 +52,10 @@ def kernel(function: F) -> F:
 
 
 def _without_gc(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """The compiler makes so many objects that collecting them meanwhile takes a fifth of its time."""
+    """Wrap a compile method so that the garbage collector pauses while it runs.
+
+    The compiler makes so many objects that collecting them meanwhile takes a fifth of its time.
+    """
 
     def paused(signature: Any) -> Any:
         was_enabled = gc.isenabled()
@@ -69,12 +75,12 @@ def helper(function: F) -> F:
 
 
 def subroutine(function: F) -> F:
-    """A helper that loops over a batch: a call costs little, and inlining would slow compiling."""
+    """Compile a helper without inlining it. For a loop over a batch, a call is cheap and compiles sooner."""
     return cast(F, numba.njit(**{**_INLINED, "forceinline": False})(function))
 
 
 def by_type(implementations: dict[type, Any]) -> Callable[..., Any]:
-    """A helper that is chosen, at compile time, by the NamedTuple class of its first argument."""
+    """Make a helper whose code is chosen, at compile time, by the NamedTuple class of its first argument."""
 
     def choose(*arguments: Any) -> Any:
         return implementations[arguments[0].instance_class]
@@ -97,23 +103,25 @@ def address_of(dispatcher: Any, argument_types: tuple[Any, ...]) -> int:
 
 
 def return_type(dispatcher: Any, argument_types: tuple[Any, ...]) -> Any:
-    """Compile a function as a call from compiled code would, defaults left out. Gives its result's type."""
+    """Compile a function as a call from compiled code would, without defaults. Return its result's type."""
     return numba.typeof(dispatcher).get_call_type(dispatcher.typingctx, argument_types, {}).return_type
 
 
 class JitSettings(NamedTuple):
+    """The arguments of a `numba.jit` decorator."""
+
     options: dict[str, Any]  # keywords of `numba.jit`
-    signatures: tuple[Any, ...]  # the only ones allowed; none if any is
+    signatures: tuple[Any, ...]  # the only ones allowed, or empty if any is
 
 
 def settings_of(dispatcher: Any) -> JitSettings:
-    """What the decorator of a compiled function was given."""
+    """Return the arguments that the decorator of a compiled function was given."""
     signatures = () if dispatcher._can_compile else tuple(dispatcher.nopython_signatures)
     return JitSettings({**dispatcher.targetoptions, "locals": dict(dispatcher.locals)}, signatures)
 
 
 def is_overloaded(function: Callable[..., Any]) -> bool:
-    """Whether Numba was told to compile something other than this function's own body."""
+    """Return True if Numba was told to compile something other than this function's own body."""
     context = cpu_target.typing_context
     context.refresh()
     try:
@@ -125,7 +133,7 @@ def is_overloaded(function: Callable[..., Any]) -> bool:
 
 
 def watch_compiler(started: Callable[[], None], ended: Callable[[], None]) -> None:
-    """Call these around each compilation, in the thread that compiles. Compilations nest."""
+    """Have `started` and `ended` called around each compilation, in its thread. Compilations nest."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _event: Any) -> None:

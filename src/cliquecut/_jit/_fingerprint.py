@@ -32,12 +32,15 @@ _LITERALS = (
 
 
 def fingerprint(value: Any) -> str:
-    """Equal for values that compile to the same code. An object of unknown kind equals only itself."""
+    """Return a hash that is equal for values that compile to the same code.
+
+    An object of an unknown kind equals only itself.
+    """
     return _digest(value, set(), {})
 
 
 def names_in(code: types.CodeType) -> set[str]:
-    """The globals and attributes that code names, in its inner functions too."""
+    """Return the globals and attributes that code names, in its inner functions too."""
     inner = (names_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType))
     return set(code.co_names).union(*inner)
 
@@ -51,13 +54,18 @@ def is_library(value: types.ModuleType | types.FunctionType) -> bool:
 
 
 def _digest(value: Any, names: set[str], seen: dict[Any, int]) -> str:
-    """`names` are those in the function that reads `value`: all that it can take from a module."""
+    """Hash a value and all that it holds.
+
+    Args:
+        names: those in the function that reads `value`, which are all that it can take from a module.
+        seen: a number for each function and module met so far, which ends cycles. It is updated.
+    """
     parts = [p if type(p) is str else [_digest(p, names, seen)] for p in _parts(value, names, seen)]
     return hashlib.sha256(repr((type(value).__qualname__, parts)).encode()).hexdigest()
 
 
 def _parts(value: Any, names: set[str], seen: dict[Any, int]) -> list[Any]:
-    """Strings that describe a value, and the other values that it holds."""
+    """Return strings that describe a value, and the other values that it holds."""
     if isinstance(value, _LITERALS) or value is Any:  # inner functions read the names in their annotations
         return [repr(value)]
     if isinstance(value, tuple | list):
@@ -94,11 +102,13 @@ def _parts(value: Any, names: set[str], seen: dict[Any, int]) -> list[Any]:
 
 
 def _is_exported(function: Any) -> bool:
+    """Return True if a built-in function or ufunc is what its module has under its name."""
     module = sys.modules.get(getattr(function, "__module__", None) or "numpy")
     return getattr(module, function.__name__, None) is function
 
 
 def _what_it_reads(value: Any, names: set[str], seen: dict[Any, int]) -> list[Any]:
+    """Return the parts of a function, with its globals and closure, or of a module, with its `names`."""
     is_module = isinstance(value, types.ModuleType)
     title = value.__name__ if is_module else f"{value.__module__}.{value.__qualname__}"
     if is_library(value):
@@ -112,5 +122,5 @@ def _what_it_reads(value: Any, names: set[str], seen: dict[Any, int]) -> list[An
     names = names_in(value.__code__)
     read = {name: value.__globals__[name] for name in sorted(names) if name in value.__globals__}
     cells = [cell.cell_contents for cell in value.__closure__ or ()]
-    held = [value.__code__, value.__defaults__, value.__kwdefaults__, value.__dict__, read, cells]
-    return [title, _digest(held, names, seen)]
+    contents = [value.__code__, value.__defaults__, value.__kwdefaults__, value.__dict__, read, cells]
+    return [title, _digest(contents, names, seen)]

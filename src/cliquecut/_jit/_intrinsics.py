@@ -12,18 +12,19 @@ from cliquecut._jit._compiling import Array, helper
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Apply Numba's `intrinsic` decorator, with a type that mypy accepts."""
     return cast(Callable[..., Any], _intrinsic(definition))
 
 
 @intrinsic
 def float_bits(_context: Any, value: Any) -> Any:
-    """The int64 with the bits of a float64."""
+    """Return the int64 that has the bits of a float64."""
     return numba.int64(numba.float64), _bitcast
 
 
 @intrinsic
 def bits_float(_context: Any, value: Any) -> Any:
-    """The float64 with the bits of an int64."""
+    """Return the float64 that has the bits of an int64."""
     return numba.float64(numba.int64), _bitcast
 
 
@@ -33,7 +34,7 @@ def _bitcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def trailing_zeros(_context: Any, value: Any) -> Any:
-    """The position of the lowest bit of an int64 that is not 0."""
+    """Return the position of the lowest set bit of an int64, which must not be 0."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
@@ -43,7 +44,7 @@ def trailing_zeros(_context: Any, value: Any) -> Any:
 
 @intrinsic
 def multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, in one instruction where the processor has it."""
+    """Return a * b + c, in one instruction where the processor has it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         product = builder.fmul(arguments[0], arguments[1], flags=("contract",))
@@ -54,7 +55,7 @@ def multiply_add(_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def read_only(_context: Any, array: Any) -> Any:
-    """The same array, typed so that writing to it does not compile. Needs reference counting."""
+    """Return the same array, typed so that writing to it does not compile. It needs reference counting."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         context.nrt.incref(builder, array, arguments[0])
@@ -68,7 +69,8 @@ def call_address(_context: Any, address: Any, arguments: Any) -> Any:
     """Call compiled code with a tuple of arguments. Its exceptions propagate, unlike a `cfunc`'s."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention, types = context.call_conv, tuple(signature.args[1])
+        convention = context.call_conv
+        types = tuple(signature.args[1])
         pointer = convention.get_function_type(numba.none, types).as_pointer()
         unpacked = [builder.extract_value(values[1], i) for i in range(len(types))]
         callee = builder.inttoptr(values[0], pointer)
@@ -82,7 +84,7 @@ def call_address(_context: Any, address: Any, arguments: Any) -> Any:
 
 @intrinsic
 def smaller(_context: Any, a: Any, b: Any) -> Any:
-    """min(a, b) of floats that are not NaN. That promise lets a running minimum vectorise."""
+    """Return min(a, b) of floats that are not NaN. That promise lets a running minimum vectorise."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         flags = ("nnan", "nsz")
@@ -93,6 +95,7 @@ def smaller(_context: Any, a: Any, b: Any) -> Any:
 
 @helper
 def least(values: Array) -> float:
+    """Return the minimum of `values`, (count,) without NaN, or inf if there are none."""
     best = np.inf
     for a in range(len(values)):
         best = smaller(best, values[a])

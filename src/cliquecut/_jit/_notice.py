@@ -7,12 +7,13 @@ _is_due = True
 
 
 def silence_notice() -> None:
+    """Leave out the notice for the rest of this process."""
     global _is_due
     _is_due = False
 
 
 def give_notice() -> None:
-    """Once, and only on a terminal or in a notebook."""
+    """Print the notice, at most once, and only on a terminal or in a notebook."""
     stream = sys.stderr
     is_terminal = hasattr(stream, "isatty") and stream.isatty()  # a host's stand-in may only write
     if _is_due and (is_terminal or type(stream).__module__.startswith("ipykernel")):

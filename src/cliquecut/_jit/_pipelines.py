@@ -7,11 +7,13 @@ from numba.core.compiler import Compiler
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
 
-# They serve array expressions and comprehensions, which allocate, and inner functions.
+# These passes serve array expressions and comprehensions, which allocate, and inner functions.
 _UNUSED_PASSES = (NopythonRewrites, InlineClosureLikes)
 
 
 class KernelCompiler(Compiler):  # type: ignore[misc]
+    """Numba's compiler without the passes that kernels do not need."""
+
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [(step, name) for step, name in pipeline.passes if step not in _UNUSED_PASSES]
@@ -20,7 +22,7 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
 
 
 class HelperCompiler(KernelCompiler):
-    """Stops at the LLVM code that callers link in.
+    """A compiler that stops at the LLVM code that callers link in.
 
     Numba would optimise a helper and make machine code for it, then do both again in each caller.
     """
@@ -31,15 +33,19 @@ class HelperCompiler(KernelCompiler):
 
 
 class _NoMachineCode:
+    """A stand-in for Numba's code generator."""
+
     def set_env(self, _name: str, _environment: Any) -> None:
-        """Only code that handles Python objects reads its environment."""
+        """Do nothing, since only code that handles Python objects reads its environment."""
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]
+    """A code library that is only linked into others, and never run by itself."""
+
     codegen = _NoMachineCode()
 
     def _optimize_final_module(self) -> None:
-        """The kernel does it, once."""
+        """Do nothing, since the calling kernel is optimised as a whole."""
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

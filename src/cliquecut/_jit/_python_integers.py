@@ -44,13 +44,14 @@ def _guard(choose: Callable[..., Any]) -> Guard:
 
 
 def _raise_if(context: Any, builder: Any, condition: Any, message: str) -> None:
+    """Emit code that raises ValueError if the condition holds."""
     with builder.if_then(condition, likely=False):
         context.call_conv.return_user_exc(builder, ValueError, (message,))
 
 
 @intrinsic
 def _widened(_context: Any, value: Any) -> Any:
-    """An integer of any type as int64."""
+    """Convert an integer of any type to int64, and leave other values as they are."""
     result = numba.int64 if isinstance(value, types.Integer) else value
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -77,11 +78,13 @@ def _without_overflow(instruction: str) -> Guard:
 
 
 def _is_whole(kind: Any) -> bool:
+    """Return True for the Numba type of an integer or a bool, or of an array of those."""
     return isinstance(kind.dtype if isinstance(kind, types.Array) else kind, _WHOLE)
 
 
 @_guard
 def _real_base(base: Any, exponent: Any) -> Any:
+    """Make a float of the base of a power of integers."""
     if _is_whole(base) and _is_whole(exponent):
         return lambda base, exponent: base * 1.0
     return lambda base, exponent: base
@@ -89,7 +92,7 @@ def _real_base(base: Any, exponent: Any) -> Any:
 
 @_guard
 def _real_base_in_place(base: Any, exponent: Any) -> Any:
-    """`**=` must write to the array that it was given."""
+    """Do as `_real_base`, but leave an array as it is, since `**=` must write to that very array."""
     if isinstance(base, types.Array):
         return lambda base, exponent: base
     return lambda base, exponent: _real_base(base, exponent)
@@ -97,6 +100,8 @@ def _real_base_in_place(base: Any, exponent: Any) -> Any:
 
 @_guard
 def _whole_exponent(base: Any, exponent: Any) -> Any:
+    """Return the exponent, or raise if a power of integers would be a fraction or overflow."""
+
     def checked(base: Any, exponent: Any) -> Any:
         if np.any(exponent < 0):
             raise ValueError(_NEGATIVE_POWER)
@@ -109,6 +114,8 @@ def _whole_exponent(base: Any, exponent: Any) -> Any:
 
 @_guard
 def _right_count(value: Any, count: Any) -> Any:
+    """Return the count of a right shift, at most 63, or raise if it is negative."""
+
     def checked(value: Any, count: Any) -> Any:
         if count < 0:
             raise ValueError(_NEGATIVE_SHIFT)
@@ -119,6 +126,8 @@ def _right_count(value: Any, count: Any) -> Any:
 
 @_guard
 def _left_count(value: Any, count: Any) -> Any:
+    """Return the count of a left shift, or raise if it is negative or bits would be lost."""
+
     def checked(value: Any, count: Any) -> Any:
         bits = _right_count(value, count)
         if (value << bits) >> bits != value or (value != 0 and count > bits):
@@ -131,6 +140,8 @@ def _left_count(value: Any, count: Any) -> Any:
 
 @_guard
 def _roundable(value: Any) -> Any:
+    """Return a number that is to become an integer, or raise if int64 cannot hold it."""
+
     def checked(value: Any) -> Any:
         if not -_INT64_END <= value < _INT64_END:
             raise ValueError(_NOT_WHOLE)
@@ -141,6 +152,7 @@ def _roundable(value: Any) -> Any:
 
 @_guard
 def _double(value: Any) -> Any:
+    """Widen a float to float64, which Numba's `float()` does not do."""
     return (lambda value: np.float64(value)) if isinstance(value, types.Float) else lambda value: value
 
 
@@ -192,6 +204,7 @@ def _operation(function: Any, statement: Any) -> Any:
 
 
 def _callee(function: Any, variable: Any) -> Any:
+    """Return the function or module that a variable of Numba's IR is known to hold, or None."""
     definition = ir_utils.guard(ir_utils.get_definition, function, variable)
     value = None
     if isinstance(definition, ir.Global | ir.FreeVar):
@@ -202,7 +215,10 @@ def _callee(function: Any, variable: Any) -> Any:
 
 
 def _is_text_or_list(function: Any, variable: Any) -> bool:
-    """A guard would hide from Numba that the text in `float("inf")` is constant, and what `[]` will hold."""
+    """Return True if a variable may hold a constant string or a new list, which must not be guarded.
+
+    A guard would hide from Numba that the text in `float("inf")` is constant, and what `[]` will hold.
+    """
     for definition in function._definitions.get(variable.name, ()):
         if isinstance(definition, ir.Var):
             definition = ir_utils.guard(ir_utils.get_definition, function, definition)
@@ -250,7 +266,12 @@ def _exact_variables(function: Any) -> set[str]:
 
 
 def _guard_block(function: Any, block: Any, exact: set[str] | None) -> None:
-    """Guard a block's operations. Powers are floats but for the `exact` variables; with None, none is."""
+    """Insert guards before the operations of a block of Numba's IR.
+
+    Args:
+        exact: the variables whose powers must stay integers; other powers become floats. With None, all stay
+            integers.
+    """
     body: list[Any] = []
 
     def assign(value: Any) -> Any:
@@ -283,6 +304,8 @@ def _guard_block(function: Any, block: Any, exact: set[str] | None) -> None:
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _GuardIntegers(FunctionPass):  # type: ignore[misc]
+    """The compiler pass that inserts the guards."""
+
     _name = "cliquecut_guard_integers"
 
     def __init__(self) -> None:
@@ -298,7 +321,7 @@ class _GuardIntegers(FunctionPass):  # type: ignore[misc]
 
 
 class WholePowerCompiler(Compiler):  # type: ignore[misc]
-    """A power of integers is an integer, which can index an array. A negative exponent raises."""
+    """A compiler in which a power of integers is an integer, fit for an index. Negative exponents raise."""
 
     real_powers = False
 
@@ -310,6 +333,6 @@ class WholePowerCompiler(Compiler):  # type: ignore[misc]
 
 
 class RealPowerCompiler(WholePowerCompiler):
-    """A power of integers is a float, so its exponent may be negative or large."""
+    """A compiler in which a power of integers is a float, so its exponent may be negative or large."""
 
     real_powers = True
