@@ -15,6 +15,7 @@ fuzz: .venv/.test
 lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python .ci/check_kernels.py
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	! grep -rn 'engine\._' --include='*.py' --exclude-dir=engine src | grep -v import  # its state is private
