@@ -32,9 +32,9 @@ def _popcount(subset: int) -> int:
 def _note_violation(table: Array, subset: int, i: int, j: int, count: int, worst: Array) -> None:
     """Raise `worst`, (width,), to each column's violation at `subset` with the members i and j."""
     neither = table[subset]
-    both = table[subset | 1 << i | 1 << j]
-    left = table[subset | 1 << i]
-    right = table[subset | 1 << j]
+    both = table[subset | (1 << i) | (1 << j)]
+    left = table[subset | (1 << i)]
+    right = table[subset | (1 << j)]
     for b in range(count):
         worst[b] = max(worst[b], neither[b] + both[b] - left[b] - right[b])
 
@@ -53,7 +53,7 @@ def find_violations(table: Array, size: int, count: int, worst: Array) -> bool:
     for j in range(size):
         for i in range(j):
             for subset in range(1 << size):
-                if not subset & (1 << i | 1 << j):
+                if not subset & ((1 << i) | (1 << j)):
                     _note_violation(table, subset, i, j, count, worst)
     found = 0
     for b in range(count):
@@ -72,7 +72,7 @@ def raise_pairwise(table: Array, size: int, count: int, scratch: Array, tight: A
     share = scratch[1]
     for j in range(size):
         for i in range(j):
-            pair = 1 << i | 1 << j
+            pair = (1 << i) | (1 << j)
             worst[:count] = 0
             for subset in range(1 << size):
                 if not subset & pair:
@@ -83,7 +83,7 @@ def raise_pairwise(table: Array, size: int, count: int, scratch: Array, tight: A
                     is_even = in_tight == 0 or in_tight == pair
                     share[b] = (worst[b] + 1) >> 1 if is_even else worst[b] * (in_tight != member)
                 for subset in range(1 << size):
-                    if subset & pair == member:
+                    if (subset & pair) == member:
                         _add(table[subset], share, 1, count)
 
 
@@ -99,8 +99,8 @@ def raise_levels(table: Array, size: int, count: int, scratch: Array, tight: Arr
                     psi[:count] = 0
                     for i in range(size):
                         for j in range(size):
-                            if subset >> i & 1 and not subset >> j & 1:
-                                _note_violation(table, subset ^ 1 << i, i, j, count, psi)
+                            if (subset >> i) & 1 and not (subset >> j) & 1:
+                                _note_violation(table, subset ^ (1 << i), i, j, count, psi)
             for subset in range(1 << size):
                 if _popcount(subset) == level + 1:
                     row = table[subset]
@@ -123,7 +123,7 @@ def raise_cardinality(table: Array, size: int, count: int, scratch: Array, tight
             if _popcount(subset) == level - 1:
                 for j in range(size):
                     for i in range(j):
-                        if not subset & (1 << i | 1 << j):
+                        if not subset & ((1 << i) | (1 << j)):
                             _note_violation(table, subset, i, j, count, worst)
         for b in range(count):
             worst[b] = (worst[b] + size - 1) // size

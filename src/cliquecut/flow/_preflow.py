@@ -119,7 +119,7 @@ def _relabel_globally(network: Network, tables: Residuals, search: Search, undec
             unvisited = 0
             for j in range(size):
                 u = tables.node[u32(first + j)]
-                has_arc = tables.reach[u32(first + j)] >> (incidence - first) & 1
+                has_arc = (tables.reach[u32(first + j)] >> (incidence - first)) & 1
                 unvisited |= (has_arc & (height[u] == _UNREACHABLE) & (side[u] == FREE)) << j
             while unvisited:
                 u = tables.node[u32(first + trailing_zeros(unvisited))]

@@ -13,7 +13,7 @@ from cliquecut._jit import Array, helper, i64, kernel, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
 # For each of up to five members, a 32-bit mask with a bit for every subset that holds that member.
-_SUBSETS_WITH = tuple(sum((subset >> j & 1) << subset for subset in range(32)) for j in range(5))
+_SUBSETS_WITH = tuple(sum(((subset >> j) & 1) << subset for subset in range(32)) for j in range(5))
 
 
 class Residuals(NamedTuple):
@@ -93,7 +93,7 @@ def refresh(tables: Residuals, c: int, size: int) -> None:
         smallest = 0
         for k in range(size):
             # Member j reaches k unless some set with zero residual holds j but not k.
-            smallest |= (zeros & _SUBSETS_WITH[j] & ~_SUBSETS_WITH[k] == 0) << k
+            smallest |= ((zeros & _SUBSETS_WITH[j] & ~_SUBSETS_WITH[k]) == 0) << k
         tables.reach[u32(first + j)] = smallest
 
 
@@ -107,10 +107,10 @@ def exchange(tables: Residuals, c: int, size: int, i: int, j: int, most: int) ->
     others = (1 << size) - 1 - (1 << i) - (1 << j)
     amount = most
     subset = 0
-    for _ in range(1 << size - 2):  # the subsets of the other members, and round to the empty one again
+    for _ in range(1 << (size - 2)):  # the subsets of the other members, and round to the empty one again
         amount = min(amount, residual[u32(with_i + subset)])
         subset = (subset - others) & others
-    for _ in range(1 << size - 2):
+    for _ in range(1 << (size - 2)):
         residual[u32(with_i + subset)] -= amount
         residual[u32(with_j + subset)] += amount
         subset = (subset - others) & others

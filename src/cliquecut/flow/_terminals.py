@@ -83,7 +83,7 @@ def add_terminal(sums: Array, u: int, end: int, amount: Any) -> None:
         error = (old - (total - taken)) + (amount - taken)  # Knuth's two-sum
         if error != 0 and not np.isinf(total):
             sums[_ERROR, u, end] += error
-    elif (old ^ total) & (amount ^ total) < 0:
+    elif ((old ^ total) & (amount ^ total)) < 0:
         sums[_OVERFLOWS, u, end] += np.sign(amount)
 
 
@@ -113,7 +113,7 @@ def write_excess(sums: Array, excess: Array) -> int:
         else:
             if sums[_OVERFLOWS, u, 0] or sums[_OVERFLOWS, u, 1]:
                 return u
-            has_wrapped = (source ^ sink) & (source ^ (source - sink)) < 0
+            has_wrapped = ((source ^ sink) & (source ^ (source - sink))) < 0
             if has_wrapped:
                 excess[u] = _LARGEST if source > sink else -_LARGEST
             else:

@@ -82,7 +82,7 @@ def _has_border(network: Network, u: int) -> bool:
     sides = 0
     for slot in range(degree(network.topology, u)):
         sides |= 1 << network.side[arc(network.topology, u, slot)[1]]
-    return bool(sides & (1 << FREE | (network.side[u] == SOURCE) << SINK))
+    return bool(sides & ((1 << FREE) | ((network.side[u] == SOURCE) << SINK)))
 
 
 @kernel

@@ -75,8 +75,8 @@ def tabulate(
         subset = step ^ (step >> 1)  # Gray code: one member's labels change at a time
         for a in range(len(cliques.arguments)):
             j = cliques.arguments[a]
-            if (subset ^ previous) >> j & 1:
-                source = move_tables.labels[subset >> j & 1, j]
+            if ((subset ^ previous) >> j) & 1:
+                source = move_tables.labels[(subset >> j) & 1, j]
                 target = batch.x[a]
                 for b in range(count):
                     target[b] = source[b]
@@ -138,7 +138,7 @@ def _bound_free_members(table: Array, count: int, n_free: int, upper_bound: Uppe
     for b in range(count):
         members = 0
         for j in range(MAX_CLIQUE_SIZE):
-            members += free[b] >> j & 1
+            members += (free[b] >> j) & 1
         if worst[b] > 0 and members == n_free:
             columns[n_packed] = b
             subset = 0

@@ -183,7 +183,7 @@ def _load_free(pairs: Pairs, first: int, end: int, variables: Variables, batch: 
         for c in range(u32(first), u32(stop)):
             u, v = _ends(pairs, c)
             ids[u32(count)] = c
-            count += pairs.present[c] & (role[u] | role[v] != 0)
+            count += pairs.present[c] & ((role[u] | role[v]) != 0)
         first = stop
     members = batch.members
     labels = batch.labels

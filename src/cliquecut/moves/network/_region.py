@@ -138,13 +138,13 @@ def _extend(
     high = span.first
     first = span.first
     for chunk in range(span.first, span.end):
-        if wanted[u32(chunk)] and not marks[u32(chunk - first)] & 1 << INSIDE:
-            marks[u32(chunk - first)] |= 1 << INSIDE | 1 << OPEN
+        if wanted[u32(chunk)] and not marks[u32(chunk - first)] & (1 << INSIDE):
+            marks[u32(chunk - first)] |= (1 << INSIDE) | (1 << OPEN)
             low = min(low, chunk)
             high = max(high, chunk)
             for owner_link in range(*_links_of(span.owners, chunk)):
                 owner = span.owners.chunks[owner_link]
-                if _is_in_range(span, owner) and not marks[u32(owner - first)] & 1 << WRITTEN:
+                if _is_in_range(span, owner) and not marks[u32(owner - first)] & (1 << WRITTEN):
                     marks[u32(owner - first)] |= 1 << WRITTEN
                     for reached_link in range(*_links_of(span.reached, owner)):
                         reached = span.reached.chunks[reached_link]
@@ -156,9 +156,9 @@ def _extend(
         new = marks[u32(chunk - first)] & ~(marks[u32(chunk - first)] >> 3) & 7
         if new:
             marks[u32(chunk - first)] |= new << 3
-            opened = _append_if(new & 1 << OPEN, lists[OPEN], opened, chunk)
-            written = _append_if(new & 1 << WRITTEN, lists[WRITTEN], written, chunk)
-            inside = _append_if(new & 1 << INSIDE, lists[INSIDE], inside, chunk)
+            opened = _append_if(new & (1 << OPEN), lists[OPEN], opened, chunk)
+            written = _append_if(new & (1 << WRITTEN), lists[WRITTEN], written, chunk)
+            inside = _append_if(new & (1 << INSIDE), lists[INSIDE], inside, chunk)
     return opened, written, inside
 
 

@@ -248,7 +248,7 @@ def _take_share(table: Array, j: int, members: Array, share: Array, excess: Arra
     for b in range(len(members)):
         share[b] = after[b] - before[b]
     for subset in range(len(table)):
-        if subset >> j & 1:
+        if (subset >> j) & 1:
             row = table[subset]
             for b in range(len(members)):
                 row[b] -= share[b]
