@@ -20,7 +20,8 @@ class Hubs:
     """A collection of auxiliary nodes and edges for a network. It is true once it has a node."""
 
     def __init__(self, network: Network) -> None:
-        self._first = self._next = len(network.excess)
+        self._first = len(network.excess)  # the number of the first hub
+        self._next = self._first
         self._excess: list[Array] = []
         self._ends: list[Array] = []
         self._capacity: list[Array] = []

@@ -123,7 +123,7 @@ def _relabel_globally(network: Network, tables: Residuals, search: Search, undec
                 unvisited |= (has_arc & (height[u] == _UNREACHABLE) & (side[u] == FREE)) << j
             while unvisited:
                 u = tables.node[u32(first + trailing_zeros(unvisited))]
-                unvisited = unvisited & (unvisited - 1)
+                unvisited &= unvisited - 1  # clears the lowest bit
                 height[u] = height[v] + 1
                 found[u32(count)] = u
                 count += 1

@@ -89,8 +89,11 @@ def measure(real: RealNetwork, network: Network, side: Array) -> tuple[Any, floa
         gap: the sum of the remainders in that value.
         largest: the largest of those remainders.
     """
-    severed = real.quantum - real.quantum
-    magnitude = value = gap = largest = 0.0
+    severed = real.quantum - real.quantum  # zero, in the capacities' type
+    magnitude = 0.0
+    value = 0.0
+    gap = 0.0
+    largest = 0.0
     for u in range(len(real.excess)):
         is_inside = side[u] == SOURCE
         is_paid = real.excess[u] < 0 if is_inside else real.excess[u] > 0
@@ -145,7 +148,8 @@ def _spread(network: Network, margin: int, side: Array, stack: Array, first: int
     """
     own_side = side[first]
     stack[0] = first
-    stack_size = n_decided = 1
+    stack_size = 1
+    n_decided = 1
     while stack_size:
         stack_size -= 1
         u = stack[u32(stack_size)]

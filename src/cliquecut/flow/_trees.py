@@ -56,11 +56,12 @@ def plant(network: Network, search: Search) -> None:
                     excess[v] += amount
                     supply -= amount
             excess[u] = supply
-    supplies = demands = 0
+    supplies = 0
+    demands = 0
     for u in new_nodes:
-        side[u] = FREE + (excess[u] > 0) + 2 * (excess[u] < 0)
-        supplies = supplies + (excess[u] > 0)
-        demands = demands + (excess[u] < 0)
+        side[u] = FREE + (excess[u] > 0) + 2 * (excess[u] < 0)  # FREE, SOURCE or SINK, without a branch
+        supplies += excess[u] > 0
+        demands += excess[u] < 0
         set_root(search, u)
     if not counters[N_PLANTED]:
         has_much_supply = supplies * _DEMANDS_PER_SUPPLY > demands
@@ -207,14 +208,14 @@ def _augment(network: Network, search: Search, u: int, v: int, bridge: int) -> i
             amount = min(amount, capacity[u32(up ^ 1)])
             path[u32(front)] = u
             u = tree[u, PARENT]
-            front = front + 1
+            front += 1
         elif down == ROOT:
             break
         if down != ROOT:
             amount = min(amount, capacity[down])
             path[u32(back - 1)] = v
             v = tree[v, PARENT]
-            back = back - 1
+            back -= 1
     amount = min(amount, network.excess[u], -network.excess[v])
     orphans = i64(0)
     search.counters[WORK] += 2 + front + len(path) - back

@@ -177,7 +177,8 @@ def _widen(span: ChunkRange, flags: Array, rings: int, found: Array) -> None:
 
     `found`, (chunks in the range,), is scratch space.
     """
-    done = size = 0
+    done = 0
+    size = 0
     for chunk in range(span.first, span.end):
         size = _append_if(flags[u32(chunk)], found, size, chunk)
     for _ in range(rings):

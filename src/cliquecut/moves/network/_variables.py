@@ -93,7 +93,7 @@ def open_chunks(variables: Variables, chunks: Array, move: Sweeping, opening: Op
 
 @kernel
 def open_offer(variables: Variables, chunks: Array, move: NodeOffer, opening: Opening) -> None:
-    """Open those variables of `chunks`, (count,) ascending, that the move offers a label. Others stay fixed."""
+    """Open the variables of `chunks`, (count,) ascending, that are offered a label. Others stay fixed."""
     position = 0
     nodes = move.nodes
     while position < len(chunks):
