@@ -41,7 +41,7 @@ from cliquecut.moves.network._variables import (
     commit,
     discard,
     join_chunks,
-    new_room,
+    new_cost_buffer,
     open_chunks,
     read_cut,
 )
@@ -91,7 +91,7 @@ class _PerThread(threading.local):
             search=new_search(MOST_VARIABLES),
             target=Target(network.capacity, network.excess, np.empty(0, np.int32), new_repulsions(0)),
             batch=new_pair_batch(),
-            scratch=new_room(),
+            scratch=new_cost_buffer(),
             other=np.empty(MOST_VARIABLES, np.int32),
             role=np.empty(MOST_VARIABLES, np.uint8),
             starts=np.zeros(2, np.int64),

@@ -56,7 +56,7 @@ class Opening(NamedTuple):
     excess: Array  # (nodes + 1,), written
 
 
-def new_room() -> Array:
+def new_cost_buffer() -> Array:
     """Allocate the scratch space of `open_chunks`."""
     return np.empty((2, _BATCH))
 

@@ -12,7 +12,7 @@ from cliquecut.moves.network._move_tables import UpperBound, new_move_tables, ne
 from cliquecut.moves.network._pairs import Pairs, new_pair_batch, pair_change, write_pairs
 from cliquecut.moves.network._quanta import Quanta
 from cliquecut.moves.network._selection import Selector
-from cliquecut.moves.network._variables import Opening, Variables, new_room, open_chunks, open_offer
+from cliquecut.moves.network._variables import Opening, Variables, new_cost_buffer, open_chunks, open_offer
 from cliquecut.moves.network._writers import (
     PartView,
     Target,
@@ -49,7 +49,7 @@ class Worker:
         self._upper_bounds: dict[tuple[int, bool], UpperBound] = {}
         self._pairs: list[Pairs] = []
         self._pair_batch = new_pair_batch()
-        self._cost_buffer = new_room()
+        self._cost_buffer = new_cost_buffer()
         self._views: dict[int, PartView] = {}  # by index, the parts that `write_pairs` does not take
         for index, part in enumerate(layout.parts):
             cliques = part.cliques
