@@ -205,9 +205,9 @@ class Run(Control):
             self._parent.raise_bound(bound)
         if math.isfinite(bound):
             bound -= _BOUND_ROUNDING * abs(bound)
-            bound = float(math.ceil(bound)) if self.is_whole else float(bound)
+            bound = math.ceil(bound) if self.is_whole else bound
         if bound > self.bound:
-            self.bound = bound
+            self.bound = float(bound)
             self.record()
 
     def exhaust(self, bound: float) -> None:
