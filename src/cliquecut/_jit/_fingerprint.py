@@ -16,6 +16,7 @@ import numpy as np
 from numba.core.extending import _Intrinsic
 from numba.extending import is_jitted
 
+_NAMED_CLASSES = (tuple, np.generic, BaseException, int, float, numba.types.Type)
 _LITERALS = (
     type(None),
     type(...),
@@ -49,7 +50,7 @@ def is_library(value: types.ModuleType | types.FunctionType) -> bool:
     """Whether Numba has its own version of a module or function, so that the name says it all."""
     if isinstance(value, types.ModuleType):
         package = value.__name__.partition(".")[0]
-        return package in ("numpy", "numba") or package in sys.stdlib_module_names
+        return package in ("numpy", "numba", "llvmlite") or package in sys.stdlib_module_names
     return (value.__module__ or "").partition(".")[0] in ("numpy", "numba")
 
 
@@ -93,7 +94,7 @@ def _parts(value: Any, names: set[str], seen: dict[Any, int]) -> list[Any]:
         return [str(value)]
     if isinstance(value, enum.EnumType):
         return [value.__module__, value.__qualname__, *value.__members__.items()]
-    if isinstance(value, type) and issubclass(value, tuple | np.generic | BaseException | int | float):
+    if isinstance(value, type) and issubclass(value, _NAMED_CLASSES):
         fields = [getattr(value, name, None) for name in ("_fields", "_field_defaults")]
         return [value.__module__, value.__qualname__, *fields]
     if isinstance(value, types.BuiltinFunctionType | np.ufunc) and _is_exported(value):

@@ -1,0 +1,319 @@
+"""Short vectors of numbers for kernels, written in LLVM's generic terms so that any processor can run them.
+
+An array of *blocks* has a record dtype that holds one vector, so its type tells the compiler the number of
+lanes. Lanes are int16, float32 or float64. Integer sums saturate, and the largest int16 stands in for inf.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from cliquecut._jit._compiling import Array
+from cliquecut._jit._intrinsics import intrinsic
+
+_LARGEST_INT16 = 2**15 - 1
+_WHOLE_ROW = "row"  # this and the next are names of a block's one field
+_PART = "part"
+_ALIGNMENT = 64  # bytes: a cache line, so that no block lies across two
+
+
+def new_blocks(count: int, dtype: type[np.number], lanes: int, *, is_whole_row: bool = False) -> Array:
+    """Allocate (count,) blocks of zeros. If each is a whole row, loops over a row's blocks compile away."""
+    size = count * lanes * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view([(_WHOLE_ROW if is_whole_row else _PART, dtype, (lanes,))])
+
+
+def numbers_of(blocks: Array) -> Array:
+    """Return a flat view of the numbers in some blocks."""
+    return blocks.view(blocks.dtype[0].base)
+
+
+class Vector(numba.types.Type):  # type: ignore[misc]
+    """Numba's type of a vector in registers."""
+
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype = dtype
+        self.lanes = lanes
+        self.is_float = isinstance(dtype, numba.types.Float)
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
+
+
+# Memory
+
+
+def _vector_in(blocks: Any) -> Vector:
+    ((_, field),) = blocks.dtype.members
+    return Vector(field.dtype, field.shape[0])
+
+
+def _pointer(context: Any, builder: Any, kind: Any, blocks: Any, block: Any, lane: Any) -> Any:
+    """Point at the vector that starts `lane` numbers after the start of a block."""
+    vector = _vector_in(kind)
+    array = context.make_array(kind)(context, builder, blocks)
+    start = builder.add(builder.mul(block, block.type(vector.lanes)), lane)
+    if context.enable_boundscheck:
+        starts = builder.sub(
+            builder.mul(array.nitems, block.type(vector.lanes)), block.type(vector.lanes - 1)
+        )
+        cgutils.do_boundscheck(context, builder, start, starts)
+    numbers = builder.bitcast(array.data, context.get_value_type(vector.dtype).as_pointer())
+    return builder.bitcast(builder.gep(numbers, [start]), context.get_value_type(vector).as_pointer())
+
+
+@intrinsic
+def lanes_of(_context: Any, blocks: Any) -> Any:
+    """Return the number of lanes in a block, as a constant."""
+    lanes = _vector_in(blocks).lanes
+    return numba.int64(blocks), lambda context, *_: context.get_constant(numba.int64, lanes)
+
+
+@intrinsic
+def blocks_in_row(_context: Any, blocks: Any, count: Any) -> Any:
+    """Return `count`, or the constant 1 if each block is a whole row."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return values[1].type(1) if _WHOLE_ROW in blocks.dtype.fields else values[1]
+
+    return numba.int64(blocks, numba.int64), emit
+
+
+@intrinsic
+def in_registers(_context: Any, row: Any) -> Any:
+    """Return a row of scratch space: one on the stack, which LLVM keeps in registers, if it is one block."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(row)(context, builder, values[0])
+        if _WHOLE_ROW in row.dtype.fields:
+            room = cgutils.alloca_once(builder, context.get_value_type(_vector_in(row)))
+            array.data = builder.bitcast(room, array.data.type)
+        return array._getvalue()
+
+    return row(row), emit
+
+
+@intrinsic
+def load(_context: Any, blocks: Any, block: Any) -> Any:
+    """Return one block."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(
+            _pointer(context, builder, blocks, values[0], values[1], values[1].type(0)), align=1
+        )
+
+    return _vector_in(blocks)(blocks, numba.int64), emit
+
+
+@intrinsic
+def load_shifted(_context: Any, blocks: Any, block: Any, lanes: Any) -> Any:
+    """Return the vector that starts some lanes after the start of a block, or before it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_pointer(context, builder, blocks, *values), align=1)
+
+    return _vector_in(blocks)(blocks, numba.int64, numba.int64), emit
+
+
+@intrinsic
+def store(_context: Any, blocks: Any, block: Any, vector: Any) -> Any:
+    """Overwrite one block."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(
+            values[2], _pointer(context, builder, blocks, values[0], values[1], values[1].type(0)), align=1
+        )
+        return context.get_dummy_value()
+
+    return numba.none(blocks, numba.int64, _vector_in(blocks)), emit
+
+
+# Arithmetic, lane by lane
+
+
+def _repeated(builder: Any, number: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+def _call(builder: Any, name: str, vector: Vector, returned: Any, *arguments: Any, **flags: Any) -> Any:
+    """Call one of LLVM's own functions on vectors."""
+    suffix = f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
+    kind = ir.FunctionType(returned, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.{suffix}")
+    return builder.call(function, arguments, **flags)
+
+
+def _is_less(builder: Any, vector: Vector, left: Any, right: Any) -> Any:
+    return (
+        builder.fcmp_ordered("<", left, right) if vector.is_float else builder.icmp_signed("<", left, right)
+    )
+
+
+def _rounded(builder: Any, number: Any, most: int) -> Any:
+    """Round a float64 that is not negative to 16 bits, and to at most `most`."""
+    is_small = builder.fcmp_ordered("<", number, number.type(most))
+    clipped = builder.select(is_small, number, number.type(most))
+    return builder.trunc(
+        builder.fptosi(builder.fadd(clipped, number.type(0.5)), ir.IntType(32)), ir.IntType(16)
+    )
+
+
+@intrinsic
+def filled(_context: Any, blocks: Any, number: Any) -> Any:
+    """Return a vector of the blocks' kind with one number, from 0 to inf, in every lane."""
+    vector = _vector_in(blocks)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if vector.is_float:
+            return _repeated(
+                builder, context.cast(builder, values[1], numba.float64, vector.dtype), vector.lanes
+            )
+        return _repeated(builder, _rounded(builder, values[1], _LARGEST_INT16), vector.lanes)
+
+    return vector(blocks, numba.float64), emit
+
+
+def _of_two(operation: Callable[[Any, Vector, Any, Any], Any], left: Any, right: Any) -> Any:
+    """Type and emit an operation on a vector and either another or one of its numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        other = values[1] if right == left else _repeated(builder, values[1], left.lanes)
+        return operation(builder, left, values[0], other)
+
+    return (left(left, right), emit) if right in (left, left.dtype) else None
+
+
+@intrinsic
+def plus(_context: Any, left: Any, right: Any) -> Any:
+    """Add."""
+
+    def add(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+        return builder.fadd(a, b) if vector.is_float else _call(builder, "sadd.sat", vector, a.type, a, b)
+
+    return _of_two(add, left, right)
+
+
+@intrinsic
+def minus(_context: Any, left: Any, right: Any) -> Any:
+    """Subtract."""
+
+    def subtract(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+        return builder.fsub(a, b) if vector.is_float else _call(builder, "ssub.sat", vector, a.type, a, b)
+
+    return _of_two(subtract, left, right)
+
+
+@intrinsic
+def lesser(_context: Any, left: Any, right: Any) -> Any:
+    """Take the minimum."""
+    return _of_two(
+        lambda builder, vector, a, b: builder.select(_is_less(builder, vector, a, b), a, b), left, right
+    )
+
+
+@intrinsic
+def opposite(_context: Any, vector: Any) -> Any:
+    """Negate, but leave a float's inf as it is."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (value,) = values
+        if not vector.is_float:
+            return builder.sub(value.type(None), value)
+        is_finite = builder.fcmp_ordered("<", value, value.type([np.inf] * vector.lanes))
+        return builder.select(is_finite, builder.fneg(value), value)
+
+    return vector(vector), emit
+
+
+@intrinsic
+def times(_context: Any, vector: Any, factor: Any) -> Any:
+    """Multiply by a positive float. Integers must not be negative, and their factor at most 1."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, number = values
+        if vector.is_float:
+            number = context.cast(builder, number, numba.float64, vector.dtype)
+            return builder.fmul(value, _repeated(builder, number, vector.lanes))
+        fraction = _rounded(builder, builder.fmul(number, number.type(2**16)), 2**16 - 1)
+        wide = ir.VectorType(ir.IntType(32), vector.lanes)
+        product = builder.mul(
+            builder.zext(value, wide), builder.zext(_repeated(builder, fraction, vector.lanes), wide)
+        )
+        return builder.trunc(builder.lshr(product, wide([16] * vector.lanes)), value.type)
+
+    return vector(vector, numba.float64), emit
+
+
+@intrinsic
+def widened(_context: Any, vector: Any) -> Any:
+    """Convert to float64."""
+    wide = Vector(numba.float64, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        convert = builder.fpext if vector.is_float else builder.sitofp
+        return convert(values[0], context.get_value_type(wide))
+
+    return wide(vector), emit
+
+
+# Across the lanes
+
+
+@intrinsic
+def least_lane(_context: Any, vector: Any) -> Any:
+    """Return the least number of a vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lane = values[0].type.element
+        if vector.is_float:
+            return _call(builder, "vector.reduce.fmin", vector, lane, values[0], fastmath=("nnan", "nsz"))
+        return _call(builder, "vector.reduce.smin", vector, lane, values[0])
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def first_lane_with(_context: Any, vector: Any, number: Any) -> Any:
+    """Return the first lane that holds a number, or the number of lanes if none does."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        compare = builder.fcmp_ordered if vector.is_float else builder.icmp_signed
+        is_equal = compare("==", values[0], _repeated(builder, values[1], vector.lanes))
+        bits = builder.zext(builder.bitcast(is_equal, ir.IntType(vector.lanes)), ir.IntType(64))
+        return builder.cttz(builder.or_(bits, bits.type(1 << vector.lanes)), cgutils.true_bit)
+
+    return numba.int64(vector, vector.dtype), emit
+
+
+def _slid(builder: Any, low: Any, high: Any, first: int) -> Any:
+    lanes = low.type.count
+    return builder.shuffle_vector(
+        low, high, ir.VectorType(ir.IntType(32), lanes)(list(range(first, first + lanes)))
+    )
+
+
+@intrinsic
+def nearest(_context: Any, before: Any, middle: Any, after: Any, step: Any) -> Any:
+    """For each lane of `middle`, return the lesser of the numbers a constant `step` before and after it."""
+    if not isinstance(step, numba.types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        below = _slid(builder, values[0], values[1], middle.lanes - step.literal_value)
+        above = _slid(builder, values[1], values[2], step.literal_value)
+        return builder.select(_is_less(builder, middle, below, above), below, above)
+
+    return middle(before, middle, after, step), emit
