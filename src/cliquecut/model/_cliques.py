@@ -61,6 +61,7 @@ class Cliques(NamedTuple):
         """Return the cliques `ids` with explicit scopes: their own, or else `members` (size, len(ids))."""
         return self._replace(
             scopes=np.ascontiguousarray(self.members(ids) if members is None else members, np.uint32),
+            offsets=np.zeros_like(self.offsets),
             present=np.ones(len(ids), bool),
             weights=self.weights[ids] if len(self.weights) > 1 else self.weights,
             rows=self.rows[ids] if len(self.rows) else self.rows,

@@ -51,7 +51,7 @@ def cut_finer(run: Driver, decided: Array) -> None:
         run.exhaust(run.best.value)
         return
 
-    form = quadratic_form(conditioned(problem, labels, free), run.check)
+    form = quadratic_form(conditioned(problem, labels, free)[0], run.check)
     if form.constant == np.inf:
         run.exhaust(np.inf)
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from cliquecut._jit import Array
 from cliquecut.moves._colouring import Colouring, colouring_of, known_labels
 from cliquecut.moves._kinds import Exchange, Expand, Offer, Relabel
 from cliquecut.moves.engine import Engine, KeyedMove
@@ -26,6 +27,16 @@ def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
         engine.converge([(alpha, colouring.of_label(alpha)) for alpha in labels])
     else:
         _expand_colours(engine, colouring, _colours_in(colouring, labels))
+
+
+def expand_among(engine: Engine, variables_by_label: list[Array]) -> None:
+    """Offer each label only to the variables that are listed for it, until no label helps."""
+    moves: list[KeyedMove] = [
+        (alpha, Offer(variables, np.full(len(variables), alpha, np.int32)))
+        for alpha in by_popularity(engine)
+        if len(variables := variables_by_label[alpha])
+    ]
+    engine.converge(moves)
 
 
 def _colours_in(colouring: Colouring, labels: list[int]) -> list[int]:

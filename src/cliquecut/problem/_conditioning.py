@@ -10,8 +10,8 @@ from cliquecut.model._dense import DenseUnary
 from cliquecut.problem._problem import Problem
 
 
-def conditioned(problem: Problem, labels: Array, free: Array) -> Problem:
-    """Return the problem of the `free` variables, if all others keep their `labels`.
+def conditioned(problem: Problem, labels: Array, free: Array) -> tuple[Problem, Array]:
+    """Return the problem of the `free` variables if all others keep their `labels`, and its variables.
 
     Its first variables are those of `free`. Then come their neighbours, each of which may take its own
     label only. The problem must have no groups and no label-set cost.
@@ -35,7 +35,8 @@ def conditioned(problem: Problem, labels: Array, free: Array) -> Problem:
         terms.append(term._replace(parts=renumbered))
 
     neighbour_costs = np.where(np.arange(problem.n_labels) == labels[neighbours, None], 0.0, math.inf)
-    return Problem(DenseUnary(np.vstack([problem.unary.dense(free), neighbour_costs]), None), terms, None)
+    unary = DenseUnary(np.vstack([problem.unary.dense(free), neighbour_costs]), None)
+    return Problem(unary, terms, None), np.concatenate([free, neighbours])
 
 
 def _cliques_on(part: Cliques, is_free: Array) -> Array:

@@ -11,9 +11,11 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import TooLarge
 from cliquecut._memory import ShortOfMemory
+from cliquecut.model._rows import DenseRows
 from cliquecut.model._sums import Energy
 from cliquecut.moves._kinds import Fuse
 from cliquecut.moves.engine import Engine, NetworkOptions, WarmStart
+from cliquecut.problem._conditioning import conditioned
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
@@ -22,6 +24,7 @@ from cliquecut.solvers._threads import Threads
 from cliquecut.solvers._verdict import WIDEST_GAP, Verdict, judge
 
 _WORTH_THREADS = 2**16  # variables, below which pricing takes less time than waking a thread
+_FEW_DIFFERING = 1 / 8  # of the variables: with their neighbours, about half as many as a whole network has
 _BOUND_ROUNDING = 1e-14  # of a bound: some 50 roundings of float64, which every bound is lowered by
 _FLOAT_GAP = 1e-13  # of the energy: a gap so near that rounding that no finer scale can narrow it
 _NO_ENERGY_YET = Energy(forbidden=2**62)
@@ -66,6 +69,7 @@ class Run(Control):
         self._seed = seed
         self._threads = Threads(threads)
         self._parent: Run | None = None  # of a run that `delegate` began
+        self._supervisor: Run | None = None  # the run whose clock this one obeys, if not its own
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._first = self.best  # the energy at the beginning
         self._fusing_engines: dict[bool, Engine] = {}  # by whether they use roof duality
@@ -109,6 +113,11 @@ class Run(Control):
     @property
     def has_begun(self) -> bool:
         return bool(self.history)
+
+    @property
+    def is_still_cold(self) -> bool:
+        """True if the best labelling is still the cheapest labels."""
+        return self.is_cold and self.best is self._first
 
     @property
     def is_watched(self) -> bool:
@@ -169,13 +178,38 @@ class Run(Control):
         former_energy = self.best
         self.offer(labels)
         worse = labels if self.best is former_energy else former
-        if self.is_solved:
-            return
+        if not self.is_solved and not self._fuse_few(worse, roof=roof):
+            self._fuse_all(worse, roof=roof)
+
+    def _fuse_few(self, labels: Array, *, roof: bool) -> bool:
+        """Fuse in a problem of only the variables that differ. Return False unless that is far smaller."""
+        problem = self.problem
+        is_plain = isinstance(problem.unary.rows, DenseRows) and problem.label_set_cost is None
+        if problem.n_variables < _WORTH_THREADS or not is_plain or problem.groups():
+            return False
+        fused = self.labels.copy()
+        differing = np.flatnonzero(labels != fused)
+        if len(differing) > _FEW_DIFFERING * problem.n_variables:
+            return False
+        if len(differing):
+            smaller, variables = conditioned(problem, fused, differing)
+            smaller.scale = problem.scale
+            part = Run(smaller, self.method, fused[variables])
+            part._supervisor = self
+            part.rng = self.rng
+            part.begin()
+            Engine(part, NetworkOptions(roof=roof)).move(Fuse(labels[variables]))
+            fused[variables] = part.labels
+            self.offer(fused)
+        self.step()
+        return True
+
+    def _fuse_all(self, labels: Array, *, roof: bool) -> None:
         if roof not in self._fusing_engines:
             self._fusing_engines[roof] = Engine(self, NetworkOptions(roof=roof))
         engine = self._fusing_engines[roof]
         engine.impose(self.labels)
-        engine.move(Fuse(worse))
+        engine.move(Fuse(labels))
 
     def price(self, labels: Array) -> Energy:
         is_large = self.problem.n_variables >= _WORTH_THREADS and not self.closed.is_set()
@@ -311,13 +345,13 @@ class Run(Control):
         if self.is_solved:
             return
         child = Run(self.problem, self.method, init, self.time_limit)
-        child._parent = self
+        child._parent = child._supervisor = self
         child._started = self._started
         child._threads = self._threads
         child.rng = self.rng
         if init is None:
             child.warm_start = self.warm_start
-            child.is_cold = self.is_cold and self.best is self._first
+            child.is_cold = self.is_still_cold
             child.begin(self._labels, self.best)
         else:
             child.begin()
@@ -335,8 +369,8 @@ class Run(Control):
     def check(self) -> None:
         if self.closed.is_set() or (self.cancelled is not None and self.cancelled.is_set()):
             raise Stop("stopped")
-        if self._parent is not None:
-            self._parent.check()
+        if self._supervisor is not None:
+            self._supervisor.check()
         else:
             super().check()
 

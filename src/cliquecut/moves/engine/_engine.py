@@ -207,6 +207,7 @@ class Engine:
 
         With `in_zones`, a large problem that starts cold first converges slab by slab, on many threads.
         """
+        moves = [(key, self._by_node(move) if isinstance(move, Offer) else move) for key, move in moves]
         if in_zones:
             self._converge_in_zones(moves)
         n_useless = 0  # moves in a row
