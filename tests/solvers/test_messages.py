@@ -13,7 +13,7 @@ import cliquecut as cc
 from cliquecut.factors._build import clique_factors
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._factor_messages import FactorMessages
 
 seeds = st.integers(0, 2**31)
 
@@ -22,7 +22,7 @@ seeds = st.integers(0, 2**31)
 def test_the_bound_of_trws_never_falls_and_stays_below_the_relaxation(seed):
     case = random_case(seed, ["tables", "curvature", "quadratic", "regions"], hard=False, terms=4)
     problem = prepare(case.model())
-    messages = Messages(clique_factors(problem).build(), Run(problem, "trws"))
+    messages = FactorMessages(clique_factors(problem).build(), Run(problem, "trws"))
     bounds = [messages.iterate() for _ in range(30)]
     assert all(later >= earlier - 1e-9 for earlier, later in itertools.pairwise(bounds))
     relaxed = cc.solve(case.model(), "lp")

@@ -230,10 +230,11 @@ def test_the_size_of_steps_changes_no_result(seed, monkeypatch):
     for module in (
         "factors._elimination",
         "factors._restrict",
-        "solvers.messages._messages",
         "solvers.sospd._guarantee",
     ):
         monkeypatch.setattr(f"cliquecut.{module}._STEP", 2)
+    for module in ("_lists", "_factor_messages"):
+        monkeypatch.setattr(f"cliquecut.solvers.messages.{module}.STEP", 2)
     monkeypatch.setattr("cliquecut._pace._FIRST", 1)
     assert results() == whole
 

@@ -7,6 +7,7 @@ The signatures are a closed list because kernels differ only along these lines:
 - its integers: narrow, wide, or wide with wide flows.
 - the weights of pairs: float32 or float64.
 - the kind of move.
+- messages: on a grid or on lists, in vectors of each number type and width.
 """
 
 import itertools
@@ -24,6 +25,9 @@ from cliquecut._jit import Array
 from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
 from cliquecut.model.potentials._base import compile_potentials
+from cliquecut.problem._problem import prepare
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.messages import _choice
 
 # The sides of square grids, in variables.
 _SIDE = 36  # large enough to be split into several chunks
@@ -113,6 +117,22 @@ def _other_solvers() -> None:
             cc.solve(model, method, time_limit=0.3)
     cc.solve(cc.Model(rng.random((7, 7, 2))).add(cc.Potts(), cc.Neighbors(8), -1))
     cc.solve(cc.Model(np.zeros((7, 7, 4))).add(cc.TruncatedLinear(), cc.Neighbors(4)))
+    cc.solve(cc.Model(np.zeros((49, 4))).add(cc.Potts(), _edges(7), rng.normal(size=84)))
+
+
+def _messages(n_labels: int) -> None:
+    """Pass messages in every precision, with rows of the width that so many labels take."""
+    unary = _unary(4, n_labels, is_whole=True, is_sparse=False)
+    for on in (cc.Neighbors(4), _edges(4)):
+        run = Run(prepare(cc.Model(unary).add(cc.Potts(), on)), "trws")
+        with mock.patch.object(_choice, "FEW_COSTS", 0):
+            messages = _choice.messages_for(run)
+        for _ in range(len(messages.finer_precisions) + 1):
+            messages.iterate()
+            messages.labels()
+            messages.lower_bound()
+            if messages.finer_precisions:
+                messages.refine()
 
 
 def _dtypes() -> None:
@@ -154,6 +174,7 @@ EXERCISES: list[Callable[[], None]] = [
     _other_solvers,
     partial(_proposals, False),
     _dtypes,
+    *(partial(_messages, n_labels) for n_labels in (8, 16, 32, 64, 65)),
     *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
     *(partial(_push_relabel, *each) for each in itertools.product((False, True), repeat=2)),
     partial(_proposals, True),

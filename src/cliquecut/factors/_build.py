@@ -12,7 +12,7 @@ from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_MESSAGE_ENTRIES, MAX_SUPPO
 from cliquecut._memory import spare_bytes
 from cliquecut._pace import Check, no_check, paced
 from cliquecut.factors._candidates import listed_factors, listed_rows, places_of
-from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, Builder, DeferredTables
+from cliquecut.factors._graph import DENSE, LINEAR, POTTS, QUADRATIC, SHARED_TABLE, Builder, DeferredTables
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
 from cliquecut.model.potentials._smoothness import Potts
@@ -22,6 +22,7 @@ from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import table_entries, unweighted
 from cliquecut.problem._terms import CliqueTerm
 
+_FEWEST_SHARING = 64  # pairs for which it pays to copy their table into vectors; a round choice
 _ADVICE = "'expansion', 'fusion' and 'sospd' take it"
 # The cost of the implication (15), by whether a variable has a label, and whether that label is present.
 _IMPLIES = np.array([[0.0, 0.0], [math.inf, 0.0]])
@@ -93,10 +94,15 @@ def _is_large_potts(term: CliqueTerm, n_labels: int) -> bool:
     return isinstance(term.potential, Potts) and is_higher_order and n_labels > _MOST_POTTS_TABLE_LABELS
 
 
-def _kind_and_cap(distance: PairCost | None) -> tuple[int, float]:
-    """Return the kind and the cap of factors that cost this distance, or that are plain tables."""
-    if distance is None:
-        return DENSE, 1.0
+def _table_kind(part: Cliques, shape: Array) -> int:
+    """Return the kind of the factors of a part whose first table has this shape."""
+    is_square = part.size == 2 and shape[0] == shape[1]
+    is_shared = not len(part.rows) and len(part.present) >= _FEWEST_SHARING
+    return SHARED_TABLE if is_square and is_shared else DENSE
+
+
+def _kind_and_cap(distance: PairCost) -> tuple[int, float]:
+    """Return the kind and the cap of factors that cost this distance."""
     if distance.power == 2:
         return QUADRATIC, distance.cap
     return (POTTS if distance.cap == 1 else LINEAR), distance.cap
@@ -112,7 +118,9 @@ def _add_cliques(
     lookup = term.lookup
     rows = part.rows[ids] if len(part.rows) else np.zeros(1, np.int64)
     if lookup is not None and len(part.arguments) == part.size:
-        builder.add_factors(members.T, lookup.entries, lookup.shapes[rows], lookup.origins[rows], weights)
+        shapes = lookup.shapes[rows]
+        kinds = np.where(weights > 0, _table_kind(part, shapes[0]), DENSE)
+        builder.add_factors(members.T, lookup.entries, shapes, lookup.origins[rows], weights, kinds)
         return
     builder.check()
     n_tables = len(rows)
@@ -133,7 +141,7 @@ def _add_cliques(
             raise ValueError(f"{term.potential!r} is inf under a negative weight")
 
     values = DeferredTables(size * n_tables, fill)
-    kind, cap = _kind_and_cap(distance)
+    kind, cap = (_table_kind(part, shape), 1.0) if distance is None else _kind_and_cap(distance)
     kinds = np.where(weights > 0, kind, DENSE)  # quick messages need a positive weight
     builder.add_factors(members.T, values, shape, np.arange(n_tables) * size, weights, kinds, cap)
 

@@ -9,9 +9,10 @@ import numpy as np
 from cliquecut._jit import Array, helper, kernel
 from cliquecut._pace import Check, no_check
 
-# A factor's kind. Every factor has a table, and those that are not DENSE can also pass messages without it.
-# POTTS costs `a != b`, LINEAR `min(|a - b|, cap)`, and QUADRATIC `min((a - b)², cap)`.
-DENSE, POTTS, LINEAR, QUADRATIC = range(4)
+# A factor's kind. Every factor has a table, and those that are not DENSE have a quicker way to pass messages.
+# POTTS costs `a != b`, LINEAR `min(|a - b|, cap)`, and QUADRATIC `min((a - b)², cap)`. A SHARED_TABLE is a
+# pair's square table that many consecutive factors share. All four have a positive weight.
+DENSE, POTTS, LINEAR, QUADRATIC, SHARED_TABLE = range(5)
 
 
 class FactorGraph(NamedTuple):
@@ -29,7 +30,7 @@ class FactorGraph(NamedTuple):
     stride: Array  # (n_seats,)
     origin: Array  # (n_factors,): where each factor's table starts in `values`
     weight: Array  # (n_factors,)
-    kind: Array  # (n_factors,): DENSE, POTTS, LINEAR or QUADRATIC
+    kind: Array  # (n_factors,): one of the five above
     cap: Array  # (n_factors,): where a LINEAR or QUADRATIC cost is truncated
     values: Array  # (n_entries,): all tables, without their weights
     constant: float

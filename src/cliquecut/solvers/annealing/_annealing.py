@@ -13,7 +13,7 @@ from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.annealing._cooling import anneal_spins, cool_once
-from cliquecut.solvers.messages._messages import completed
+from cliquecut.solvers.messages._factor_messages import completed
 
 # The most sweeps that a user may ask for. A round limit that catches mistakes, not a tuned value.
 _MOST_SWEEPS = 10**8

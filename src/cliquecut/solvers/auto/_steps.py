@@ -6,16 +6,15 @@ from collections.abc import Callable
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut.factors._build import relaxed_factors, without_auxiliaries
+from cliquecut.factors._build import without_auxiliaries
 from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.problem._quadratic import quadratic_form
-from cliquecut.solvers._factor_graphs import fit_for_bounds
 from cliquecut.solvers._graph_cuts import Expansion, Fusion
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.annealing import anneal, anneal_spins, cool_once
 from cliquecut.solvers.auto._facts import Facts
-from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._choice import messages_for
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._highs import Effort
 from cliquecut.solvers.programs._search import search_label_sets
@@ -163,6 +162,11 @@ def trws(iterations: int, stall: float = _STALL) -> Step:
     return pass_messages
 
 
+def narrow_trws(facts: Facts, until: float) -> None:
+    """Pass messages in the quickest numbers that serve. An exact search cannot go on from them."""
+    raise_by_messages(facts.run, messages_for(facts.run), ENDLESS, _STALL, until)
+
+
 def neighbourhoods(patience: float) -> Step:
     """Return a step that solves patches exactly, until `patience` times all variables were tried in vain."""
 
@@ -193,8 +197,7 @@ def label_set_bound(facts: Facts, until: float) -> None:
     """Pass messages on the relaxation, if the search has found no bound."""
     run = facts.run
     if run.bound == -math.inf and run.note_step("trws"):
-        graph = fit_for_bounds(relaxed_factors(facts.problem, run.check).build(), run)
-        raise_by_messages(run, Messages(graph, run), ENDLESS, 0.01, fuses=False)
+        raise_by_messages(run, messages_for(run), ENDLESS, 0.01, fuses=False)
 
 
 def _effort(facts: Facts, until: float) -> Effort:

@@ -1,214 +1,231 @@
-"""Sequential message passing on a factor graph (Kolmogorov, 2006 and 2015).
+"""Sequential message passing (Kolmogorov, 2006 and 2015), as TRW-S or as belief propagation.
 
 Messages move cost between factors and variables without changing any labelling's energy. The sum of all
 their least costs is then a lower bound, which no tree-reweighted sweep lowers.
 """
 
-import copy
 import math
-from collections.abc import Iterator
-from typing import NamedTuple, Self
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
 from cliquecut._jit import Array
-from cliquecut._pace import by_work
-from cliquecut.factors._build import graph_labels
-from cliquecut.factors._graph import DENSE, FactorGraph, seats_by_variable, starts
-from cliquecut.factors._restrict import restrict
-from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._marginals import REACH, Shifts
+from cliquecut._jit.vectors import numbers_of
+from cliquecut._memory import spare_bytes
+from cliquecut.solvers.messages._bound import sum_bound, true_costs
+from cliquecut.solvers.messages._layouts import Layout, Task
+from cliquecut.solvers.messages._pairs import Scratch, new_scratch, pair_functions
+from cliquecut.solvers.messages._rows import FLOAT64, Precision
+from cliquecut.solvers.messages._seats import EARLIER, LATER
 from cliquecut.solvers.messages._sweeps import (
-    BALANCED,
-    EARLIER,
-    LATER,
     PROPAGATING,
     TREE_REWEIGHTED,
-    SweepState,
-    beliefs,
+    State,
     choose,
-    floors,
-    peel,
     sweep,
+    write_unaries,
 )
+from cliquecut.solvers.messages._tables import Shifts
 
-_STEP = 2**25  # table entries between checks of the clock
-_LEAST_WORK = 2**22  # for a thread
-_EPSILON = 1e-15
+ROUNDING = 1e-15  # of the numbers behind a bound: what float64 may have added to it
+_BROKEN = {np.float64: 1e290, np.float32: 1e32, np.int16: math.inf}  # far above any cost, yet safe to add up
+_COPIED_BLOCKS = 2**16  # at a time, when the precision changes
 
 
-class Slack(NamedTuple):
-    """The energy as `bound` plus non-negative costs: `unary`, and each factor's cost above its `floor`."""
+_Visit = Callable[[Array, Scratch], float]  # a kernel's work on some spans
 
-    bound: float
-    unary: Array
-    floor: Array
-    error: float
+
+class Workers(Protocol):
+    """What messages need of a run."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def check(self) -> None: ...
+
+    def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]: ...
 
 
 class Messages:
-    def __init__(self, graph: FactorGraph, run: Run, damping: float | None = None) -> None:
-        """With `damping` this is belief propagation, which gives no bound. On a forest both are exact."""
-        self.graph, self._run, self._check = graph, run, run.check
-        self.n_roundings = 0
-        counts, factor = graph.counts(), graph.factor_of_seats()
-        at, most = starts(counts[graph.variable]), int(counts.max())
-        widest = int(np.diff(graph.first).max(initial=1))
-        shifts = Shifts(
-            np.zeros(at[-1]), at, np.zeros(widest, np.int32), np.full((3, most + 2 * REACH), np.inf)
+    """With `damping` this is belief propagation, which gives no bound. On a forest both are exact.
+
+    Args:
+        precisions: the first is used until `refine` takes the next.
+    """
+
+    def __init__(
+        self, layout: Layout, run: Workers, precisions: list[Precision], damping: float | None = None
+    ) -> None:
+        self.layout = layout
+        self.is_forest = layout.is_forest
+        self.n_iterations = 0
+        self._run = run
+        self._damping = 0.0 if layout.is_forest or damping is None else damping
+        self._rule = PROPAGATING if layout.is_forest or damping is not None else TREE_REWEIGHTED
+        self.precision, *self.finer_precisions = precisions
+        self._allocate()
+        self._load_unaries()
+
+    def _allocate(self) -> None:
+        layout = self.layout
+        precision = self.precision
+        self._seated = seated = layout.seated(precision)
+        n_previous = 2 * seated.shift_blocks if self._damping else 0
+        needed = (seated.unary_blocks + seated.shift_blocks + n_previous) * precision.zeros(0).itemsize
+        spare_bytes(needed, 0, "message passing", "'expansion', 'fusion' and 'sospd' need less")
+        rows = precision.zeros(seated.shift_blocks)
+        self.state = State(
+            precision.zeros(seated.unary_blocks),
+            rows,
+            Shifts(numbers_of(rows), seated.shift_starts),
+            precision.zeros(n_previous),
+            pair_functions(layout.pairs, layout.n_labels, precision),
+            precision.zeros(0),
         )
-        run.check()
-        self.seats = seats_by_variable(graph)
-        flags = np.zeros(len(graph.variable), np.uint8)
-        run.check()
-        order = np.empty(graph.n, np.int32)
-        self.is_forest = (
-            peel(graph, self.seats, np.diff(graph.first), np.zeros(graph.n, np.int64), order) == graph.n
-        )
-        run.check()
-        work = np.where(graph.kind[factor] == DENSE, graph.entries()[factor], 16 * counts[graph.variable])
-        run.check()
-        work = np.bincount(graph.variable, work + 32, graph.n) + 32
-        slabs = [order] if self.is_forest else _dissected(graph, work, run.threads)
-        run.check()
-        self._damping = 0.0 if self.is_forest or damping is None else damping
-        self._rule = PROPAGATING if self.is_forest or damping is not None else TREE_REWEIGHTED
-        self.state = SweepState(
-            graph.unary.copy(), shifts, flags, np.zeros(at[-1] if self._damping else 0), np.empty((2, most))
-        )
-        if graph.n_factors:
-            rank = np.empty(graph.n, np.int32)
-            rank[np.concatenate(slabs)] = np.arange(graph.n)
-            rank = rank[graph.variable]
-            run.check()
-            first, last = (
-                extreme.reduceat(rank, graph.first[:-1])[factor] for extreme in (np.minimum, np.maximum)
+        self._scratches: list[Scratch] = []
+
+    def _load_unaries(self) -> None:
+        precision = self.precision
+        units = precision.per_cost, precision.ceiling, precision.forbidden
+        numbers = numbers_of(self.state.unary)
+
+        def write(spans: Array, scratch: Scratch) -> float:
+            return write_unaries(
+                self._seated.seating, spans, units, scratch.reals[0], precision.lanes, numbers
             )
-            run.check()
-            flags[:] = (EARLIER * (rank > first) + LATER * (rank < last))[self.seats.seat]
-        run.check()
-        # Each slab, and the seam last, in steps between which the clock is checked.
-        self._steps = [
-            np.split(slab, np.flatnonzero(np.diff(work[slab].cumsum() // _STEP)) + 1) for slab in slabs
-        ]
-        self._forward = [step for steps in self._steps for step in steps]
 
-    def copy(self) -> Self:
-        other = copy.copy(self)
-        shifts = self.state.shifts._replace(costs=self.state.shifts.costs.copy())
-        other.state = self.state._replace(unary=self.state.unary.copy(), shifts=shifts)
-        return other
+        self._constant = self.layout.constant + sum(self._in_any_order(write))
 
-    def without(self, dead: Array) -> Self:
-        """A copy in which the labels with these indices are forbidden."""
-        other = self.copy()
-        other.state.unary[dead] = math.inf
-        return other
+    def refine(self) -> None:
+        """Go on, from the same messages, in the next precision. The layout must have shared pairs only."""
+        old = self.precision
+        self.precision = new = self.finer_precisions.pop(0)
+        n_labels = self.layout.n_labels
+        rows = numbers_of(self.state.rows).reshape(-1, int(old.n_blocks(n_labels)) * old.lanes)
+        del self.state  # its unaries make room
+        self._allocate()
+        copies = numbers_of(self.state.rows).reshape(len(rows), -1)
+        for start in range(0, len(rows), _COPIED_BLOCKS):
+            some = slice(start, start + _COPIED_BLOCKS)
+            copies[some, :n_labels] = rows[some, :n_labels] * (new.per_cost / old.per_cost)
+            self._run.check()
+        del rows
+        self._load_unaries()
 
-    def _sweep(self, ahead: int, rule: int) -> float:
-        def visit(steps: list[Array]) -> float:
-            # Each thread shares the costs, and has scratch space of its own.
-            unary, (costs, at, counter, hull), flags, previous, rows = self.state
-            shifts = Shifts(costs, at, counter.copy(), hull.copy())
-            state = SweepState(unary, shifts, flags, previous, np.empty_like(rows))
-            total = 0.0
-            for step in steps if ahead == LATER else _backwards(steps):
-                self._check()
-                total += sweep(self.graph, self.seats, state, step, ahead, rule, self._damping)
-                if total == math.inf:
-                    break
-            return total
-
-        *slabs, seam = self._steps
-        total = self.graph.constant + (visit(seam) if ahead == EARLIER else 0.0)
-        if slabs and total < math.inf:
-            total += sum(self._run.map(visit, slabs))
-        return total + visit(seam) if ahead == LATER and total < math.inf else total
+    @property
+    def is_narrow(self) -> bool:
+        return self.precision != FLOAT64
 
     def iterate(self) -> float:
-        """One sweep each way, and the bound before rounding errors; inf if no labelling is allowed."""
+        """Sweep there and back. Return the bound but for rounding, or inf if no labelling is allowed."""
+        self.n_iterations += 1
         forward = self._sweep(LATER, self._rule)
         return forward if self.is_forest or forward == math.inf else self._sweep(EARLIER, self._rule)
 
+    def _sweep(self, ahead: int, rule: int) -> float:
+        def visit(spans: Array, scratch: Scratch) -> float:
+            return sweep(self._seated.seating, self.state, spans, ahead, rule, self._damping, scratch)
+
+        if self._constant < math.inf:
+            total = self._constant + math.fsum(self._in_order(visit, ahead)) / self.precision.per_cost
+            if total < math.inf:
+                return total
+        self._constant = math.inf  # the sweep was broken off, so the messages mean nothing now
+        return math.inf
+
+    @property
+    def _next_way(self) -> int:
+        """The opposite of the way that the last sweep went."""
+        return EARLIER if self.is_forest else LATER
+
     def labels(self) -> Array:
-        """A labelling read from the last iteration."""
-        self.n_roundings += 1
-        labels = np.full(self.graph.n, -1, np.int32)
-        for part in _backwards(self._forward) if self.is_forest else self._forward:
-            self._check()
-            choose(self.graph, self.seats, self.state, part, EARLIER if self.is_forest else LATER, labels)
+        """Read a labelling from the last iteration."""
+        labels = np.full(self.layout.n_variables, -1, np.int32)
+        broken = _BROKEN[self.precision.dtype]
+
+        def visit(spans: Array, scratch: Scratch) -> float:
+            choose(self._seated.seating, self.state, spans, self._next_way, broken, scratch, labels)
+            return 0.0
+
+        self._in_order(visit, self._next_way)
         return labels
 
-    def best(self) -> Array:
-        self.iterate()
-        return self.labels()
+    @property
+    def least_unaries(self) -> float:
+        """The bound before any message was passed, if no factor is negative."""
+        return self._constant
 
-    def error(self) -> float:
-        """How far rounding may have lifted a bound."""
-        return _EPSILON * beliefs(self.graph, self.state, np.empty(len(self.graph.unary)))
+    def plausible_labels(self, margin: float) -> Array:
+        """Use the messages up, and flag the labels whose belief is within `margin` of their variable's least.
 
-    def balanced(self) -> tuple[Self, Slack]:
-        """A copy that spreads the evidence against each label over its variable and all its factors."""
-        other = self.copy()
-        return other, other.balance()
-
-    def balance(self) -> Slack:
-        """`balanced`, in place."""
-        graph = self.graph
-        unary, floor = np.empty(len(graph.unary)), np.empty(graph.n_factors)
-        if math.inf in (self._sweep(LATER, BALANCED), self._sweep(EARLIER, BALANCED)):
-            return Slack(math.inf, unary, floor, 0.0)
-        error = _EPSILON * beliefs(graph, self.state, unary)
-        self._floors(np.arange(len(floor)), floor, np.empty(0))
-        lowest = np.minimum.reduceat(unary, graph.offset[:-1])
-        unary -= lowest.repeat(graph.counts())
-        return Slack(graph.constant + math.fsum(lowest) + math.fsum(floor), unary, floor, error)
-
-    def factor_costs(self, labels: Array) -> Array:
-        """Each factor's cost with its seats' shifts."""
-        graph, shifts = self.graph, self.state.shifts
-        by_seat = shifts.costs[shifts.at[:-1] + labels[graph.variable]]
+        Returns:
+            (n_variables, n_labels) bool. All variables must have the same number of labels.
+        """
+        beliefs = self.state.unary
+        self.state = self.state._replace(beliefs=beliefs)
+        self._sweep(self._next_way, self._rule)
+        del self.state
+        rows = numbers_of(beliefs).reshape(self.layout.n_variables, -1)[:, : self.layout.n_labels]
         return np.asarray(
-            graph.factor_costs(labels) + np.bincount(graph.factor_of_seats(), by_seat, graph.n_factors)
+            rows <= rows.dtype.type(min(margin * self.precision.per_cost, self.precision.ceiling - 1))
         )
 
-    def add_support(self, factors: Array, support: Array) -> None:
-        self._floors(factors, np.empty(len(factors)), support)
+    def lower_bound(self) -> float:
+        """Return a bound from the last iteration, summed from the true costs and safe from rounding."""
+        if self._constant == math.inf:
+            return math.inf
+        layout = self.layout
+        functions = pair_functions(layout.pairs, layout.n_labels, self.precision.widened())
+        sizes = []
 
-    def _floors(self, factors: Array, out: Array, support: Array) -> None:
-        work = (self.graph.entries()[factors] + 32) * np.diff(self.graph.first)[factors]
-        for step in by_work(work, _STEP, self._check):
-            floors(self.graph, self.state, factors[step], out[step], support)
+        def visit(spans: Array, _: Scratch) -> float:
+            true = true_costs(functions, self.precision, layout.n_labels, layout.widest_factor)
+            total, size = sum_bound(self._seated.seating, self.state, spans, self._next_way, true)
+            sizes.append(size)
+            return total
 
+        total = math.fsum([layout.constant, *self._in_any_order(visit)])
+        return total - ROUNDING * (math.fsum(sizes) + layout.negative_pairs)
 
-def completed(graph: FactorGraph, labels: Array, run: Run) -> Array:
-    """A labelling of the model, with the best labels for the graph's auxiliary variables."""
-    labels = graph_labels(run.problem, labels)
-    n = len(labels)
-    if graph.n == n:
-        return labels
-    unary = graph.unary.copy()
-    unary[: graph.offset[n]] = math.inf
-    unary[graph.offset[:n] + labels] = 0.0
-    part = restrict(graph, np.arange(graph.n_factors), np.arange(graph.n), unary, check=run.check)
-    return part.lift(Messages(part.graph, run).best())
+    def _in_order(self, visit: _Visit, ahead: int) -> list[float]:
+        """Call `visit` on every step of a sweep, and list its results. An inf among them ends the sweep."""
+        totals: list[float] = []
+        way = 1 if ahead == LATER else -1
+        for wave in self.layout.waves[::way]:
+            tasks = [task[::way] for task in wave[::way]]
+            totals += self._side_by_side(visit, tasks, is_pipeline=self.layout.is_pipeline)
+            if math.inf in totals:
+                break
+        return totals
 
+    def _in_any_order(self, visit: _Visit) -> list[float]:
+        return [total for wave in self.layout.waves for total in self._side_by_side(visit, wave)]
 
-def _backwards(steps: list[Array]) -> Iterator[Array]:
-    return (step[::-1].copy() for step in reversed(steps))
+    def _side_by_side(self, visit: _Visit, tasks: list[Task], *, is_pipeline: bool = False) -> list[float]:
+        """Give each task a thread. In a pipeline, a step waits for the same step of the task before."""
+        layout = self.layout
+        while len(self._scratches) < len(tasks):
+            sizes = layout.n_labels, layout.widest_factor, layout.most_seats
+            self._scratches.append(new_scratch(self.precision, *sizes))
+        steps_done = [threading.Semaphore(0) for _ in tasks] if is_pipeline and len(tasks) > 1 else []
 
+        def work(index: int) -> list[float]:
+            totals: list[float] = []
+            try:
+                for spans in tasks[index]:
+                    if steps_done and index:
+                        steps_done[index - 1].acquire()
+                    self._run.check()
+                    totals.append(visit(spans, self._scratches[index]))
+                    if totals[-1] == math.inf:
+                        break
+                    if steps_done:
+                        steps_done[index].release()
+            finally:
+                if steps_done:  # however this task ended, the next must not wait for ever
+                    steps_done[index].release(len(tasks[index]))
+            return totals
 
-def _dissected(graph: FactorGraph, work: Array, threads: int) -> list[Array]:
-    """Slabs of variables that share no factor, and last the seam between them. Slabs can run at once."""
-    variables, count = np.arange(graph.n, dtype=np.int32), int(min(threads, work.sum() // _LEAST_WORK))
-    if count > 1:
-        slab = ((work.cumsum() - work) * (count / work.sum())).astype(np.int32)
-        seated = slab[graph.variable]
-        lowest = np.minimum.reduceat(seated, graph.first[:-1])[graph.factor_of_seats()]
-        slab[graph.variable[seated > lowest]] = count
-        if work[slab == count].sum() < work.sum() / 4:
-            return np.split(
-                variables[np.argsort(slab, kind="stable")],
-                np.bincount(slab, minlength=count + 1).cumsum()[:-1],
-            )
-    return [variables]
+        return [total for totals in self._run.map(work, range(len(tasks))) for total in totals]

@@ -1,16 +1,26 @@
 """The message-passing methods."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
 from cliquecut._checks import integer, number
-from cliquecut.factors._build import relaxed_factors, without_auxiliaries
-from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
+from cliquecut.factors._build import without_auxiliaries
+from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers.messages._choice import messages_for
 from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._rows import FLOAT64
 
-ROUND = 5  # iterations between labellings
+_PATIENCE = 30  # iterations of belief propagation without a better labelling; a round number
+_STALL_WINDOW = 20  # iterations over which the bound's rise is judged
+# Iterations between roundings. One with its fusion takes as long as a few iterations in float64, but as
+# ten or twenty in narrow numbers, where the interval starts at the first figure and doubles to the second.
+_ROUNDING_INTERVAL = 5
+_NARROW_INTERVALS = (16, 64)
+_SPARE_ITERATIONS = 6  # the time that is kept for a last rounding and bound, as so many iterations
+_NEARLY_CLOSED = 1e-4  # of the energy: a gap that may be float32's rounding alone, so float64 may close it
 
 
 def raise_by_messages(
@@ -22,27 +32,68 @@ def raise_by_messages(
     *,
     fuses: bool = True,
 ) -> None:
-    """Iterate until the gap is closed, the clock reaches `until`, or twenty iterations close less than
-    the share `stall` of it.
+    """Iterate, and offer the run bounds and roundings, until its gap is closed.
+
+    Args:
+        iterations: the most to make.
+        stall: stop if twenty iterations close less than this share of the gap.
+        until: the time on the run's clock at which to stop.
+        fuses: fuse each rounding with the best labelling.
     """
-    bounds: list[float] = []
-    while len(bounds) < iterations:
+    bounds: list[float] = []  # but for rounding, since the precision last changed
+    for iteration in itertools.count(1):
+        began = run.elapsed()
         bounds.append(messages.iterate())
         if bounds[-1] == math.inf:
             run.raise_bound(math.inf)
             return
-        stalled = len(bounds) > 20 and bounds[-1] - bounds[-21] <= max(
-            stall * min(run.energy - bounds[-1], bounds[-1] - bounds[0]), run.scale.tolerance(bounds[-1])
-        )
-        last = stalled or messages.is_forest or len(bounds) == iterations or run.elapsed() > until
-        if last or len(bounds) % ROUND == 1:
-            run.raise_bound(bounds[-1] - messages.error())
+        must_end = run.elapsed() > until or (messages.is_narrow and is_late(run, run.elapsed() - began))
+        has_stalled = _has_stalled(run, bounds, stall)
+        is_last = messages.is_forest or iteration >= iterations or must_end
+        if is_last or has_stalled or _is_due(iteration, messages):
+            run.raise_bound(messages.lower_bound())
             labels = without_auxiliaries(run.problem, messages.labels())
-            # The first rounding is poor, and on a forest it is the optimum. Neither is worth a cut.
-            (run.fuse if fuses and messages.n_roundings > 1 else run.offer)(labels)
+            # The first iteration's rounding and the cheapest labels are both too poor to be worth a cut.
+            is_worth_a_cut = fuses and messages.n_iterations > 1 and not run.is_still_cold
+            (run.fuse if is_worth_a_cut else run.offer)(labels)
         run.step()
-        if last or run.is_solved:
+        if is_last or run.is_solved:
             return
+        if has_stalled:
+            if not _is_worth_refining(run, messages):
+                return
+            messages.refine()
+            bounds = [bounds[0]]
+
+
+def is_late(run: Run, iteration_seconds: float) -> bool:
+    """Return True if the time limit leaves only enough for a last rounding and bound."""
+    return run.elapsed() + _SPARE_ITERATIONS * iteration_seconds > run.time_limit
+
+
+def _has_stalled(run: Run, bounds: list[float], stall: float) -> bool:
+    if len(bounds) <= _STALL_WINDOW:
+        return False
+    latest = bounds[-1]
+    scope = min(
+        run.energy - latest, latest - bounds[0]
+    )  # what is left to close, or was closed if that is less
+    return latest - bounds[-1 - _STALL_WINDOW] <= max(stall * scope, run.scale.tolerance(latest))
+
+
+def _is_due(iteration: int, messages: Messages) -> bool:
+    if not messages.is_narrow:
+        return iteration % _ROUNDING_INTERVAL == 1
+    first, longest = _NARROW_INTERVALS
+    return iteration % longest == 0 or (iteration >= first and iteration.bit_count() == 1)
+
+
+def _is_worth_refining(run: Run, messages: Messages) -> bool:
+    if not messages.finer_precisions:
+        return False
+    return messages.finer_precisions[0] != FLOAT64 or run.energy - run.bound < _NEARLY_CLOSED * abs(
+        run.energy
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,8 +124,7 @@ class TRWS(Solver):
         integer("iterations", self.iterations, minimum=1)
 
     def _minimize(self, run: Run) -> None:
-        graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
-        raise_by_messages(run, Messages(graph, run), self.iterations, 0.01)
+        raise_by_messages(run, messages_for(run), self.iterations, 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,8 +158,8 @@ class BP(Solver):
             raise ValueError(f"damping is {self.damping}; expected less than 1")
 
     def _minimize(self, run: Run) -> None:
-        graph = fit_for_bounds(relaxed_factors(run.problem, run.check).build(), run)
-        messages, quiet = Messages(graph, run, float(self.damping)), 0
+        messages = messages_for(run, float(self.damping))
+        n_useless = 0  # iterations in a row
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0)
             return
@@ -120,6 +170,6 @@ class BP(Solver):
                 return
             offer_graph_labels(run, messages.labels())
             run.step()
-            quiet = 0 if run.energy < before else quiet + 1
-            if quiet == 30:
+            n_useless = 0 if run.energy < before else n_useless + 1
+            if n_useless == _PATIENCE:
                 return

@@ -1,203 +1,258 @@
-"""Kernels that visit variables in order: passing messages, rounding, and reading what is left over."""
+"""Kernels that visit variables in order: to pass messages, to round, and to sum a bound.
+
+Each takes `spans`, (n, 2): ranges of positions in the order. It goes through them forwards if `ahead` is
+LATER, and backwards if it is EARLIER.
+"""
 
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, helper, kernel, least, smaller
-from cliquecut.factors._graph import FactorGraph, Seats, count_of, other_seat
+from cliquecut._jit import Array, helper, i64, kernel, smaller, subroutine, u32
+from cliquecut._jit.vectors import (
+    blocks_in_row,
+    filled,
+    first_lane_with,
+    in_registers,
+    lanes_of,
+    lesser,
+    load,
+    minus,
+    opposite,
+    plus,
+    store,
+    times,
+)
 from cliquecut.model._sums import add_exactly
-from cliquecut.solvers.messages._marginals import Shifts, enumerate_message, message
+from cliquecut.solvers.messages._pairs import (
+    PairFunctions,
+    Scratch,
+    absorb_near,
+    is_near,
+    pair_costs,
+    pair_message,
+)
+from cliquecut.solvers.messages._rows import is_inf, least_of
+from cliquecut.solvers.messages._seats import (
+    ABSENT,
+    LATER,
+    OWN_TABLE,
+    Seating,
+    degree,
+    read_unary,
+    seat_of,
+    table_message,
+    unary_row,
+    variable_at,
+)
+from cliquecut.solvers.messages._tables import Shifts
 
-# Flags of a seat: its factor has a variable earlier in the order, or one later.
-EARLIER, LATER = 1, 2
 # How a variable shares its belief among the factors that it has yet to send to.
 TREE_REWEIGHTED, PROPAGATING, BALANCED = range(3)
-_LISTED = -1  # the degree of a variable that `peel` has listed
-_HUGE = 1e290  # stands for inf in rounding, so that a label that breaks fewer constraints wins
 
 
-class SweepState(NamedTuple):
-    unary: Array  # inf marks labels found to be dead
-    shifts: Shifts
-    flags: Array  # of each seat, listed as in `Seats`
-    previous: Array  # the last messages, if they are damped
-    rows: Array  # scratch: (2, most labels)
+class State(NamedTuple):
+    """All in the units of a `Precision`."""
+
+    unary: Array  # blocks; each row less its least cost
+    rows: Array  # blocks: the seats' shifts
+    shifts: Shifts  # the same, as numbers
+    previous: Array  # blocks: for each row, the last message of either way; empty unless they are damped
+    functions: PairFunctions
+    beliefs: Array  # blocks, as `unary`: each variable's last belief, less its least; empty unless wanted
+
+
+@helper
+def _span(spans: Array, index: int, ahead: int) -> tuple[int, int, int]:
+    """Return the arguments of `range` for the positions of one span."""
+    if ahead == LATER:
+        return spans[index, 0], spans[index, 1], i64(1)
+    return spans[len(spans) - 1 - index, 1] - 1, spans[len(spans) - 1 - index, 0] - 1, i64(-1)
+
+
+@kernel
+def write_unaries(
+    seating: Seating, spans: Array, units: tuple[float, float, float], costs: Array, lanes: int, out: Array
+) -> float:
+    """Write each variable's row, less its least cost, to the numbers `out`. Return the sum of those costs.
+
+    Args:
+        units: `per_cost`, `ceiling` and `forbidden` of the precision.
+        costs: (labels,) float64 scratch space.
+    """
+    per_cost, ceiling, forbidden = units
+    rounding = 0.5 if forbidden < math.inf else 0.0
+    total = lost = 0.0
+    for index in range(len(spans)):
+        for position in range(spans[index, 0], spans[index, 1]):
+            i = variable_at(seating, position)
+            first, n_blocks = unary_row(seating, i)
+            row = out[first * lanes : (first + n_blocks) * lanes]
+            n_labels = read_unary(seating, i, costs)
+            lowest = math.inf
+            for a in range(n_labels):
+                lowest = smaller(lowest, costs[a])
+            if lowest == math.inf:
+                return math.inf
+            total, lost = add_exactly(total, lost, lowest)
+            for a in range(n_labels):
+                row[a] = min(
+                    (costs[a] - lowest) * per_cost + rounding, ceiling if costs[a] < math.inf else forbidden
+                )
+            for a in range(n_labels, len(row)):
+                row[a] = forbidden
+    return total + lost
 
 
 @kernel
 def sweep(
-    graph: FactorGraph, seats: Seats, state: SweepState, order: Array, ahead: int, rule: int, damping: float
+    seating: Seating, state: State, spans: Array, ahead: int, rule: int, damping: float, scratch: Scratch
 ) -> float:
-    """Update the variables of `order`, given the flag that means 'still ahead'.
+    """Let each variable take in its factors' messages, and share out its belief to those still ahead.
 
-    Writes their seats' shifts, and marks their dead labels in the state's unaries.
-    Returns the sum of their least beliefs. Over a whole tree-reweighted sweep that is a lower bound.
+    Writes `state.rows`. Returns the cost that was taken out of the factors and variables, in units; over a
+    whole tree-reweighted sweep, that is a lower bound but for rounding.
     """
-    shifts, total, lost = state.shifts, 0.0, 0.0
-    for i in order:
-        unary, sending = state.unary[graph.offset[i] : graph.offset[i + 1]], 0
-        belief, incoming = state.rows[0, : len(unary)], state.rows[1, : len(unary)]
-        for a in range(len(unary)):
-            belief[a] = unary[a]
-        for k in range(seats.start[i], seats.start[i + 1]):
-            s = seats.seat[k]
-            costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
-            sending += (state.flags[k] & ahead) != 0
-            if state.flags[k] != ahead or rule == BALANCED:
-                message(graph, shifts, seats.factor[k], s, incoming)
-                if damping:
-                    _damp(incoming, state.previous[shifts.at[s] : shifts.at[s + 1]], damping)
-                for a in range(len(unary)):
-                    belief[a] += incoming[a]
-                    costs[a] = -incoming[a]
-            else:
-                for a in range(len(unary)):
-                    belief[a] -= costs[a] if costs[a] < math.inf else 0.0
-        lowest, degree = least(belief), seats.start[i + 1] - seats.start[i]
-        if lowest == math.inf:
-            return math.inf
-        total, lost = add_exactly(total, lost, lowest)
-        share = (
-            1.0
-            if rule == PROPAGATING
-            else 1 / (degree + 1 if rule == BALANCED else max(sending, degree - sending, 1))
+    total = 0.0
+    belief = in_registers(scratch.belief)
+    for index in range(len(spans)):
+        for position in range(*_span(spans, index, ahead)):
+            i = variable_at(seating, position)
+            first, n_blocks = unary_row(seating, i)
+            n_blocks = blocks_in_row(belief, n_blocks)
+            for block in range(n_blocks):
+                store(belief, block, load(state.unary, first + block))
+            n_seats = n_ahead = 0
+            taken = 0.0
+            for k in range(degree(seating, i)):
+                seat = seat_of(seating, i, k)
+                if seat.flags == ABSENT:
+                    continue
+                n_seats += 1
+                scratch.rows_ahead[u32(n_ahead)] = seat.row
+                n_ahead += (seat.flags & ahead != 0) | (rule == BALANCED)
+                if seat.flags == ahead and rule != BALANCED:  # its last message still stands
+                    for block in range(n_blocks):
+                        store(
+                            belief,
+                            block,
+                            plus(load(belief, block), opposite(load(state.rows, seat.row + block))),
+                        )
+                    continue
+                if seat.function != OWN_TABLE and is_near(state.functions, seat.function) and not damping:
+                    places = seat.source_row, seat.row, n_blocks
+                    taken += absorb_near(
+                        state.functions, seat.function, seat.weight, state.rows, places, belief
+                    )
+                    continue
+                taken += _message(seating, i, k, state, n_blocks, damping, scratch)
+                for block in range(n_blocks):
+                    message = load(scratch.incoming, block)
+                    store(belief, block, plus(load(belief, block), message))
+                    store(state.rows, seat.row + block, opposite(message))
+
+            if is_inf(taken):
+                return math.inf
+            lowest = least_of(belief, 0, n_blocks)
+            if is_inf(lowest):
+                return math.inf
+            total += lowest + taken
+            share = _share(rule, n_seats, n_ahead)
+            for block in range(n_blocks):
+                above_least = minus(load(belief, block), lowest)
+                if len(state.beliefs):
+                    store(state.beliefs, first + block, above_least)
+                store(belief, block, times(above_least, share))
+            for row in scratch.rows_ahead[:n_ahead]:
+                for block in range(n_blocks):
+                    store(state.rows, row + block, plus(load(state.rows, row + block), load(belief, block)))
+    return total
+
+
+@helper
+def _message(
+    seating: Seating, i: int, k: int, state: State, n_blocks: int, damping: float, scratch: Scratch
+) -> float:
+    """Set `scratch.incoming` to the message to a variable's k-th seat, less the constant that is returned."""
+    seat = seat_of(seating, i, k)
+    constant = 0.0
+    if seat.function == OWN_TABLE:
+        table_message(seating, i, k, state.shifts, scratch.counter[:0], scratch.counter, scratch.numbers)
+    else:
+        constant = pair_message(
+            state.functions, seat.function, seat.weight, state.rows, seat.source_row, n_blocks, scratch
         )
-        dead = 0
-        for a in range(len(unary)):
-            dead |= belief[a] == math.inf
-            belief[a] = share * (belief[a] - lowest)
-        for k in range(seats.start[i], seats.start[i + 1]):
-            costs = shifts.costs[shifts.at[seats.seat[k]] :]
-            if state.flags[k] & ahead or rule == BALANCED:
-                for a in range(len(unary)):
-                    costs[a] += belief[a]
-            if dead:
-                _forbid_dead_labels(belief, unary, costs)
-    return total + lost
+    if damping:
+        _damp(
+            scratch.incoming,
+            n_blocks,
+            state.previous,
+            2 * seat.row + n_blocks * (seat.flags == LATER),
+            damping,
+        )
+    return constant
 
 
 @helper
-def _forbid_dead_labels(belief: Array, unary: Array, costs: Array) -> None:
-    """Where the belief is inf, set the unary and one seat's shift to inf."""
-    for a in range(len(unary)):
-        if belief[a] == math.inf:
-            unary[a] = costs[a] = math.inf
+def _share(rule: int, n_seats: int, n_ahead: int) -> float:
+    """Return the part of a belief that each factor gets: γ of Kolmogorov (2006)."""
+    if rule == PROPAGATING:
+        return 1.0
+    return 1 / (n_seats + 1 if rule == BALANCED else max(n_ahead, n_seats - n_ahead, 1))
 
 
-@helper
-def _damp(incoming: Array, previous: Array, damping: float) -> None:
-    """Set both `incoming` and `previous` to their mixture."""
-    lowest = least(incoming)
-    for a in range(len(incoming)):
-        if incoming[a] < math.inf:
-            incoming[a] = previous[a] = damping * previous[a] + (1 - damping) * (incoming[a] - lowest)
+@subroutine
+def _damp(incoming: Array, n_blocks: int, previous: Array, first: int, damping: float) -> None:
+    """Set both `incoming` and a row of `previous` to their mixture."""
+    lowest = least_of(incoming, 0, n_blocks)
+    for block in range(0 if is_inf(lowest) else n_blocks):
+        fresh = times(minus(load(incoming, block), lowest), 1 - damping)
+        mixed = plus(times(load(previous, first + block), damping), fresh)
+        store(incoming, block, mixed)
+        store(previous, first + block, mixed)
 
 
 @kernel
 def choose(
-    graph: FactorGraph, seats: Seats, state: SweepState, order: Array, ahead: int, labels: Array
+    seating: Seating, state: State, spans: Array, ahead: int, broken: float, scratch: Scratch, labels: Array
 ) -> None:
-    """Writes the `labels` of `order` in turn, each given those before it; -1 is unlabelled.
+    """Write each variable's label to `labels`, given those chosen before it; -1 means not yet chosen.
 
-    Reads the shifts that a sweep the other way has left.
+    Reads the shifts that a sweep the other way has left. `broken` stands for the inf of a factor, so that
+    the label that breaks the fewest constraints wins.
     """
-    shifts = state.shifts
-    for i in order:
-        unary = state.unary[graph.offset[i] : graph.offset[i + 1]]
-        belief, incoming = state.rows[0, : len(unary)], state.rows[1, : len(unary)]
-        for a in range(len(unary)):
-            belief[a] = min(unary[a], _HUGE)
-        for k in range(seats.start[i], seats.start[i + 1]):
-            s = seats.seat[k]
-            if state.flags[k] == ahead:
-                costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
-                for a in range(len(unary)):
-                    belief[a] += -costs[a] if costs[a] < math.inf else _HUGE
-            else:
-                _conditional(graph, shifts, seats.factor[k], s, labels, incoming)
-                for a in range(len(unary)):
-                    belief[a] += min(incoming[a], _HUGE)
-        best = 0
-        for a in range(len(unary)):
-            if unary[a] < math.inf and (belief[a] < belief[best] or unary[best] == math.inf):
-                best = a
-        labels[i] = best
+    belief = in_registers(scratch.belief)
+    most = filled(belief, broken)
+    for index in range(len(spans)):
+        for position in range(*_span(spans, index, ahead)):
+            i = variable_at(seating, position)
+            first, n_blocks = unary_row(seating, i)
+            n_blocks = blocks_in_row(belief, n_blocks)
+            for block in range(n_blocks):
+                store(belief, block, load(state.unary, first + block))
+            for k in range(degree(seating, i)):
+                seat = seat_of(seating, i, k)
+                if seat.flags == ABSENT:
+                    continue
+                if seat.flags != ahead and seat.function == OWN_TABLE:
+                    table_message(seating, i, k, state.shifts, labels, scratch.counter, scratch.numbers)
+                for block in range(n_blocks):
+                    if seat.flags == ahead:
+                        costs = opposite(load(state.rows, seat.row + block))
+                    elif seat.function == OWN_TABLE:
+                        costs = load(scratch.incoming, block)
+                    else:
+                        costs = pair_costs(
+                            state.functions, seat.function, seat.weight, labels[u32(seat.neighbour)], block
+                        )
+                    store(belief, block, plus(load(belief, block), lesser(costs, most)))
+            labels[u32(i)] = _first_least(belief, n_blocks)
 
 
 @helper
-def _conditional(graph: FactorGraph, shifts: Shifts, f: int, s: int, labels: Array, out: Array) -> None:
-    """Set `out` to the message to seat s, given the `labels` chosen so far."""
-    other = other_seat(graph, f, s)
-    if graph.first[f + 1] - graph.first[f] == 2:
-        entry = graph.origin[f] + graph.stride[other] * labels[graph.variable[other]]
-        for a in range(len(out)):
-            out[a] = graph.weight[f] * graph.values[entry + graph.stride[s] * a]
-    else:
-        enumerate_message(graph, shifts, f, s, labels, out)
-
-
-@kernel
-def beliefs(graph: FactorGraph, state: SweepState, out: Array) -> float:
-    """Set `out` to the unaries less their seats' shifts. Returns the size of the numbers involved."""
-    shifts, magnitude = state.shifts, 0.0
-    for index in range(len(out)):
-        out[index] = state.unary[index]
-    for s in range(len(graph.variable)):
-        costs = shifts.costs[shifts.at[s] : shifts.at[s + 1]]
-        belief = out[graph.offset[graph.variable[s]] :]
-        minus_largest = 0.0  # negated, since `smaller` vectorises and `max` does not
-        for a in range(len(costs)):
-            cost = costs[a] if costs[a] < math.inf else 0.0
-            belief[a] -= cost
-            minus_largest = smaller(minus_largest, -abs(cost))
-        magnitude -= minus_largest
-    return magnitude
-
-
-@kernel
-def floors(graph: FactorGraph, state: SweepState, factors: Array, out: Array, support: Array) -> None:
-    """Set `out` to each factor's least cost. Unless `support` is empty, add to it, for each label of the
-    factor's variables, how much more than that the factor must cost.
-    """
-    shifts = state.shifts
-    for position, f in enumerate(factors):
-        for s in range(graph.first[f], graph.first[f + 1] if len(support) else graph.first[f] + 1):
-            i = graph.variable[s]
-            marginal, costs = state.rows[0, : count_of(graph, i)], shifts.costs[shifts.at[s] :]
-            message(graph, shifts, f, s, marginal)
-            for a in range(len(marginal)):
-                marginal[a] += costs[a]
-            out[position] = lowest = least(marginal)
-            if len(support) and lowest < math.inf:
-                for a in range(len(marginal)):
-                    support[graph.offset[i] + a] += marginal[a] - lowest
-
-
-@kernel
-def peel(graph: FactorGraph, seats: Seats, open_seats: Array, degree: Array, order: Array) -> int:
-    """Writes into `order`, leaves first, the variables that have at most one factor with unlisted others.
-
-    Returns their number, which is that of all variables if the graph is a forest. Uses up `open_seats`, at
-    first each factor's size, and `degree`, at first zero.
-    """
-    size = 0
-    for i in range(len(degree)):
-        for k in range(seats.start[i], seats.start[i + 1]):
-            degree[i] += open_seats[seats.factor[k]] > 1
-        if degree[i] <= 1:
-            order[size], degree[i] = i, _LISTED
-            size += 1
-    position = 0
-    while position < size:
-        i = order[position]
-        position += 1
-        for f in seats.factor[seats.start[i] : seats.start[i + 1]]:
-            open_seats[f] -= 1
-            if open_seats[f] != 1:
-                continue
-            for j in graph.variable[graph.first[f] : graph.first[f + 1]]:
-                degree[j] -= 1
-                if degree[j] == 1:
-                    order[size], degree[j] = j, _LISTED
-                    size += 1
-    return size
+def _first_least(row: Array, n_blocks: int) -> int:
+    lowest = least_of(row, 0, n_blocks)
+    for block in range(n_blocks):
+        lane = first_lane_with(load(row, block), lowest)
+        if lane < lanes_of(row):
+            return i64(block * lanes_of(row) + lane)
+    return i64(0)

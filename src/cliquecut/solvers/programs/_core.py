@@ -19,7 +19,7 @@ from cliquecut.factors._elimination import eliminate, elimination_order
 from cliquecut.factors._graph import FactorGraph, starts
 from cliquecut.factors._restrict import Restricted, components, labels_of, restrict
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._factor_messages import FactorMessages
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._program import build_program, program_size
 
@@ -74,7 +74,7 @@ class Core:
     is_enough: Callable[[], bool]
     _solved: dict[bytes, Outcome] = field(default_factory=dict)  # by the list of a component's factors
 
-    def search(self, messages: Messages, labels: Array) -> tuple[Array, bool]:
+    def search(self, messages: FactorMessages, labels: Array) -> tuple[Array, bool]:
         """Search from `labels`. Return the best labelling found, and True if it is optimal."""
         graph = messages.graph
         self._graph = graph

@@ -17,7 +17,7 @@ from cliquecut.factors._graph import FactorGraph
 from cliquecut.problem._label_sets import LabelSetTerm
 from cliquecut.solvers._factor_graphs import offer_graph_labels
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._messages import Messages
+from cliquecut.solvers.messages._factor_messages import FactorMessages
 from cliquecut.solvers.programs._core import Core
 from cliquecut.solvers.programs._highs import Effort
 
@@ -33,7 +33,7 @@ _ITERATIONS_BEFORE_SOLVING = 30
 class _Node(NamedTuple):
     """The labellings that use only `allowed` labels, charged as if they used all `paid` ones."""
 
-    messages: Messages  # its parent's, until it is tightened
+    messages: FactorMessages  # its parent's, until it is tightened
     paid: Array  # (n_labels,) bool
     allowed: Array  # (n_labels,) bool
     rest_bound: float  # a lower bound on all terms but the label-set cost
@@ -66,7 +66,7 @@ class PresenceSearch:
         """Search until all nodes are closed or the effort is spent, offering labellings and bounds."""
         run = self._run
         no_labels = np.zeros(run.problem.n_labels, bool)
-        stack = [_Node(Messages(self._graph, run), no_labels, ~no_labels, -math.inf, None)]
+        stack = [_Node(FactorMessages(self._graph, run), no_labels, ~no_labels, -math.inf, None)]
         closed_bound = math.inf  # the least bound of the closed nodes
         all_were_solved = True
         while stack and run.elapsed() < self._effort.until:
@@ -131,7 +131,7 @@ class PresenceSearch:
             gap = min(self._run.energy - paid_cost - bounds[-1], 1e300)  # finite, even with no labelling yet
             if bounds[-1] - bounds[-3] < _STALL_SHARE * gap:
                 break
-        rest_bound = max(node.rest_bound, bounds[-1] - messages.error())
+        rest_bound = max(node.rest_bound, messages.lower_bound())
         node = node._replace(messages=messages, rest_bound=rest_bound)
         if self._can_prune(self._bound(node)):
             return node
@@ -146,7 +146,7 @@ class PresenceSearch:
             bound = messages.iterate()
             if bound == math.inf:
                 return node._replace(rest_bound=math.inf), True
-        bounds = [node.rest_bound, bound - messages.error()]
+        bounds = [node.rest_bound, messages.lower_bound()]
         paid_cost = self._cost.value(node.paid)
 
         def can_prune() -> bool:

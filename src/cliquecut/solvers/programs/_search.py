@@ -12,7 +12,7 @@ from cliquecut.factors._graph import FactorGraph
 from cliquecut.solvers._factor_graphs import fit_for_bounds, offer_graph_labels
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.messages._messages import Messages, completed
+from cliquecut.solvers.messages._factor_messages import FactorMessages, completed
 from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
@@ -31,9 +31,9 @@ class ExactSearch:
         self.graph = fit_for_bounds(graph, run)
 
     @cached_property
-    def messages(self) -> Messages:
+    def messages(self) -> FactorMessages:
         """The state of message passing, which later steps go on from."""
-        return Messages(self.graph, self._run)
+        return FactorMessages(self.graph, self._run)
 
     def eliminate(self, budget: float) -> bool:
         """Solve by elimination if that takes at most `budget` table entries. Return True if solved."""
