@@ -7,6 +7,7 @@ from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
+from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
 from cliquecut.solvers.starts._one_label import ONE_LABEL
@@ -24,6 +25,7 @@ STEPS = (
     Row((when.has_many_labels,), do.solve_by_order, is_optional=False),
     Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
+    Row((when.is_unsettled, when.starts_cold, when.is_large_grid), messages_then_moves, "trws"),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
@@ -39,6 +41,7 @@ STEPS = (
     Row((when.scale_was_too_coarse,), Jump.START_OVER),
     # Under a time limit no step can tell whether it will be the one that helps, so each gets a share.
     # Messages that have not stalled gain most. A lower energy then shrinks the core that exact search gets.
+    Row((when.has_time, when.is_large_grid), do.narrow_trws, "trws", time_share=0.5),
     Row((when.has_time_for_factors,), _LONG_BOUND, "trws", time_share=0.93),
     Row((after(_LONG_BOUND),), do.elimination, time_share=1.0),
     Row((after(_LONG_BOUND), when.is_frustrated), do.anneal_repeatedly, "annealing", time_share=0.3),

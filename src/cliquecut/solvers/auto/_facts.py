@@ -12,6 +12,9 @@ from cliquecut.problem._quadratic import is_quadratic
 from cliquecut.problem._structure import Structure
 from cliquecut.solvers._neighbourhoods import Neighbourhoods
 from cliquecut.solvers._run import Run
+from cliquecut.solvers.messages._choice import precisions_for
+from cliquecut.solvers.messages._grids import GridLayout, grid_layout
+from cliquecut.solvers.messages._rows import FLOAT64
 from cliquecut.solvers.programs._search import ExactSearch
 
 # Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
@@ -22,6 +25,8 @@ _FEW_LABELLINGS = 2**32
 MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a second
 LARGE = 2**29  # a sweep at which a second opinion by messages takes a minute
 _WORK_PER_SECOND = 2**26  # under a time limit, messages are passed if that leaves time for some four rounds
+
+_LARGE_GRID = 2**18  # unary costs, below which expansions take less time than loading the messages' kernels
 
 # Exact search seldom closes a gap of over 20 typical costs, or of one for every ten variables.
 _CLOSABLE_GAP = 20
@@ -49,6 +54,14 @@ class Facts:
     def search(self) -> ExactSearch:
         """The factor graph with its messages, which all steps share."""
         return ExactSearch(self.run, clique_factors(self.problem, self.run.check).build())
+
+    @cached_property
+    def grid(self) -> GridLayout | None:
+        """The layout for messages, if this is a large grid of pairs whose costs suit narrow numbers."""
+        if self.problem.n_labels <= 2 or len(self.problem.unary.values) < _LARGE_GRID:
+            return None
+        grid = grid_layout(self.problem, self.run.threads)
+        return None if grid is None or precisions_for(grid) == [FLOAT64] else grid
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods:
@@ -120,6 +133,15 @@ def is_infeasible_so_far(facts: Facts) -> bool:
 
 def is_unsettled(facts: Facts) -> bool:
     return not facts.is_settled
+
+
+def is_large_grid(facts: Facts) -> bool:
+    return facts.grid is not None
+
+
+def starts_cold(facts: Facts) -> bool:
+    """No one has chosen the labels so far, and no later edit needs the flows of full moves."""
+    return facts.run.is_cold and facts.run.warm_start is None
 
 
 def answers_an_edit(facts: Facts) -> bool:
