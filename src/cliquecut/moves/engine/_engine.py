@@ -40,9 +40,9 @@ KeyedMove = tuple[Hashable, Move]
 # The budget for kept flows, in edges summed over all flows, is the larger of the next two. Moves past it
 # are cut from zero flow, which is slower. The first is 45 or 90 MB, at 2 or 4 bytes an edge.
 _FLOW_BUDGET = 22_500_000
-# Edges for each unary cost past a variable's second. A 4-connected grid has two edges to a variable, so it
-# keeps all flows but two. Candidates need more, since their colours outnumber the labels of one variable.
-_FLOWS_PER_UNARY = {DenseRows: 2, SparseRows: 6}
+# Edges for each unary cost. A little over three keep every label's flow on a 6-connected volume,
+# and so a voxel's cost level. Candidates need more, since their colours outnumber one variable's labels.
+_FLOWS_PER_UNARY = {DenseRows: 3.1, SparseRows: 6}
 # How many times finer the quanta of a proof are. It multiplies one cut's error by about twice the number
 # of labels, which this makes up for. A round choice.
 _PROOF_REFINEMENT = 2**6
@@ -139,8 +139,9 @@ class Engine:
         wanted = problem.n_labels if colouring is None else len(colouring.labels)
         if is_editable:
             return wanted
-        n_further_unaries = len(problem.unary.values) - 2 * problem.n_variables
-        budget = max(_FLOW_BUDGET, _FLOWS_PER_UNARY[type(problem.unary.rows)] * n_further_unaries)
+        budget = max(
+            _FLOW_BUDGET, int(_FLOWS_PER_UNARY[type(problem.unary.rows)] * len(problem.unary.values))
+        )
         return min(wanted, budget // max(1, self._layout.n_edges))
 
     # What callers may read

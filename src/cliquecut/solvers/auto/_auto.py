@@ -25,7 +25,7 @@ STEPS = (
     Row((when.has_many_labels,), do.solve_by_order, is_optional=False),
     Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
-    Row((when.is_unsettled, when.starts_cold, when.is_large_grid), messages_then_moves, "trws"),
+    Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),

@@ -26,6 +26,7 @@ MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a sec
 LARGE = 2**29  # a sweep at which a second opinion by messages takes a minute
 _WORK_PER_SECOND = 2**26  # under a time limit, messages are passed if that leaves time for some four rounds
 
+_SAMPLE = 256  # variables whose unary costs stand for all, where a wrong guess costs only time
 _LARGE_GRID = 2**18  # unary costs, below which expansions take less time than loading the messages' kernels
 
 # Exact search seldom closes a gap of over 20 typical costs, or of one for every ten variables.
@@ -137,6 +138,18 @@ def is_unsettled(facts: Facts) -> bool:
 
 def is_large_grid(facts: Facts) -> bool:
     return facts.grid is not None
+
+
+def suits_messages_first(facts: Facts) -> bool:
+    return is_large_grid(facts) and _has_dense_evidence(facts)
+
+
+def _has_dense_evidence(facts: Facts) -> bool:
+    """Most variables prefer some labels. From a few seeds, cuts spread evidence quicker than messages."""
+    unary = facts.problem.unary
+    sample = np.random.default_rng(0).integers(unary.n, size=_SAMPLE)
+    rows = unary.dense(sample if unary.inside is None else sample[unary.inside[sample]])
+    return bool(2 * (rows != rows[:, :1]).any(axis=1).sum() > len(rows))
 
 
 def starts_cold(facts: Facts) -> bool:

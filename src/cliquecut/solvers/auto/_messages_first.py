@@ -24,9 +24,9 @@ _OTHER_GAP = 0.002  # ... and where expansions are inexact, and so mend less
 _SETTLED_GAP = 0.02  # within this, full moves gain under 0.01%
 _FEWEST_ITERATIONS = 4
 _MOST_ITERATIONS = {True: 32, False: 96}  # by whether the pairs are metric
-# A label is plausible if its belief is within this many steps of a typical pair of the least. At 0.5 the
-# energy ends up to 0.2% higher, and at 2 no lower.
-_PLAUSIBLE_STEPS = 1.0
+# A label is plausible if its belief is within one step of a typical pair of the least. Half of that ends up
+# to 0.2% higher, and twice that no lower. A pair that can cost many steps widens the margin by this power.
+_WIDENING = 0.25
 
 
 def messages_then_moves(facts: Facts, until: float) -> None:
@@ -43,7 +43,9 @@ def messages_then_moves(facts: Facts, until: float) -> None:
     if not run.note_step("expansion"):
         return
     floor = messages.least_unaries
-    plausible = _by_label(messages.plausible_labels(_PLAUSIBLE_STEPS * grid.sizes.step), run.labels)
+    most_steps = grid.sizes.load / grid.most_seats / grid.sizes.step
+    margin = grid.sizes.step * max(1.0, most_steps) ** _WIDENING
+    plausible = _by_label(messages.plausible_labels(margin), run.labels)
     expand_among(Engine(run), plausible)
     facts.is_settled = run.energy - run.bound <= _SETTLED_GAP * (run.bound - floor)
 
