@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._jit import Array, helper, i64, kernel, u32
+from cliquecut._jit import Array, helper, i64, kernel, trailing_zeros, u32
 from cliquecut._limits import MAX_TABLE_ENTRIES, check_limit
 
 # For each of up to five members, a 32-bit mask with a bit for every subset that holds that member.
@@ -79,12 +79,15 @@ def refresh(tables: Residuals, c: int, size: int) -> None:
     origin = i64(tables.origin[c])
     first = i64(tables.first[c])
     if size > len(_SUBSETS_WITH):
-        for j in range(size):
-            smallest = (1 << size) - 1
-            for subset in range(1 << size):
-                is_tight = (tables.residual[u32(origin + subset)] == 0) & (subset >> j)
-                smallest &= subset if is_tight else -1
-            tables.reach[u32(first + j)] = smallest
+        # Such sets are closed under intersection, so a member's smallest is the first that holds it.
+        residual = tables.residual[origin:]
+        pending = (1 << size) - 1  # the members whose set is still to be found
+        for subset in range(1 << size):
+            if residual[subset] == 0:
+                while subset & pending:
+                    j = trailing_zeros(subset & pending)
+                    tables.reach[u32(first + j)] = subset
+                    pending -= 1 << j
         return
     zeros = 0  # a bit for each subset
     for subset in range(1 << size):
