@@ -97,6 +97,14 @@ def _push_relabel(is_whole: bool, is_grid: bool) -> None:
         _moves(is_whole, False, is_grid)
 
 
+def _patches() -> None:
+    """Cut binary models whose patches share a table, on a stencil and listed, at both widths of integer."""
+    ids = np.arange(_SIDE**2).reshape(-1, 4)
+    for is_whole, on in itertools.product((False, True), (cc.Stencil(_SQUARE), ids)):
+        unary = _unary(_SIDE, 2, is_whole=is_whole, is_sparse=False)
+        cc.solve(cc.Model(unary).add(cc.Potts(), on), "sospd")
+
+
 def _proposals(is_sparse: bool) -> None:
     """Run SoSPD with each kind of proposal and each upper bound."""
     model = cc.Model(_unary(5, 4, is_whole=False, is_sparse=is_sparse))
@@ -178,6 +186,7 @@ EXERCISES: list[Callable[[], None]] = [
     *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
     *(partial(_push_relabel, *each) for each in itertools.product((False, True), repeat=2)),
     partial(_proposals, True),
+    _patches,
     _small_arrays,
     _files,
     partial(_graphs, int),

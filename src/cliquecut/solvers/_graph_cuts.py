@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cliquecut._checks import integer
 from cliquecut.moves._drops import with_drops
 from cliquecut.moves._finer_cut import cut_finer
+from cliquecut.moves._patch_cut import cut_patches
 from cliquecut.moves._proposals import (
     Proposals,
     checked_proposals,
@@ -48,7 +49,7 @@ class Expansion(Solver):
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
-        if _move_at_once(run):
+        if _move_at_once(run) or cut_patches(run):
             return
         engine = run.engine()
         cut_two_labels(engine)
@@ -97,7 +98,7 @@ class Swap(Solver):
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
-        if _move_at_once(run, expansions=run.is_cold, swaps=True):
+        if _move_at_once(run, expansions=run.is_cold, swaps=True) or cut_patches(run):
             return
         engine = run.engine()
         cut_two_labels(engine)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from cliquecut._checks import choice, integer
 from cliquecut.flow._bounds import BOUNDS
 from cliquecut.moves._drops import with_drops
+from cliquecut.moves._patch_cut import cut_patches
 from cliquecut.moves._proposals import Proposals, checked_proposals, is_best_height, pool_of, propose
 from cliquecut.moves._schedules import expand
 from cliquecut.moves.engine import Engine, NetworkOptions, cut_two_labels
@@ -77,6 +78,8 @@ class SoSPD(Solver):
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
+        if not self.guaranteed and cut_patches(run):
+            return
         needs_duals = self.guaranteed or is_best_height(self.proposals)
         engine = engine_for(run, NetworkOptions(self.bound, self.guaranteed, all_tables=needs_duals))
         guarantee = None
