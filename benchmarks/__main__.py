@@ -8,6 +8,7 @@ SUITES = (
     "single_cuts",
     "pairwise",
     "higher_order",
+    "patch_cuts",
     "small",
     "compat",
     "defaults",
