@@ -9,6 +9,7 @@ SUITES = (
     "pairwise",
     "higher_order",
     "patch_cuts",
+    "curvature",
     "small",
     "compat",
     "defaults",

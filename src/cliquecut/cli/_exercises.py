@@ -143,6 +143,12 @@ def _messages(n_labels: int) -> None:
                 messages.refine()
 
 
+def _chains() -> None:
+    """Pass messages along the rows of a curvature prior."""
+    unary = _unary(_SIDE, 4, is_whole=False, is_sparse=False)
+    cc.solve(cc.Model(unary).add(cc.Curvature(2), cc.Stencil(_TRIPLE)))
+
+
 def _dtypes() -> None:
     """Solve a large model with unary costs of each dtype."""
     for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
@@ -182,6 +188,7 @@ EXERCISES: list[Callable[[], None]] = [
     _other_solvers,
     partial(_proposals, False),
     _dtypes,
+    _chains,
     *(partial(_messages, n_labels) for n_labels in (8, 16, 32, 64, 65)),
     *(partial(_moves, *each) for each in itertools.product((False, True), repeat=3)),
     *(partial(_push_relabel, *each) for each in itertools.product((False, True), repeat=2)),

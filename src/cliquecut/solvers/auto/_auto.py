@@ -7,6 +7,7 @@ from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
+from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -26,6 +27,7 @@ STEPS = (
     Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
     Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
+    Row((when.is_unsettled, unless(when.answers_an_edit)), chains_then_moves),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),

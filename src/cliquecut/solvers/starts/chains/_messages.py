@@ -12,6 +12,7 @@ from cliquecut.model._rows import DenseRows
 from cliquecut.solvers.starts.chains._lines import Line
 from cliquecut.solvers.starts.chains._sweeps import (
     BACKWARD,
+    FORBIDDEN,
     FORWARD,
     LANES,
     Chains,
@@ -83,6 +84,8 @@ class ChainMessages:
             _blocks((margin + n_variables + 1) * len(lines) * n_slopes * n_blocks),
             margin,
         )
+        # A shifted row reaches into the padding of the message before it, which may not have been sent yet.
+        numbers_of(self._chains.messages).reshape(-1, n_slopes * n_blocks * LANES)[:, -steepest:] = FORBIDDEN
         decided = _blocks(n_slopes * n_blocks + 2)
         self._scratch = Scratch(
             _blocks(n_slopes),

@@ -89,7 +89,9 @@ def _edge(chains: Chains, i: int, line: int, way: int) -> int:
 
 
 @helper
-def _add_marginals(chains: Chains, i: int, line: int, way: int, source: Array, behind: int, at: Scratch) -> None:
+def _add_marginals(
+    chains: Chains, i: int, line: int, way: int, source: Array, behind: int, at: Scratch
+) -> None:
     """Join the message at `source[behind]` with the one from ahead, across the clique around variable i.
 
     This writes the line's `leaving` and `marginals`, and adds the latter to the belief.
