@@ -40,6 +40,8 @@ def _field_of_experts(x: Array, rows: Array, params: Array, data: Array, out: Ar
         taps = params[start + 1 :]
         if size == 4:  # the usual 2×2 patch: a loop of known length lets the one around it vectorise
             _add_expert(x, 4, taps, alpha, out)
+        elif size == 9:  # likewise for 3×3
+            _add_expert(x, 9, taps, alpha, out)
         else:
             _add_expert(x, size, taps, alpha, out)
 
