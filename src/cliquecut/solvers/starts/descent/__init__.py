@@ -1,0 +1,1 @@
+"""Descent on real values, for smooth costs on ordered labels. Private."""
