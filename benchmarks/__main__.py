@@ -10,6 +10,7 @@ SUITES = (
     "higher_order",
     "patch_cuts",
     "curvature",
+    "smooth",
     "small",
     "compat",
     "defaults",

@@ -149,6 +149,13 @@ def _chains() -> None:
     cc.solve(cc.Model(unary).add(cc.Curvature(2), cc.Stencil(_TRIPLE)))
 
 
+def _descent() -> None:
+    """Descend on grey levels under a smooth prior."""
+    noisy = np.random.default_rng(0).normal(128, 20, (_SIDE, _SIDE, 1))
+    model = cc.Model((noisy - np.arange(256)) ** 2 / 800)
+    cc.solve(model.add(cc.FieldOfExperts([[0.1, -0.1, -0.1, 0.1]], [1]), cc.Stencil(_SQUARE)))
+
+
 def _dtypes() -> None:
     """Solve a large model with unary costs of each dtype."""
     for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
@@ -194,6 +201,7 @@ EXERCISES: list[Callable[[], None]] = [
     *(partial(_push_relabel, *each) for each in itertools.product((False, True), repeat=2)),
     partial(_proposals, True),
     _patches,
+    _descent,
     _small_arrays,
     _files,
     partial(_graphs, int),

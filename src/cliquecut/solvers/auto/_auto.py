@@ -8,6 +8,7 @@ from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
+from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -26,6 +27,7 @@ STEPS = (
     Row((when.has_many_labels,), do.solve_by_order, is_optional=False),
     Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
+    Row((when.is_unsettled, unless(when.answers_an_edit), when.slopes_throughout), descent_first, "descent"),
     Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
     Row((when.is_unsettled, unless(when.answers_an_edit)), chains_then_moves),
     Row((when.is_unsettled,), do.moves, is_optional=False),
@@ -35,6 +37,7 @@ STEPS = (
     Row((when.wants_messages,), _SECOND_OPINION, "trws"),
     Row((after(_SECOND_OPINION), when.is_frustrated), do.anneal_once),
     Row((unless(after(_SECOND_OPINION)), when.lacks_a_guarantee), do.fuse_jumps, "fusion"),
+    Row((when.is_unsettled, when.slopes_up_to_a_cap), descent_after_moves, "descent"),
     # A short search for a proof.
     Row((when.may_prove_by_messages,), _SHORT_BOUND, "trws"),
     Row((after(_SHORT_BOUND),), do.elimination),

@@ -16,6 +16,8 @@ from cliquecut.solvers.messages._choice import precisions_for
 from cliquecut.solvers.messages._grids import GridLayout, grid_layout
 from cliquecut.solvers.messages._rows import FLOAT64
 from cliquecut.solvers.programs._search import ExactSearch
+from cliquecut.solvers.starts.descent._smoothness import Growth, growth
+from cliquecut.solvers.starts.descent._valleys import Valleys, find_valleys
 
 # Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
 _FEW_VARIABLES = 12
@@ -28,6 +30,10 @@ _WORK_PER_SECOND = 2**26  # under a time limit, messages are passed if that leav
 
 _SAMPLE = 256  # variables whose unary costs stand for all, where a wrong guess costs only time
 _LARGE_GRID = 2**18  # unary costs, below which expansions take less time than loading the messages' kernels
+
+# With fewer labels, descent ends no lower than moves that take as long.
+_LABELS_FOR_DESCENT = 16
+_LABELS_FOR_DESCENT_ON_PAIRS = 64
 
 # Exact search seldom closes a gap of over 20 typical costs, or of one for every ten variables.
 _CLOSABLE_GAP = 20
@@ -63,6 +69,20 @@ class Facts:
             return None
         grid = grid_layout(self.problem, self.run.threads)
         return None if grid is None or precisions_for(grid) == [FLOAT64] else grid
+
+    @cached_property
+    def is_higher_order(self) -> bool:
+        return any(part.size > 2 for part in self.problem.parts())
+
+    @cached_property
+    def growth(self) -> Growth:
+        """How the cliques' costs grow with the labels' distance, if there are labels enough for descent."""
+        fewest = _LABELS_FOR_DESCENT if self.is_higher_order else _LABELS_FOR_DESCENT_ON_PAIRS
+        return growth(self.problem) if self.is_plain and self.problem.n_labels >= fewest else Growth.UNORDERED
+
+    @cached_property
+    def valleys(self) -> Valleys | None:
+        return find_valleys(self.problem, self.run.check)
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods:
@@ -155,6 +175,17 @@ def _has_dense_evidence(facts: Facts) -> bool:
 def starts_cold(facts: Facts) -> bool:
     """No one has chosen the labels so far, and no later edit needs the flows of full moves."""
     return facts.run.is_cold and facts.run.warm_start is None
+
+
+def slopes_throughout(facts: Facts) -> bool:
+    """Every cost has a slope to follow. Metric pairs are left to expansions, which have a guarantee."""
+    if facts.growth is not Growth.STEADY or facts.valleys is None:
+        return False
+    return facts.is_higher_order or not facts.structure.seems_metric
+
+
+def slopes_up_to_a_cap(facts: Facts) -> bool:
+    return facts.is_higher_order and facts.growth is Growth.CAPPED and facts.valleys is not None
 
 
 def answers_an_edit(facts: Facts) -> bool:
