@@ -12,7 +12,9 @@ from benchmarks.stereo import pairs
 from cliquecut import vision
 from cliquecut.cli import main
 from cliquecut.vision._demo import motorcycle, percent_wrong
+from cliquecut.vision._denoise import run_denoise
 from cliquecut.vision._images import read_image, write_image
+from cliquecut.vision._job import Job
 
 
 def psnr(image, clean):
@@ -26,6 +28,22 @@ def noisy_copy(clean):
 def test_denoising_the_camera_image():
     clean = data.camera().reshape(256, 2, 256, 2).mean(axis=(1, 3))[24:184, 8:248].round()
     assert psnr(vision.denoise(noisy_copy(clean), 20), clean) >= 29.3
+
+
+# The floors are what gradient moves under a fixed weight reached.
+@pytest.mark.parametrize(("sigma", "floor"), [(5, 35.9), (20, 28.33), (50, 24.42)])
+def test_denoising_at_each_noise_level(sigma, floor):
+    clean = data.coins()[30:158, 30:158]
+    noisy = (clean + np.random.default_rng(1).normal(0, sigma, clean.shape)).round().clip(0, 255)
+    assert psnr(vision.denoise(noisy.astype(np.uint8), sigma), clean) >= floor
+
+
+def test_a_generous_time_limit_does_not_prolong_denoising():
+    noisy = noisy_copy(data.camera()[100:140, 200:240])
+    job = Job(time_limit=1000, threads=2)
+    limited = run_denoise(job, noisy, 20)
+    assert job.results[-1].status == "converged"
+    assert psnr(limited, vision.denoise(noisy, 20, threads=1) + 0.01) > 45
 
 
 def test_tiles_leave_no_seams(monkeypatch):

@@ -9,6 +9,7 @@ from cliquecut._files import replacing
 from cliquecut.cli._output import (
     FIGURES,
     Json,
+    Threads,
     TimeLimit,
     check_output,
     keep_output_on_interrupt,
@@ -71,11 +72,12 @@ def denoise(
     ],
     output: Annotated[Path, output_option("The image to write, or a .npy file.")],
     time_limit: TimeLimit = None,
+    threads: Threads = None,
     as_json: Json = False,
 ) -> None:
     """Remove Gaussian noise, under a Field of Experts prior."""
     check_output(output, (".npy", *PICTURES), (image,))
-    job = new_job(time_limit)
+    job = new_job(time_limit, threads)
     noisy = read_image(image)
     check_format_holds(output, noisy)
     with keep_output_on_interrupt(job):

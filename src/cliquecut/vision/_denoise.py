@@ -20,8 +20,11 @@ _FILTERS = (
     (0.0492112815304123, -0.0307820846538285, -0.123247230948424, 0.104812330861557),
     (0.0562633568728865, 0.0152832583489560, -0.0576215592718086, -0.0139673758425540),
 )
-# The factor on the prior, chosen by hand. At 1 the most probable image is smoother than the true one.
-_PRIOR_WEIGHT = 0.65
+# Under the prior as learned, the most probable image is smoother than the true one, and more so in stronger
+# noise. These gave the best PSNR on eight of scikit-image's pictures, with σ from 5 to 50 levels.
+_FILTER_GAIN = 1.5  # the factor on the filters; a larger one takes smaller steps for edges
+_PRIOR_WEIGHT = 0.65  # the factor on the prior in faint noise
+_HALVING_SIGMA = 23  # in grey levels: the noise at which that factor is halved
 # The largest side of a tile that is solved at once, in pixels. Its float32 unary costs take 256 MiB.
 _TILE = 512
 # The pixels by which a tile is extended on each side, so that no seam shows. A round choice.
@@ -29,7 +32,12 @@ _MARGIN = 16
 
 
 def denoise(
-    image: ArrayLike, sigma: float, *, time_limit: float | None = None, progress: bool = False
+    image: ArrayLike,
+    sigma: float,
+    *,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    progress: bool = False,
 ) -> Array:
     """Remove Gaussian noise from an image, under a Field of Experts prior.
 
@@ -37,6 +45,7 @@ def denoise(
         image: (height, width), or with 1 to 4 channels first or last. Each colour is denoised by itself.
         sigma: the noise's standard deviation, in the units of the image's values.
         time_limit: seconds for solving.
+        threads: the most threads to use; by default, the cores that the process may use.
         progress: show a progress bar.
 
     Returns:
@@ -51,7 +60,7 @@ def denoise(
     References:
         S. Roth and M. J. Black, "Fields of Experts", IJCV 2009.
     """
-    return run_denoise(Job(time_limit, progress), image, sigma)
+    return run_denoise(Job(time_limit, progress, threads), image, sigma)
 
 
 def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
@@ -73,7 +82,8 @@ def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
         values = noisy[..., channel][tile.window(_MARGIN)].astype(np.float64)
         levels = np.rint((values - black) / step).clip(0, 255)
         model = _model(levels, sigma_in_levels)
-        labels = job.solve(model, cc.SoSPD(proposals="gradient"), share=1 / (len(pieces) - index))
+        # Later steps would spend all of a time limit on gains that no one can see.
+        labels = job.solve(model, "auto", share=1 / (len(pieces) - index), last_step="descent")
         # Apply only the change, so that a value between two levels or beyond them keeps its offset.
         values += (labels - levels) * step
         if noisy.dtype.kind != "f":
@@ -87,4 +97,5 @@ def _model(levels: Array, sigma: float) -> cc.Model:
     grey = np.arange(256)
     costs = ((grey[:, None] - grey) ** 2 / (2 * sigma**2)).astype(np.float32)
     model = cc.Model(costs[levels.astype(np.intp)])
-    return model.add(cc.FieldOfExperts(_FILTERS, _ALPHAS), cc.Stencil(_PATCH), weights=_PRIOR_WEIGHT)
+    prior = cc.FieldOfExperts(_FILTER_GAIN * np.array(_FILTERS), _ALPHAS)
+    return model.add(prior, cc.Stencil(_PATCH), weights=_PRIOR_WEIGHT / (1 + sigma / _HALVING_SIGMA))

@@ -1,7 +1,7 @@
 """A sequence of solves that share one time limit, and that leave an answer after Ctrl-C."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cliquecut as cc
@@ -28,18 +28,42 @@ class Job:
         if self.time_limit is not None:
             number("time_limit", self.time_limit, minimum=0, finite=False)
 
-    def solve(self, model: cc.Model, method: str | cc.Solver, *, share: float = 1, init: Any = None) -> Array:
-        """Solve a model within a share of the time that is left, and return its labels."""
+    def solve(
+        self,
+        model: cc.Model,
+        method: str | cc.Solver,
+        *,
+        share: float = 1,
+        init: Any = None,
+        last_step: str | None = None,
+    ) -> Array:
+        """Solve a model within a share of the time that is left, and return its labels.
+
+        Args:
+            last_step: a name in `Result.method`. The solve counts as converged once it goes on past that.
+        """
         seconds = None
         if self.interrupted:
             seconds = 0.0
         elif self.time_limit is not None:
             seconds = max(0.0, self.time_limit - self.time) * share
-        return self._record(
-            lambda: cc.solve(
-                model, method, init=init, time_limit=seconds, threads=self.threads, progress=self.progress
+
+        def has_gone_on(result: cc.Result) -> bool:
+            return last_step in result.method.split("+")[:-1]
+
+        def solve() -> cc.Result:
+            result = cc.solve(
+                model,
+                method,
+                init=init,
+                time_limit=seconds,
+                threads=self.threads,
+                progress=self.progress,
+                callback=None if last_step is None else has_gone_on,
             )
-        )
+            return replace(result, status="converged") if has_gone_on(result) else result
+
+        return self._record(solve)
 
     def resume(self, incremental: cc.Incremental) -> Array:
         """Solve an edited model again, with no time limit, and return its labels."""
