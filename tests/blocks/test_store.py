@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 from zarr.storage import LocalStore, MemoryStore
 
 import cliquecut as cc
+from cliquecut.blocks._store import InZarr
 
 pytestmark = pytest.mark.usefixtures("callbacks_at_steps_only")
 
@@ -217,6 +218,69 @@ def test_a_store_resumes_after_a_kill_at_any_point(tmp_path, monkeypatch, zarr_f
             group = zarr.open_group(left)
             assert model(UNARY[:4, :4]).energy(group["labels"][:]) == result.energy
             assert not list(left.glob("*/**/*.partial"))
+
+
+def finished_store(store, zarr_format=3):
+    """Return the labels of a finished run of 4 × 8 variables, with an attribute and a file of the user's."""
+    zarr.create_group(store, zarr_format=zarr_format)
+    cc.solve(model(da.from_array(UNARY[:4, :8])), cc.Blocks(store=store))
+    labels = zarr.open_group(store)["labels"]
+    labels.attrs["unit"] = "mm"
+    if isinstance(store, Path):
+        put(store / "labels" / "notes")
+    return labels[:]
+
+
+def solve_other(store, **options):
+    return cc.solve(model(da.from_array(OTHER[:4, :8])), cc.Blocks(store=store), **options)
+
+
+@pytest.mark.parametrize("zarr_format", [2, 3])
+def test_a_kill_leaves_the_old_labels_or_the_new_ones_whole(tmp_path, monkeypatch, zarr_format):
+    store = tmp_path / "store"
+    with dask.config.set(scheduler="synchronous"):
+        old = finished_store(store, zarr_format)
+        states = states_while(lambda: solve_other(store), store, monkeypatch)
+        new = zarr.open_group(store)["labels"][:]
+        seen = set()
+        for number, state in enumerate(states):
+            left = tmp_path / str(number)
+            for path, content in state.items():
+                put(left / path).write_bytes(content)
+            labels = zarr.open_group(left).get("labels")
+            seen.add(None if labels is None else labels[:].tobytes())
+            if not zarr.open_group(left).attrs["cliquecut"].get("replacing"):
+                continue  # the test above resumes from such states
+            result = solve_other(left, time_limit=0)
+            labels = zarr.open_group(left)["labels"]
+            assert model(OTHER[:4, :8]).energy(labels[:]) == result.energy
+            assert (labels.attrs["unit"], (left / "labels" / "notes").read_text()) == ("mm", "mine")
+    assert seen == {old.tobytes(), None, new.tobytes()}
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_full_disk_at_the_last_copy_spares_the_old_labels_or_shows(tmp_path, monkeypatch, is_local):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    def publish_on_a_full_disk(self, stored):
+        monkeypatch.setattr("cliquecut.blocks._chunks._write", fail)
+        return publish(self, stored)
+
+    store = tmp_path if is_local else MemoryStore()
+    old = finished_store(store)
+    publish = InZarr.publish
+    monkeypatch.setattr(InZarr, "publish", publish_on_a_full_disk)
+    with pytest.raises(OSError, match="No space"):
+        solve_other(store)
+    monkeypatch.undo()
+    labels = zarr.open_group(store)["labels"]
+    assert labels.attrs["cliquecut"].get("unfinished", False) != is_local
+    assert (labels[:] == (old if is_local else -1)).all()
+    result = solve_other(store)
+    labels = zarr.open_group(store)["labels"]
+    assert model(OTHER[:4, :8]).energy(labels[:]) == result.energy
+    assert "unfinished" not in labels.attrs["cliquecut"]
 
 
 class PerWorker(LocalStore):

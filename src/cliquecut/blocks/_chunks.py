@@ -11,7 +11,7 @@ import re
 import uuid
 import zlib
 from collections.abc import Iterable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -30,26 +30,27 @@ _SHARING = (
 )
 
 
-def write(scheduler: Scheduler, array: Any, labels: Any) -> list[int]:
-    """Have the workers fill the array, and return the checksum of each chunk."""
+def write(scheduler: Scheduler, array: Any, labels: Any, findings: Any = None) -> tuple[list[int], Any]:
+    """Have the workers fill the array. Return each chunk's checksum, and the value of delayed `findings`."""
     import dask
 
     _delete(array.store_path, [*_chunk_keys(array), *_drafts(array.store_path)])
     # With chunks of zeros written too, a chunk that is missing was lost.
     target = dask.delayed(array.with_config({"write_empty_chunks": True}), traverse=False)
-    chunks = labels.rechunk(array.chunks, method="tasks").to_delayed().ravel()
+    optimize = findings is None
+    chunks = labels.rechunk(array.chunks, method="tasks").to_delayed(optimize_graph=optimize).ravel()
     writes = [
         dask.delayed(_write)(target, window, chunk)
         for window, chunk in zip(_windows(array), chunks, strict=True)
     ]
-    checksums = list(scheduler.compute(*writes))
+    found, *checksums = scheduler.compute(dask.delayed(findings), *writes, optimize=optimize)
     arrived = len(_chunk_keys(array))
     if arrived != len(checksums):
         raise ValueError(
             f"store {array.store} holds {arrived} of the {len(checksums)} chunks that the workers wrote; "
             f"{_SHARING}"
         )
-    return checksums
+    return checksums, found
 
 
 def checksums_of(scheduler: Scheduler, array: Any) -> list[int]:
@@ -94,6 +95,17 @@ def remove_remnants(path: Any) -> None:
     if set(keys) <= {*_METADATA[2], *_drafts(path)}:
         _delete(path, keys)
         _remove_empty_folders(path, _METADATA[2])
+
+
+def move_other_files(array: Any, target: Path) -> None:
+    """Move all that is not the array's own from its local folder to the same place below another."""
+    path = array.store_path
+    own = {*_chunk_keys(array), *_drafts(path), *_METADATA[array.metadata.zarr_format]}
+    others = [key for key in keys_under(path) if key not in own]
+    for key in others:
+        (target / key).parent.mkdir(parents=True, exist_ok=True)
+        (path.store.root / path.path / key).replace(target / key)
+    _remove_empty_folders(path, others)
 
 
 def _remove_empty_folders(path: Any, keys: Iterable[str]) -> None:

@@ -82,24 +82,27 @@ class Scheduler:
         flag: Flag = Event(client=self._client)
         return flag
 
-    def compute(self, *collections: Any) -> Any:
-        """Return the values of Dask collections, as `dask.compute` does."""
+    def compute(self, *collections: Any, optimize: bool = True) -> Any:
+        """Return the values of Dask collections, as `dask.compute` does.
+
+        Collections that share tasks must not `optimize`, since that may fuse a copy of a task into each.
+        """
         import dask
 
         if self._client is None:
-            return self._locally(dask.compute, collections)
-        futures = self._client.compute(list(collections))
+            return self._locally(partial(dask.compute, optimize_graph=optimize), collections)
+        futures = self._client.compute(list(collections), optimize_graph=optimize)
         return self._await(partial(self._client.gather, futures), partial(self._client.cancel, futures))
 
-    def persist(self, collection: Any) -> Any:
-        """Compute a collection, wait for it, and return one that refers to its chunks on the workers."""
+    def persist(self, *collections: Any, optimize: bool = True) -> Any:
+        """Compute collections, wait for them, and return ones that refer to their chunks on the workers."""
         import dask
 
         if self._client is None:
-            return self._locally(dask.persist, (collection,))[0]
+            return self._locally(partial(dask.persist, optimize_graph=optimize), collections)
         import distributed
 
-        persisted = self._client.persist(collection)
+        persisted = self._client.persist(list(collections), optimize_graph=optimize)
         self._await(partial(distributed.wait, persisted), partial(self._client.cancel, persisted))
         return persisted
 

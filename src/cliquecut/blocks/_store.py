@@ -15,6 +15,7 @@ from cliquecut.blocks._scheduler import Scheduler
 _KEY = "cliquecut"  # the attribute that marks our group and our arrays
 _FORMAT = 2  # the version of the store's layout
 _FINAL = "labels"  # the array in which the user finds the result
+_UNFINISHED = {"checksum": None, "unfinished": True}  # the attribute of an array while it is written
 
 
 class StoredLabels(NamedTuple):
@@ -22,6 +23,7 @@ class StoredLabels(NamedTuple):
 
     labels: Any  # a Dask array that is cheap to compute
     name: str | None = None  # the name of its array, if it is in a Zarr store
+    findings: Any = None  # what else the tasks that made them have found
 
 
 class InMemory:
@@ -34,9 +36,12 @@ class InMemory:
         """Return the labels that an earlier run left, or None, and the number of rounds that it made."""
         return None, 0
 
-    def save(self, labels: Any) -> StoredLabels:
-        """Compute a Dask array of labels, and store it as scratch."""
-        return StoredLabels(self._scheduler.persist(labels))
+    def save(self, labels: Any, findings: Any = None) -> StoredLabels:
+        """Compute a Dask array of labels, and store it as scratch. Delayed `findings` share its tasks."""
+        if findings is None:
+            return StoredLabels(*self._scheduler.persist(labels))
+        labels, findings = self._scheduler.persist(labels, findings, optimize=False)
+        return StoredLabels(labels, None, *self._scheduler.compute(findings))
 
     def keep(self, stored: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
         """Make these the labels to go on from. If `for_good`, they are never deleted."""
@@ -52,7 +57,7 @@ class InMemory:
 class InZarr(InMemory):
     """Labels in a Zarr group, with a new array for each round; docs/large.md gives the format.
 
-    Only `labels` is ever written twice, and only arrays that bear our attribute are written or deleted.
+    Only `labels` is ever replaced, and only arrays that bear our attribute are written or deleted.
     """
 
     def __init__(
@@ -70,6 +75,8 @@ class InZarr(InMemory):
         self._own(_FINAL)  # refuse now, and not after the run, if the name is taken
         self._state = {"scratch": [], **state}
         self._record(format=_FORMAT, creating=False)
+        if state.get("replacing"):
+            self._end_replacement(*state["replacing"])
 
     def _checked_state(self) -> dict[str, Any]:
         """Return the group's attribute, or that of a new store. Raise if the store does not fit this run."""
@@ -96,10 +103,8 @@ class InZarr(InMemory):
             return None, 0
         return _chunks.read(array, self._verified_checksums(array)), self._state["rounds"]
 
-    def save(self, labels: Any) -> StoredLabels:
-        name = f"round-{uuid.uuid4().hex[:12]}"
-        self._record(scratch=[*self._state["scratch"], name])
-        return self._write(self._create(name), labels)
+    def save(self, labels: Any, findings: Any = None) -> StoredLabels:
+        return self._write(self._create(self._new_scratch()), labels, findings)
 
     def keep(self, stored: StoredLabels, rounds: int, *, for_good: bool = False) -> None:
         scratch = self._state["scratch"]
@@ -122,14 +127,65 @@ class InZarr(InMemory):
 
     def publish(self, stored: StoredLabels) -> StoredLabels:
         array = self._own(_FINAL)
+        if array is not None:
+            self._verified_checksums(array)
+        folder = self._folder(_FINAL)
+        if folder is None or folder.is_symlink() or os.path.ismount(folder):
+            return self._publish_in_place(array, stored.labels)
+        return self._publish_by_renaming(array, folder, stored.labels)
+
+    def _publish_in_place(self, array: Any, labels: Any) -> StoredLabels:
+        """Write over `labels`, or create it if `array` is None. Until it is whole, its attribute says so."""
         if array is None:
             self._record(creating=True)  # until the array bears our attribute, only this shows whose it is
             array = self._create(_FINAL)
             self._record(creating=False)
         else:
-            self._verified_checksums(array)
-            array.attrs[_KEY] = {"checksum": None}
-        return self._write(array, stored.labels)
+            array.attrs[_KEY] = _UNFINISHED
+        return self._write(array, labels)
+
+    def _publish_by_renaming(self, former: Any, folder: Path, labels: Any) -> StoredLabels:
+        """Write a new array, and only then give it the folder of `labels`. `former` is that array or None."""
+        new = self._new_scratch()
+        old = self._new_scratch()
+        array = self._create(new, None if former is None else former.chunks)
+        checksums, _ = _chunks.write(self._scheduler, array, labels)
+        self._record(replacing=[new, old])
+        try:
+            users_attributes = {} if former is None else dict(former.attrs)
+            array.attrs.put({**users_attributes, _KEY: {"checksum": _chunks.digest(checksums)}})
+            if folder.exists():
+                folder.replace(folder.with_name(old))
+            folder.with_name(new).replace(folder)
+        finally:
+            self._end_replacement(new, old)
+        return StoredLabels(_chunks.read(self._array(_FINAL), checksums), _FINAL)
+
+    def _end_replacement(self, new: str, old: str) -> None:
+        """Leave a whole `labels` and no spare copy, wherever a kill or an error has stopped the renaming."""
+        folder = self._folder(_FINAL)
+        if folder is not None:  # else the store was copied elsewhere, and the two arrays are plain scratch
+            if folder.with_name(old).exists() and folder.with_name(new).exists() and not folder.exists():
+                folder.with_name(new).replace(folder)
+            if (unused := self._array(new)) is not None:
+                _chunks.remove(unused)
+            if (former := self._array(old)) is not None:
+                _chunks.move_other_files(former, folder)
+                _chunks.remove(former)
+        self._record(replacing=None)
+
+    def _folder(self, name: str) -> Path | None:
+        """Return the folder of the array of this name, or None if the store is not a local one."""
+        from zarr.storage import LocalStore
+
+        store = self._path.store
+        return store.root / self._path.path / name if isinstance(store, LocalStore) else None
+
+    def _new_scratch(self) -> str:
+        """Return a new name for an array, which is deleted unless it is kept."""
+        name = f"round-{uuid.uuid4().hex[:12]}"
+        self._record(scratch=[*self._state["scratch"], name])
+        return name
 
     def _other_data(self, what: str) -> ValueError:
         return ValueError(
@@ -190,15 +246,20 @@ class InZarr(InMemory):
             final.attrs[_KEY] = {"checksum": None}
         named.attrs[_KEY] = {"checksum": None}
 
-    def _create(self, name: str) -> Any:
+    def _create(self, name: str, chunks: tuple[int, ...] | None = None) -> Any:
         return self._group().create_array(
-            name, shape=self._shape, chunks=self._block, dtype=np.int32, attributes={_KEY: {"checksum": None}}
+            name,
+            shape=self._shape,
+            chunks=chunks or self._block,
+            dtype=np.int32,
+            fill_value=-1,  # a chunk that is missing must not read as a label
+            attributes={_KEY: _UNFINISHED},
         )
 
-    def _write(self, array: Any, labels: Any) -> StoredLabels:
-        checksums = _chunks.write(self._scheduler, array, labels)
+    def _write(self, array: Any, labels: Any, findings: Any = None) -> StoredLabels:
+        checksums, found = _chunks.write(self._scheduler, array, labels, findings)
         array.attrs[_KEY] = {"checksum": _chunks.digest(checksums)}
-        return StoredLabels(_chunks.read(array, checksums), array.basename)
+        return StoredLabels(_chunks.read(array, checksums), array.basename, found)
 
     def _verified_checksums(self, array: Any) -> list[int]:
         """Return the checksums of the array's chunks. Raise if it has changed since it was written."""
