@@ -29,13 +29,28 @@ def potts(unary):
     return cc.Model(unary).add(cc.Potts(), cc.Neighbors(6), 12)
 
 
+def _one_thread():
+    import dask
+    import dask.array as da
+
+    header("Dask, one thread", "energy against in memory", "seconds", "in memory", "times as long")
+    problem = energies.volume(160)
+    in_memory, whole = timed(lambda: cc.solve(potts(problem.unary), threads=1).energy, 2)
+    chunked = da.from_array(problem.unary, (54, 54, 54, 5))
+    with dask.config.set(scheduler="synchronous"):
+        seconds, result = timed(lambda: cc.solve(potts(chunked)), 2)
+    change = problem.energy(result.labels.compute()) / whole - 1
+    figures = f"{change:+.4%}", f"{seconds:.1f}", f"{in_memory:.1f}", f"{seconds / in_memory:.1f}"
+    row("volume(160) in 27 chunks", *figures)
+
+
 def _against_memory():
     import dask.array as da
     import zarr
 
     header("Dask, two workers", "energy against in memory", "seconds", "in memory, two threads")
     problem = energies.volume(192)
-    in_memory, whole = timed(lambda: cc.solve(problem.model(), "expansion", threads=2).energy, 2)
+    in_memory, whole = timed(lambda: cc.solve(problem.model(), threads=2).energy, 2)
     with tempfile.TemporaryDirectory() as folder, local_cluster() as cluster, cluster.get_client():
         zarr.create_array(Path(folder, "unary"), data=problem.unary, chunks=(64, 64, 64, 5))
         seconds, result = timed(lambda: cc.solve(potts(da.from_zarr(Path(folder, "unary")))), 1)
@@ -67,5 +82,6 @@ def _outgrown():
 
 
 def run(_problems):
+    _one_thread()
     _against_memory()
     _outgrown()

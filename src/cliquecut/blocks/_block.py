@@ -1,5 +1,6 @@
 """One block of a model of Dask arrays, as a worker sees it."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -48,6 +49,15 @@ class Block(NamedTuple):
         """Return the place in this block of a tile of the whole grid."""
         return Tile(tuple(np.subtract(tile.origin, self.origin).tolist()), tile.shape).window()
 
+    def part(self, box: Tile) -> "Block":
+        """Return a view of a box of the whole grid, which lies within this block."""
+        window = self.window_of(box)
+        terms = [
+            (potential, offsets, weights[window] if np.ndim(weights) else weights)
+            for potential, offsets, weights in self.terms
+        ]
+        return Block(box.origin, self.unary[window], None if self.mask is None else self.mask[window], terms)
+
     def cliques(
         self, anchors: tuple[int, ...] | None = None
     ) -> Iterator[tuple[Potential, list[Window], Array]]:
@@ -63,6 +73,16 @@ class Block(NamedTuple):
             is_inside = np.all([inside[window] for window in windows], axis=0)
             kept = np.broadcast_to(weights, shape)[tuple(map(slice, room))]
             yield potential, windows, np.where(is_inside, kept, 0).astype(np.float64, copy=False)
+
+
+def cost_range(potential: Potential, size: int, n_labels: int) -> float:
+    """Estimate how far a clique's finite costs differ, from a few labellings of two labels each."""
+    model = Model(np.zeros((size, n_labels))).add(potential, [list(range(size))])
+    samples = {0, n_labels // 2, n_labels - 1}
+    costs = [model.energy([first] + [rest] * (size - 1)) for first in samples for rest in samples]
+    finite = [cost for cost in costs if cost < math.inf]
+    spread = max(finite, default=0) - min(finite, default=0)
+    return spread if spread else 1.0
 
 
 def tally(tile: Tile, block: Block, labels: Array) -> tuple[Array, Array]:

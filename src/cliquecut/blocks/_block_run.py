@@ -1,7 +1,8 @@
 """A run of `Blocks`: which moves are made in which order, which are kept, and when it ends.
 
-A move makes new labels from the best ones. It is a round of blocks (`_rounds.py`), a move of regions across
-blocks (`_coarse.py`), or two rounds with another set of labels.
+A move makes new labels from the best ones. It is the opening round (`_opening.py`), patches along its seams
+(`_patches.py`), a round of blocks (`_rounds.py`), a move of regions across blocks (`_coarse.py`), or two
+rounds with another set of labels. If the opening leaves only small flaws, the run ends with the patches.
 """
 
 import math
@@ -21,7 +22,9 @@ from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._changes import Changes
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.blocks._coarse import coarse_labels, coarse_nodes, relabelled
-from cliquecut.blocks._rounds import first_labels, opening_round, walled_round
+from cliquecut.blocks._opening import opening_round
+from cliquecut.blocks._patches import Patches, patched_round, plan_patches
+from cliquecut.blocks._rounds import first_labels, walled_round
 from cliquecut.blocks._scheduler import Flag, Scheduler
 from cliquecut.blocks._store import InMemory, InZarr, StoredLabels
 from cliquecut.blocks._tiling import Tally, Tiling, tiles_of
@@ -38,6 +41,9 @@ from cliquecut.solvers._solver import Solver
 # A gain is negligible up to this share of the energy, or of all gains so far if that is less. The run ends
 # when a round of each shift, and a move of regions, gain no more. A round choice.
 _NEGLIGIBLE = 1e-5
+# Patches settle a run only if they gain no more than this share, measured in the same way. On noisy volumes
+# and images they gain a tenth of it, and whole rounds after them a tenth of that.
+_SMALL_FLAWS = 3e-4
 # Rounds of each shift after which regions are moved, even if blocks still gain. A round choice.
 _MOST_CYCLES = 3
 # Seconds past the time limit in which the last round may still be gathered and priced. With it, a run
@@ -133,9 +139,12 @@ class BlockRun(Control):
     # The order of the moves.
 
     def _make_moves(self) -> None:
-        if self._rounds == 0 and self._init is None and self._has_seams():
-            self._try(self._open)
-        self._converge()
+        is_settled = False
+        if self._rounds == 0 and self._init is None:
+            gain = self._try(self._open, everywhere=True)
+            is_settled = gain > 0 and self._label_set_cost is None and self._mend_seams()
+        if not is_settled:
+            self._converge()
         while self._label_set_cost is not None and self._change_label_set(self._label_set_cost):
             self._converge()
         if self._was_hurried:
@@ -153,6 +162,18 @@ class BlockRun(Control):
         priced = [self._priced(self._store.save(labels)) for labels in starts]
         self._pricing_seconds = (self.elapsed() - began) / len(starts)
         self._accept(min(priced, key=lambda start: start.energy))
+
+    def _mend_seams(self) -> bool:
+        """Solve a patch around each dispute of the opening round. Return True if that settles the run."""
+        assert self._best is not None
+        disputes = self._best.stored.findings
+        if self.energy == math.inf or any(dispute.reaches_far for dispute in disputes):
+            return False
+        rounds = plan_patches(self._tiling, [dispute.box for dispute in disputes])
+        if rounds is None:
+            return False
+        gain = self._try(partial(self._move_patches, rounds), everywhere=True) if rounds else 0.0
+        return self._is_negligible(gain, _SMALL_FLAWS)
 
     def _converge(self) -> None:
         """Move blocks and regions in turn, until neither gains."""
@@ -176,11 +197,11 @@ class BlockRun(Control):
             elif blocks_have_converged():
                 return
 
-    def _is_negligible(self, gain: float) -> bool:
+    def _is_negligible(self, gain: float, share: float = _NEGLIGIBLE) -> bool:
         if self.energy == math.inf:
             return gain <= 0
         first_energy = next(record.energy for record in self.history if record.energy < math.inf)
-        return gain <= _NEGLIGIBLE * min(first_energy - self.energy, abs(self.energy))
+        return gain <= share * min(first_energy - self.energy, abs(self.energy))
 
     def _next_round(self) -> float:
         """Solve the blocks of the next shift that have changed since its last round, and return the gain."""
@@ -234,7 +255,14 @@ class BlockRun(Control):
 
     def _open(self, stored: StoredLabels, solver: BlockSolver) -> StoredLabels:
         self._rounds += 1
-        return self._store.save(opening_round(self._tiling, stored.labels, self._allowed(), solver))
+        return self._store.save(*opening_round(self._tiling, self._allowed(), solver))
+
+    def _move_patches(self, rounds: list[Patches], stored: StoredLabels, solver: BlockSolver) -> StoredLabels:
+        for patches in rounds:
+            labels = patched_round(self._tiling, stored.labels, patches, self._allowed(), solver)
+            self._rounds += 1
+            stored = self._store.save(labels)
+        return stored
 
     def _move_blocks(
         self, allowed: Array, tiles: set[Tile], stored: StoredLabels, solver: BlockSolver
@@ -262,15 +290,21 @@ class BlockRun(Control):
 
     # Making one move, within the time limit.
 
-    def _try(self, move: _Move) -> float:
-        """Make a move from the best labels, keep it if it is better, and return what it gained."""
+    def _try(self, move: _Move, *, everywhere: bool = False) -> float:
+        """Make a move from the best labels, keep it if it is better, and return what it gained.
+
+        Args:
+            everywhere: take all labels for changed, which spares comparing them.
+        """
         assert self._best is not None
         before = self._best
         with self._stoppable() as stop:
             solver = BlockSolver(self._solver, self._seed, stop, self._refused, self._short_of_memory)
             stored = move(before.stored, solver)
-            differs = self._changes.between(self._scheduler, stored.labels, before.stored.labels)
-            if differs.any():  # else the unaries need not be read again
+            differs: Array | bool = True
+            if not everywhere:
+                differs = self._changes.between(self._scheduler, stored.labels, before.stored.labels)
+            if np.any(differs):  # else the unaries need not be read again
                 after = self._priced(stored)
                 if after.energy < before.energy or before.energy == math.inf:
                     self._accept(after)

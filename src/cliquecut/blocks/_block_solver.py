@@ -8,8 +8,37 @@ from cliquecut.blocks._scheduler import POLL_SECONDS, Flag
 from cliquecut.model._model import Model
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._drive import drive, name_of
+from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
-from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._solver import Solver, at_every_scale
+from cliquecut.solvers.auto._auto import STEPS
+from cliquecut.solvers.auto._facts import Facts, is_unsettled
+from cliquecut.solvers.auto._messages_first import messages_then_moves
+from cliquecut.solvers.auto._rows import Row, follow
+
+
+def _expand(facts: Facts, until: float) -> None:
+    facts.run.delegate(Expansion())
+
+
+_QUICK_STEPS = (
+    *(row for row in STEPS if row.step is messages_then_moves),
+    Row((is_unsettled,), _expand, is_optional=False),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuickExpansion(Solver):
+    """Expansion, which begins with messages wherever the default method in memory does.
+
+    The default's other steps search for second opinions and proofs, which a block has no use for.
+    """
+
+    _name = "expansion"
+
+    @at_every_scale
+    def _minimize(self, run: Run) -> None:
+        follow(_QUICK_STEPS, run)
 
 
 @dataclass(frozen=True)
@@ -28,10 +57,10 @@ class BlockSolver:
     refused: Flag
     short_of_memory: Flag
 
-    def solve(self, model: Model, init: Array) -> Array:
+    def solve(self, model: Model, init: Array | None) -> Array:
         """Return the best labels, in the model's shape, once the method ends or `stop` is set."""
         problem = prepare(model)
-        start = problem.unary.flat_labels("init", init)
+        start = None if init is None else problem.unary.flat_labels("init", init)
         run = Run(problem, name_of(self.method), init=start, seed=self.seed, threads=1)
         finished = threading.Event()
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut.blocks._block_run import BlockRun
+from cliquecut.blocks._block_solver import QuickExpansion
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.model._model import Model
 from cliquecut.problem._deferred import prepare_deferred
@@ -24,7 +25,8 @@ class Blocks(Solver):
     `solve` uses this solver, with its defaults, for any model that holds a Dask array.
 
     Attributes:
-        method: the solver for each block, whose surroundings are fixed.
+        method: the solver for each block, whose surroundings are fixed. By default it is expansion,
+            after message passing where that is quicker.
         block: the size of a block, for all axes or for each; by default that of the unaries' chunks.
         store: a Zarr store, or its path, that the workers can reach. The labels end in its array
             `labels`. A run on the store of an earlier one goes on from its last finished round,
@@ -50,7 +52,7 @@ class Blocks(Solver):
     """
 
     _name = "blocks"
-    method: str | Solver = "expansion"
+    method: str | Solver | None = None
     block: int | tuple[int, ...] | None = None
     store: Any = None
 
@@ -65,7 +67,7 @@ def _blocks_for(variables: Chunked, solver: Solver) -> Solver:
 @solve_with.register
 def _solve_in_blocks(solver: Blocks, model: Model, options: SolveOptions) -> Result:
     problem = prepare_deferred(model, Chunked)
-    method = solver_of(solver.method)
+    method = QuickExpansion() if solver.method is None else solver_of(solver.method)
     if isinstance(method, Blocks):
         raise TypeError("the method of Blocks must be one that solves a block in memory")
     block = _block_shape(solver.block, len(problem.grid.shape))

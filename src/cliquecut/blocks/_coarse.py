@@ -60,7 +60,7 @@ def coarse_labels(tiling: Tiling, labels: Any, nodes: Any, allowed: Array, solve
 
     pieces = tiling.over_blocks("coarse", partial(_piece, solver.stop), labels, nodes)
     potentials = [potential for potential, _ in tiling.stencils]
-    return dask.delayed(partial(_solve, potentials, allowed, solver), name=f"solve-{pieces.key}")(pieces)
+    return dask.delayed(partial(_solve, potentials, allowed, solver), pure=False)(pieces)
 
 
 def relabelled(tiling: Tiling, nodes: Any, table: Array) -> Any:

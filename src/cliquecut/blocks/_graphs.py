@@ -26,37 +26,64 @@ class Call(NamedTuple):
     reads: slice = slice(None)  # which of the graph's arrays the function gets
 
 
+class Tasks:
+    """A graph under construction, whose calls read some Dask arrays. A number or None is passed as it is."""
+
+    def __init__(self, name: str, arrays: Sequence[Any]) -> None:
+        self._name = f"{name}-{uuid.uuid4().hex}"
+        self._arrays = arrays
+        self._sources = [_Source(array, self._name) if np.ndim(array) else None for array in arrays]
+        self._tasks: dict[Any, Any] = {}
+
+    def add(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Add a task whose arguments are keys or lists of keys, and return its key."""
+        key = (f"block-{self._name}", len(self._tasks))
+        self._tasks[key] = (function, *arguments)
+        return key
+
+    def task_of(self, call: Call) -> tuple[Any, ...]:
+        """Return the task of a call, after adding those that cut its windows."""
+        arguments = (
+            array if source is None else source.task(call.window, self._tasks)
+            for array, source in zip(self._arrays[call.reads], self._sources[call.reads], strict=True)
+        )
+        return (call.function, *arguments)
+
+    def call(self, call: Call) -> Any:
+        """Add a call, and return its key."""
+        return self.add(*self.task_of(call))
+
+    def array(self, tasks: Iterable[tuple[Any, ...]], chunks: Chunks) -> Any:
+        """Return the int32 Dask array whose chunks, in row-major order, are the results of these tasks."""
+        import dask.array as da
+
+        keys = [(self._name, *index) for index in np.ndindex(*map(len, chunks))]
+        self._tasks.update(list(zip(keys, tasks, strict=True)))
+        return da.Array(self._graph(), self._name, chunks, meta=np.empty((0,) * len(chunks), np.int32))
+
+    def delayed(self, key: Any) -> Any:
+        """Return the delayed result of a task."""
+        from dask.delayed import Delayed
+
+        return Delayed(key, self._graph(), layer=self._name)
+
+    def _graph(self) -> Any:
+        from dask.highlevelgraph import HighLevelGraph
+
+        arrays = [array for array in self._arrays if np.ndim(array)]
+        return HighLevelGraph.from_collections(self._name, self._tasks, arrays)
+
+
 def array_of(name: str, calls: Iterable[Call], arrays: Sequence[Any], chunks: Chunks) -> Any:
     """Return the int32 Dask array whose chunks, in row-major order, are the results of the calls."""
-    import dask.array as da
-
-    name = f"{name}-{uuid.uuid4().hex}"
-    keys = [(name, *index) for index in np.ndindex(*map(len, chunks))]
-    graph = _graph(name, dict(zip(keys, calls, strict=True)), arrays, {})
-    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), np.int32))
+    tasks = Tasks(name, arrays)
+    return tasks.array(map(tasks.task_of, calls), chunks)
 
 
 def list_of(name: str, calls: Iterable[Call], arrays: Sequence[Any]) -> Any:
     """Return the results of the calls as one delayed list."""
-    from dask.delayed import Delayed
-
-    name = f"{name}-{uuid.uuid4().hex}"
-    by_key = {(f"block-{name}", index): call for index, call in enumerate(calls)}
-    return Delayed(name, _graph(name, by_key, arrays, {name: (list, list(by_key))}))
-
-
-def _graph(name: str, calls: dict[Any, Call], arrays: Sequence[Any], tasks: dict[Any, Any]) -> Any:
-    """Add the calls to `tasks`, and return the graph. A number or None in `arrays` is passed as it is."""
-    from dask.highlevelgraph import HighLevelGraph
-
-    sources = [_Source(array, name) if np.ndim(array) else None for array in arrays]
-    for key, call in calls.items():
-        arguments = (
-            array if source is None else source.task(call.window, tasks)
-            for array, source in zip(arrays[call.reads], sources[call.reads], strict=True)
-        )
-        tasks[key] = (call.function, *arguments)
-    return HighLevelGraph.from_collections(name, tasks, [array for array in arrays if np.ndim(array)])
+    tasks = Tasks(name, arrays)
+    return tasks.delayed(tasks.add(list, [tasks.call(call) for call in calls]))
 
 
 class _Source:

@@ -6,16 +6,13 @@ object that is attached from outside the block stays apart from its surroundings
 """
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._tiles import Window
-from cliquecut.blocks._block import Block
-from cliquecut.model._model import Model
-from cliquecut.model.potentials._base import Potential
+from cliquecut.blocks._block import Block, cost_range
 
 # A region joins no other while its strongest tie's share of all its ties is under this much of the median
 # share. With more, regions respect weaker edges but need more passes. A round choice.
@@ -158,7 +155,7 @@ def _ties(block: Block, labels: Array, is_member: Array) -> tuple[Any, Array]:
     heads = [np.empty(0, np.int32)]
     strengths = [np.empty(0)]
     for potential, windows, weights in block.cliques():
-        ties = np.abs(weights) * _cost_range(potential, len(windows), block.unary.shape[-1])
+        ties = np.abs(weights) * cost_range(potential, len(windows), block.unary.shape[-1])
         for tail, head in itertools.pairwise(windows):
             if tail == head:
                 continue
@@ -181,13 +178,3 @@ def _box_preference(tail: Window, head: Window) -> Any:
             _, level = np.frexp(first ^ second)  # the box has 2 ** level variables along this axis
             penalty = penalty + level + axis / len(tail)
     return 1 - _TIE_BREAK * penalty
-
-
-def _cost_range(potential: Potential, size: int, n_labels: int) -> float:
-    """Estimate how far a clique's finite costs differ, from a few labellings of two labels each."""
-    model = Model(np.zeros((size, n_labels))).add(potential, [list(range(size))])
-    samples = {0, n_labels // 2, n_labels - 1}
-    costs = [model.energy([first] + [rest] * (size - 1)) for first in samples for rest in samples]
-    finite = [cost for cost in costs if cost < math.inf]
-    spread = max(finite, default=0) - min(finite, default=0)
-    return spread if spread else 1.0

@@ -18,9 +18,6 @@ from cliquecut.blocks._block_solver import BlockSolver
 from cliquecut.blocks._graphs import Call, array_of
 from cliquecut.blocks._tiling import Tiling, tiles_of
 
-# The opening round's margin, in reaches of a clique. On noisy volumes a wider one costs more than it saves.
-_MARGIN = 3
-
 
 def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> Any:
     """Return a Dask array of the `given` labels where the model allows them, and elsewhere the cheapest.
@@ -30,19 +27,6 @@ def first_labels(tiling: Tiling, given: Any = None, *, strict: bool = False) -> 
     chunks = tiling.chunks()
     calls = (Call(partial(_first_labels, tile.origin, strict), tile.window()) for tile in tiles_of(chunks))
     return array_of("first", calls, [tiling.unary, tiling.mask, given], chunks)
-
-
-def opening_round(tiling: Tiling, labels: Any, allowed: Array, solver: BlockSolver) -> Any:
-    """Return a Dask array of the labels after each block is solved by itself, with a margin.
-
-    Nothing is fixed, since walls of the cheapest labels would only mislead a block.
-    """
-    chunks = tiling.chunks()
-    calls = (
-        tiling.call(partial(_solve_with_margin, tile, allowed, solver), tile, before=_MARGIN, after=_MARGIN)
-        for tile in tiles_of(chunks)
-    )
-    return array_of("open", calls, tiling.arrays(labels), chunks)
 
 
 def walled_round(
@@ -56,15 +40,18 @@ def walled_round(
     calls = []
     for tile in tiles_of(chunks):
         if tile in stale:
-            calls.append(
-                tiling.call(partial(_solve_block, _within_wall(tiling, tile), allowed, solver), tile)
-            )
-        else:  # copy the labels, which are the last array, and read nothing else
-            calls.append(Call(np.asarray, tile.window(), reads=slice(-1, None)))
+            calls.append(tiling.call(partial(solve_block, within_wall(tiling, tile), allowed, solver), tile))
+        else:
+            calls.append(copy_of_labels(tile))
     return array_of("improve", calls, tiling.arrays(labels), chunks)
 
 
-def _within_wall(tiling: Tiling, tile: Tile) -> Window:
+def copy_of_labels(tile: Tile) -> Call:
+    """Return the call that gives a tile of the labels, which are the last array, and reads nothing else."""
+    return Call(np.asarray, tile.window(), reads=slice(-1, None))
+
+
+def within_wall(tiling: Tiling, tile: Tile) -> Window:
     """Return the part of a tile that may change. There is no wall at the border of the grid."""
     window = []
     for start, size, reach, n in zip(tile.origin, tile.shape, tiling.reach, tiling.shape, strict=True):
@@ -89,25 +76,34 @@ def _first_labels(
     return np.where(inside, labels, -1).astype(np.int32)
 
 
-def _solve_with_margin(tile: Tile, allowed: Array, solver: BlockSolver, block: Block, labels: Array) -> Array:
-    """Solve for all variables of the block, and return the labels of the tile within it."""
-    everything = (slice(None),)
-    return _solve_block(everything, allowed, solver, block, labels)[block.window_of(tile)]
+def solve_afresh(allowed: Array, solver: BlockSolver, block: Block) -> Array:
+    """Solve for all variables of a block, from no labels in particular."""
+    unary = block.unary if allowed.all() else _restricted(block.unary, allowed)
+    if not block.inside().any() or solver.stop.is_set():
+        return _first_labels(block.origin, False, unary, block.mask, None)
+    return solver.solve(block.model(unary), None)
 
 
-def _solve_block(free: Window, allowed: Array, solver: BlockSolver, block: Block, labels: Array) -> Array:
+def solve_block(free: Window, allowed: Array, solver: BlockSolver, block: Block, labels: Array) -> Array:
     """Solve for the variables in `free`. The others form the wall, and only give up labels not `allowed`."""
     inside = block.inside()
     if not inside.any() or solver.stop.is_set():
         return labels
-    unary = block.unary.astype(np.result_type(block.unary.dtype, np.float32))
+    unary = _restricted(block.unary, allowed)
     labels = np.where(inside, labels, 0).astype(np.int32)
     if not allowed.all():
-        restricted = np.where(allowed, unary, math.inf)
-        has_allowed_label = (restricted < math.inf).any(axis=-1)
-        unary[has_allowed_label] = restricted[has_allowed_label]
         labels = np.where(allowed[labels], labels, unary.argmin(axis=-1))
     wall = np.ones(labels.shape, bool)
     wall[free] = False
     unary[wall] = np.where(labels[wall, None] == np.arange(unary.shape[-1]), 0, math.inf)
     return solver.solve(block.model(unary), labels)
+
+
+def _restricted(unary: Array, allowed: Array) -> Array:
+    """Return a floating-point copy that forbids the labels not `allowed`, wherever that leaves one."""
+    unary = unary.astype(np.result_type(unary.dtype, np.float32))
+    if not allowed.all():
+        restricted = np.where(allowed, unary, math.inf)
+        has_allowed_label = (restricted < math.inf).any(axis=-1)
+        unary[has_allowed_label] = restricted[has_allowed_label]
+    return unary

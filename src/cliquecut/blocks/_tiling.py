@@ -84,9 +84,12 @@ class Tiling:
 
     def chunks(self, shift: int = 0) -> Chunks:
         """Return the sizes of one shift's tiles along each axis. No tile is thinner than a clique."""
+        return self.chunks_from([side * (shift % self.n_shifts) // self.n_shifts for side in self.block])
+
+    def chunks_from(self, first_cuts: list[int]) -> Chunks:
+        """Return the sizes of the tiles along each axis, if the first border on each lies here."""
         chunks = []
-        for side, reach, n in zip(self.block, self.reach, self.shape, strict=True):
-            first_cut = side * (shift % self.n_shifts) // self.n_shifts
+        for first_cut, side, reach, n in zip(first_cuts, self.block, self.reach, self.shape, strict=True):
             cuts = range(first_cut, n, side) if side < n else []
             inner_cuts = [cut for cut in cuts if reach < cut < n - reach]
             chunks.append(tuple(np.diff([0, *inner_cuts, n]).tolist()))
@@ -101,12 +104,15 @@ class Tiling:
 
         On each axis the block extends `before` and `after` the tile by so many reaches of a clique.
         """
-        window = tuple(
-            slice(max(0, start - reach * before), start + size + reach * after)
-            for start, size, reach in zip(tile.origin, tile.shape, self.reach, strict=True)
-        )
-        origin = tuple(side.start for side in window)
-        return Call(partial(_call_on_block, function, origin, self.stencils), window)
+        box = self.grown(tile, before=before, after=after)
+        return Call(partial(_call_on_block, function, box.origin, self.stencils), box.window())
+
+    def grown(self, box: Tile, *, before: int, after: int) -> Tile:
+        """Return a box with so many reaches more `before` and `after` it on each axis, within the grid."""
+        reach = np.array(self.reach)
+        start = np.maximum(box.origin - before * reach, 0)
+        stop = np.minimum(np.add(box.origin, box.shape) + after * reach, self.shape)
+        return Tile(tuple(start.tolist()), tuple((stop - start).tolist()))
 
     def over_blocks(self, name: str, function: Callable[..., Any], *labellings: Any) -> Any:
         """Return a delayed list of `function(tile, block, *labellings)` for each tile.
