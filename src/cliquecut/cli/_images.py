@@ -50,10 +50,11 @@ def stereo(
     time_limit: TimeLimit = None,
     as_json: Json = False,
     min_disparity: Annotated[int, typer.Option(metavar="N", help="The smallest, which may be negative.")] = 0,
+    threads: Threads = None,
 ) -> None:
     """Find the disparity of each pixel of the left image, under a curvature prior."""
     check_output(output, (".npy", ".pfm", *PICTURES), (left, right))
-    job = new_job(time_limit)
+    job = new_job(time_limit, threads)
     with keep_output_on_interrupt(job), warnings_as_notes():
         run_stereo(job, read_image(left), read_image(right), max_disparity, min_disparity)
     assert job.output is not None

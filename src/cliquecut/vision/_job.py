@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cliquecut as cc
-from cliquecut._checks import number
+from cliquecut._checks import integer, number
 from cliquecut.vision._arrays import Array
 
 
@@ -27,6 +27,8 @@ class Job:
     def __post_init__(self) -> None:
         if self.time_limit is not None:
             number("time_limit", self.time_limit, minimum=0, finite=False)
+        if self.threads is not None:
+            integer("threads", self.threads, minimum=1)
 
     def solve(
         self,

@@ -28,10 +28,13 @@ def matching_cost(left: Array, right: Array, disparities: range) -> Array:
     left_census = _census(left)
     right_census = _census(right)
     height, width = left.shape[:2]
+    # NumPy sums whole planes many times sooner than it reduces a short last axis.
+    left_channels = np.ascontiguousarray(left.transpose(2, 0, 1))
+    right_channels = np.ascontiguousarray(right.transpose(2, 0, 1))
     planes = np.full((len(disparities), height, width), _UNKNOWN_COST, np.uint8)
     for plane, disparity in zip(planes, disparities, strict=True):
         in_left, in_right = _matching_columns(disparity, width)
-        colour = np.abs(left[:, in_left] - right[:, in_right]).mean(axis=2)
+        colour = np.abs(left_channels[..., in_left] - right_channels[..., in_right]).mean(axis=0)
         census = np.bitwise_count(left_census[:, in_left] ^ right_census[:, in_right])
         colour_similarity = np.exp(-colour / _COLOUR_SCALE)
         census_similarity = np.exp(census / np.float32(-_CENSUS_SCALE))

@@ -6,11 +6,16 @@ import numpy as np
 
 from cliquecut.vision._arrays import Array
 
+# Segments are found, and their planes fitted, on one row and column in this many. That is several times
+# quicker and no less accurate, since fusion then decides pixel by pixel.
+_STRIDE = 2
+
 # These are round values, chosen by hand.
 # Felzenszwalb and Huttenlocher's scale for each segmentation by colour. A larger one gives larger segments.
-_COLOUR_SCALES = (400, 150, 60, 900, 25)
+_COLOUR_SCALES = (800, 120, 300, 50)
 # The same for the segmentation of the disparities themselves.
-_DISPARITY_SCALE = 3000
+_DISPARITY_SCALE = 6000
+_BLUR = 0.5  # the standard deviation, in sampled pixels, of the blur before each segmentation
 # For each round of fitting, the residual in pixels at which a pixel's weight falls to a quarter.
 _RESIDUAL_SCALES = (3.0, 2.0, 1.0, 0.7, 0.5)
 # The weight of an unreliable pixel, where a reliable one has 1. It matters only in a segment with no other.
@@ -31,21 +36,26 @@ def planar_proposals(image: Array, disparity: Array, reliable: Array) -> Iterato
     """
     from skimage.segmentation import felzenszwalb
 
-    min_size = max(10, disparity.size // 4000)
-    surfaces = felzenszwalb(disparity.astype(np.float64), _DISPARITY_SCALE, 1.0, min_size, channel_axis=None)
-    yield _fit_planes(surfaces, disparity, reliable)
-    for scale in _COLOUR_SCALES:
-        if image.shape[2] == 3:
-            segments = felzenszwalb(image / 255, scale, 0.6, min_size)
-        else:
-            segments = felzenszwalb(image[..., 0] / 255, scale, 0.6, min_size, channel_axis=None)
-        yield _fit_planes(segments, disparity, reliable)
+    height, width = disparity.shape
+    sample = np.s_[::_STRIDE, ::_STRIDE]
+    colours = image[sample] / 255
+    values = disparity[sample].astype(np.float64)
+    min_size = max(4, values.size // 4000)
+    y, x = np.ogrid[:height, :width]
+    for picture, scale in [(values[..., None], _DISPARITY_SCALE), *((colours, s) for s in _COLOUR_SCALES)]:
+        segments = felzenszwalb(picture, scale, _BLUR, min_size)
+        offset, along_x, along_y = _fit_planes(segments, values, reliable[sample])
+        ids = segments.repeat(_STRIDE, axis=0).repeat(_STRIDE, axis=1)[:height, :width]
+        yield offset[ids] + along_x[ids] * (x / _STRIDE) + along_y[ids] * (y / _STRIDE)
 
 
-def _fit_planes(segments: Array, disparity: Array, reliable: Array) -> Array:
+def _fit_planes(segments: Array, disparity: Array, reliable: Array) -> tuple[Array, Array, Array]:
     """Fit a plane to every segment by iteratively reweighted least squares, starting from its median.
 
-    The arguments and the fitted disparities that are returned are all (height, width).
+    The arguments are all (height, width).
+
+    Returns:
+        Each plane's disparity at the first pixel, and its slopes along x and y, all (n_segments,).
     """
     from scipy.ndimage import median
 
@@ -55,12 +65,12 @@ def _fit_planes(segments: Array, disparity: Array, reliable: Array) -> Array:
     def segment_sums(terms: Array) -> Array:
         return np.bincount(ids, terms, n_segments)
 
-    values = disparity.ravel().astype(np.float64)
+    values = disparity.ravel()
     sizes = np.bincount(ids, minlength=n_segments).clip(1)
     y, x = np.indices(segments.shape).reshape(2, -1)
-    centred_x = x - (segment_sums(x) / sizes)[ids]
-    centred_y = y - (segment_sums(y) / sizes)[ids]
-    basis = [np.ones(len(ids)), centred_x, centred_y]
+    centre_x = segment_sums(x) / sizes
+    centre_y = segment_sums(y) / sizes
+    basis = [np.ones(len(ids)), x - centre_x[ids], y - centre_y[ids]]
     reliability = np.where(reliable.ravel(), 1.0, _UNRELIABLE_WEIGHT)
 
     fitted = np.asarray(median(values, ids, np.arange(n_segments)))[ids]
@@ -71,4 +81,5 @@ def _fit_planes(segments: Array, disparity: Array, reliable: Array) -> Array:
         right_sides = np.array([segment_sums(weights * a * values) for a in basis]).T
         planes = np.linalg.solve(matrices + np.diag(_RIDGE), right_sides[..., None])[..., 0]
         fitted = np.einsum("ik,ki->i", planes[ids], basis)
-    return np.asarray(fitted).reshape(segments.shape)
+    at_centre, along_x, along_y = planes.T
+    return at_centre - along_x * centre_x - along_y * centre_y, along_x, along_y

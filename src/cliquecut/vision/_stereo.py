@@ -1,6 +1,6 @@
 """Stereo matching under a curvature prior.
 
-1. α-expansion with a first-order prior gives each view whole disparities.
+1. TRW-S with a first-order prior gives each view whole disparities.
 2. Pixels on which the two views disagree count as occluded.
 3. Planar proposals are fused into the left view under a second-order prior, at sub-pixel disparities.
 """
@@ -32,6 +32,9 @@ _OCCLUSION_CAP = 4  # the distance, in pixels, past which that cost stops growin
 _CONTRAST = 10  # the colour difference, in grey levels, around which both priors weaken
 _EDGE_FLOOR = 0.25  # the share of their weight that is left at a sharp edge
 
+# Of TRW-S on each view. On the Middlebury pairs, neither more of them nor expansions get more pixels right.
+_ITERATIONS = 6
+
 # Estimates of peak memory, without the flows that are kept if there is room. Larger jobs are refused.
 _BYTES_PER_COST = 17
 _BYTES_PER_PIXEL = 700
@@ -45,6 +48,7 @@ def stereo(
     time_limit: float | None = None,
     progress: bool = False,
     min_disparity: int = 0,
+    threads: int | None = None,
 ) -> Array:
     """Find the disparity of each pixel of a rectified pair's left image.
 
@@ -55,6 +59,7 @@ def stereo(
         time_limit: seconds for solving.
         progress: show a progress bar.
         min_disparity: the smallest, which may be negative.
+        threads: the most threads to use; by default, the cores that the process may use.
 
     Returns:
         (height, width) float32 disparities d, to a quarter pixel: `left[y, x]` matches `right[y, x - d]`.
@@ -74,7 +79,7 @@ def stereo(
         O. Woodford, P. Torr, I. Reid and A. Fitzgibbon, "Global Stereo Reconstruction under Second-Order
         Smoothness Priors", PAMI 2009.
     """
-    return run_stereo(Job(time_limit, progress), left, right, max_disparity, min_disparity)
+    return run_stereo(Job(time_limit, progress, threads), left, right, max_disparity, min_disparity)
 
 
 def run_stereo(
@@ -115,7 +120,7 @@ def _solve_first_order(job: Job, cost: Array, image: Array, time_share: float) -
     """Return (height, width) labels under a contrast-sensitive truncated linear prior."""
     edges = cc.Neighbors(4, guide=image, sigma=_CONTRAST * np.sqrt(image.shape[2]), floor=_EDGE_FLOOR)
     model = cc.Model(cost).add(cc.TruncatedLinear(_SMOOTHNESS_CAP), edges, _SMOOTHNESS)
-    return job.solve(model, "expansion", share=time_share)
+    return job.solve(model, cc.TRWS(iterations=_ITERATIONS), share=time_share)
 
 
 def _solve_second_order(job: Job, cost: Array, image: Array, start: Array, reliable: Array) -> Array:
