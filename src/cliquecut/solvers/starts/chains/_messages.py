@@ -7,7 +7,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._jit.vectors import new_blocks, numbers_of
 from cliquecut._memory import spare_bytes
-from cliquecut._pace import Check
+from cliquecut._pace import Check, paced
 from cliquecut.model._rows import DenseRows
 from cliquecut.solvers.starts.chains._lines import Line
 from cliquecut.solvers.starts.chains._sweeps import (
@@ -84,8 +84,6 @@ class ChainMessages:
             _blocks((margin + n_variables + 1) * len(lines) * n_slopes * n_blocks),
             margin,
         )
-        # A shifted row reaches into the padding of the message before it, which may not have been sent yet.
-        numbers_of(self._chains.messages).reshape(-1, n_slopes * n_blocks * LANES)[:, -steepest:] = FORBIDDEN
         decided = _blocks(n_slopes * n_blocks + 2)
         self._scratch = Scratch(
             _blocks(n_slopes),
@@ -99,6 +97,10 @@ class ChainMessages:
         unary = numbers_of(self._chains.unary).reshape(n_variables, -1)
         for start, stop in self._spans(FORWARD):
             write_unaries(rows, start, stop, per_cost, _CEILING, costs, unary)
+        # A shifted row reaches into the padding of the message before it, which may not have been sent yet.
+        messages = numbers_of(self._chains.messages).reshape(-1, n_slopes * n_blocks * LANES)
+        for some in paced(len(messages), check):
+            messages[some, -steepest:] = FORBIDDEN
 
     def _spans(self, way: int) -> Iterator[tuple[int, int]]:
         """Yield the starts and stops of runs of variables, and check the clock before each."""

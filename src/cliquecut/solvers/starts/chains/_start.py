@@ -72,18 +72,22 @@ class CurvatureStart:
 
     def _choose_steepest(self, check: Check) -> int:
         """Return the steepest slope for the messages to have: 2 or more, as far as labels and memory go."""
-        if self._widest <= 2:
-            return self._widest
-        needed = self._steepest_common_slope(self._widest, check)
-        steepest = max(2, needed)
-        budget = max(_ENOUGH_BYTES, 2 * message_bytes(self._rows, len(self._lines), 1))
-        while message_bytes(self._rows, len(self._lines), steepest) > budget:
-            steepest -= 1
+        if self._widest <= 2 or len(self._lines) == 1:  # all slopes take less time than sampling them
+            return self._affordable(self._rows, self._widest)
+        needed = self._steepest_common_slope(check)
+        steepest = self._affordable(self._rows, max(2, needed))
         self.is_faithful &= needed <= min(steepest, _STEEPEST - 1)
         return steepest
 
-    def _steepest_common_slope(self, widest: int, check: Check) -> int:
-        """Allow slopes of up to `widest` on a sample of bands, and see which the labels take."""
+    def _affordable(self, rows: DenseRows, steepest: int) -> int:
+        """Lower a slope until the messages for some variables fit the budget of memory."""
+        budget = max(_ENOUGH_BYTES, 2 * message_bytes(self._rows, len(self._lines), 1))
+        while message_bytes(rows, len(self._lines), steepest) > budget:
+            steepest -= 1
+        return steepest
+
+    def _steepest_common_slope(self, check: Check) -> int:
+        """Allow all slopes on a sample of bands, and see which the labels take."""
         n_variables = len(self._rows.entries)
         band = _BAND * max(line.step for line in self._lines)
         spacing = max(1, int(n_variables / max(_LEAST_SAMPLE, _SAMPLED_SHARE * n_variables)))
@@ -91,7 +95,9 @@ class CurvatureStart:
         entries = self._rows.entries[sample]
         entries.flags.writeable = False
         lines = [line._replace(weights=line.weights[sample]) for line in self._lines]
-        messages = ChainMessages(self._rows._replace(entries=entries), lines, widest, check)
+        rows = self._rows._replace(entries=entries)
+        widest = self._affordable(rows, self._widest)
+        messages = ChainMessages(rows, lines, widest, check)
         messages.iterate()
         labels = messages.labels()
 

@@ -85,7 +85,7 @@ def write_unaries(
 def _edge(chains: Chains, i: int, line: int, way: int) -> int:
     """Return the first block of the message between a variable and its next neighbour one way."""
     earlier = i if way == FORWARD else i - chains.steps[u32(line)]
-    return ((chains.margin + earlier) * len(chains.steps) + line) * chains.n_slopes * chains.n_blocks  # type: ignore[no-any-return]
+    return ((chains.margin + earlier) * len(chains.steps) + line) * chains.n_slopes * chains.n_blocks
 
 
 @helper
