@@ -28,14 +28,16 @@ def messages_for(run: Run, damping: float | None = None) -> Messages:
 
 def precisions_for(layout: Layout, damping: float | None = None) -> list[Precision]:
     """List the precisions that the costs allow, narrowest first. One pass over a forest must be exact."""
-    if (
-        layout.sizes is None
-        or layout.is_forest
-        or (single := float32_for(layout.sizes, layout.n_labels)) is None
-    ):
+    sizes = layout.sizes
+    if sizes is None or layout.is_forest:
+        return [FLOAT64]
+    if damping is not None:  # a message must be written out to be damped
+        sizes = sizes._replace(are_near=False)
+    single = float32_for(sizes, layout.n_labels)
+    if single is None:
         return [FLOAT64]
     if damping is not None:
         return [single]
     # In lists, looking a seat up takes longer than its arithmetic, so 16 bits would gain little.
-    short = int16_for(layout.sizes, layout.n_labels) if isinstance(layout, GridLayout) else None
+    short = int16_for(sizes, layout.n_labels) if isinstance(layout, GridLayout) else None
     return [single, FLOAT64] if short is None else [short, single, FLOAT64]

@@ -18,7 +18,7 @@ from cliquecut.solvers.messages._lists import ListLayout
 from cliquecut.solvers.messages._messages import ROUNDING, Messages
 from cliquecut.solvers.messages._pairs import Scratch, new_scratch, pair_message
 from cliquecut.solvers.messages._rows import FLOAT64
-from cliquecut.solvers.messages._seats import EARLIER, LATER, OWN_TABLE, Lists
+from cliquecut.solvers.messages._seats import BACKWARD, FORWARD, OWN_TABLE, Lists
 from cliquecut.solvers.messages._sweeps import BALANCED, State
 from cliquecut.solvers.messages._tables import Shifts, enumerate_message
 
@@ -80,7 +80,7 @@ class FactorMessages(Messages):
         graph = self.graph
         unary = self._unary.copy()
         floor = np.empty(graph.n_factors)
-        if math.inf in (self._sweep(LATER, BALANCED), self._sweep(EARLIER, BALANCED)):
+        if math.inf in (self._sweep(FORWARD, BALANCED), self._sweep(BACKWARD, BALANCED)):
             return Slack(math.inf, unary, floor, 0.0)
         error = ROUNDING * _subtract_shifts(graph, self.state.shifts, unary)
         self._floors(np.arange(len(floor)), floor, np.empty(0))

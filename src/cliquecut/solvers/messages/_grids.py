@@ -12,9 +12,10 @@ from cliquecut.problem._problem import Problem
 from cliquecut.solvers.messages._layouts import STEP, Seated, Wave
 from cliquecut.solvers.messages._pairs import SharedPairs, pair_sizes, spread_of
 from cliquecut.solvers.messages._rows import PairSizes, Precision
-from cliquecut.solvers.messages._seats import ABSENT, EARLIER, LATER, Grid
+from cliquecut.solvers.messages._seats import GRID_SEAT, Grid
 
 _MOST_TABLE_LABELS = 1024  # such a table takes 8 MB, and as long to fill as a sweep of a small image
+_MOST_DIRECTIONS = 255  # they are counted in a byte
 _LEAST_TILE = 2**17  # costs, below which handing a tile to a thread takes longer than sweeping it
 _BANDS_A_THREAD = 12  # a thread idles for one band of each other thread, so this loses under a twelfth
 
@@ -32,7 +33,6 @@ class GridLayout:
         self.n_variables = n = problem.n_variables
         self.n_labels = problem.n_labels
         self.most_seats = 2 * len(parts)
-        self._unary = problem.unary
         # A sweep waits for the message from the nearest variable, so that comes last.
         parts = sorted(parts, key=lambda each: -int(np.ptp(each[0].offsets)))
         self.pairs = [SharedPairs(cost, _positive(part.weights)) for part, cost in parts]
@@ -42,31 +42,54 @@ class GridLayout:
             cost.table.min(initial=0) * weights.max() for cost, weights in self.pairs
         )
 
-        flags = np.full((n, 2, len(parts)), ABSENT, np.uint8)
-        seats = np.empty((2, len(parts), 4), np.int64)
-        is_uniform = all(len(part.weights) == 1 for part, _ in parts)
-        weights = np.zeros((1 if is_uniform else n, len(parts)))
-        for direction, (part, _) in enumerate(parts):
-            low, high = sorted(part.offsets.tolist())
-            present = part.present[: n - high]
-            np.copyto(flags[low : low + len(present), 0, direction], LATER, where=present)
-            np.copyto(flags[high : high + len(present), 1, direction], EARLIER, where=present)
-            own = weights[:, direction] if is_uniform else weights[low : low + len(present), direction]
-            own[:] = part.weights[: len(present)]
-            towards_earlier = 2 * direction + int(part.offsets[0] < part.offsets[1])
-            step = high - low
-            seats[0, direction] = direction, direction, towards_earlier, step
-            seats[1, direction] = direction - step * len(parts), direction, towards_earlier ^ 1, -step
-        self._arrays = flags.ravel(), seats.reshape(-1, 4), weights.ravel()
+        self._grid = _grid(problem, [part for part, _ in parts])
         self.waves = [_strips(problem, [part for part, _ in parts], threads)]
 
     def seated(self, precision: Precision) -> Seated:
         n_blocks = int(precision.n_blocks(self.n_labels))
-        rows, inside = self._unary.rows, self._unary.inside
-        assert isinstance(rows, DenseRows)
-        grid = Grid(*self._arrays, n_blocks, rows, np.empty(0, bool) if inside is None else inside)
-        unary_blocks = self.n_variables * n_blocks
-        return Seated(grid, unary_blocks, unary_blocks * len(self.pairs), np.empty(0, np.int64))
+        pair_blocks = len(self._grid.is_present) * n_blocks
+        return Seated(
+            self._grid._replace(n_blocks=n_blocks),
+            self.n_variables * n_blocks,
+            pair_blocks,
+            np.empty(0, np.int64),
+        )
+
+
+def _grid(problem: Problem, parts: list[Cliques]) -> Grid:
+    """Interleave the parts' pairs, each under its earlier member. The parts are sorted by falling step."""
+    n = problem.n_variables
+    margin = int(np.ptp(parts[0].offsets))
+    n_directions = len(parts)
+    is_present = np.zeros((margin + n, n_directions), bool)
+    is_uniform = all(len(part.weights) == 1 for part in parts)
+    weights = np.zeros((1 if is_uniform else margin + n, n_directions))
+    seats = np.empty((2, n_directions), GRID_SEAT)
+    n_pairs = np.zeros((2, n), np.uint8)  # to earlier variables, and to later ones
+    for direction, part in enumerate(parts):
+        low, high = sorted(part.offsets.tolist())
+        present = part.present[: n - high]
+        owners = slice(margin + low, margin + low + len(present))
+        is_present[owners, direction] = present
+        weights[slice(None) if is_uniform else owners, direction] = part.weights[: len(present)]
+        n_pairs[0, high : high + len(present)] += present
+        n_pairs[1, low : low + len(present)] += present
+        from_later = 2 * direction + int(part.offsets[0] < part.offsets[1])
+        for side, (step, function) in enumerate([(low - high, from_later ^ 1), (high - low, from_later)]):
+            pair = (margin + min(step, 0)) * n_directions + direction
+            seats[side, direction] = pair, direction if is_uniform else pair, function, step
+    rows = problem.unary.rows
+    assert isinstance(rows, DenseRows)
+    return Grid(
+        seats=seats.ravel(),
+        is_present=is_present.ravel(),
+        weights=weights.ravel(),
+        weight_stride=0 if is_uniform else n_directions,
+        n_sharing=np.maximum(*n_pairs).clip(1),
+        n_blocks=0,
+        unary=rows,
+        inside=np.empty(0, bool) if problem.unary.inside is None else problem.unary.inside,
+    )
 
 
 def grid_layout(problem: Problem, threads: int) -> GridLayout | None:
@@ -88,7 +111,8 @@ def grid_layout(problem: Problem, threads: int) -> GridLayout | None:
     n_pairs = sum(np.count_nonzero(part.present) for part, _ in parts)
     inside = problem.unary.inside
     could_be_forest = n_pairs < (problem.n_variables if inside is None else np.count_nonzero(inside))
-    return None if could_be_forest or not parts else GridLayout(problem, parts, threads)
+    fits = 0 < len(parts) <= _MOST_DIRECTIONS and (len(parts) + 1) * problem.n_variables < 2**31
+    return None if could_be_forest or not fits else GridLayout(problem, parts, threads)
 
 
 def _positive(weights: Array) -> Array:

@@ -31,7 +31,6 @@ class Layout(Protocol):
         float  # all that pairs could take off the energy, unless `constant` allows for its rounding
     )
     widest_factor: int
-    most_seats: int  # of one variable
     is_forest: bool  # and its order goes from the leaves to the roots
     pairs: list[SharedPairs]
     sizes: PairSizes | None  # None if some factor is no shared pair

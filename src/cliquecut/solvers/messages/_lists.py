@@ -17,19 +17,7 @@ from cliquecut.problem._pair_costs import NO_TABLE, PairCost
 from cliquecut.solvers.messages._layouts import LEAST_WORK, STEP, Seated, Wave
 from cliquecut.solvers.messages._pairs import SharedPairs, pair_sizes, spread_of
 from cliquecut.solvers.messages._rows import PairSizes, Precision
-from cliquecut.solvers.messages._seats import (
-    EARLIER,
-    FACTOR,
-    FLAGS,
-    FUNCTION,
-    LATER,
-    NEIGHBOUR,
-    OWN_TABLE,
-    ROW,
-    SEAT,
-    SOURCE_ROW,
-    Lists,
-)
+from cliquecut.solvers.messages._seats import ALONE, LISTED_SEAT, OWN_TABLE, Lists
 
 _LISTED = -1  # the degree of a variable that `_peel` has listed
 
@@ -49,7 +37,6 @@ class ListLayout:
         self.n_labels = int(counts.max())
         self.widest_factor = int(np.diff(graph.first).max(initial=1))
         self._seats = seats_by_variable(graph)
-        self.most_seats = int(np.diff(self._seats.start).max())
         check()
         self.pairs, self.function_of_factor = _shared_pairs(graph, self.n_labels)
         self._factor = factor = graph.factor_of_seats()
@@ -72,7 +59,7 @@ class ListLayout:
         slabs = [order] if self.is_forest else _dissected(graph, work, threads)
         self._order = np.concatenate(slabs)
         check()
-        self._flags = _flags(graph, factor, self._order)
+        self._seats, self._ranges, self._n_sharing = _sorted_seats(graph, self._seats, factor, self._order)
         check()
         firsts = starts(np.array([len(slab) for slab in slabs]))
         *apart, seam = (_steps(work[slab], first) for slab, first in zip(slabs, firsts, strict=False))
@@ -92,33 +79,31 @@ class ListLayout:
         is_borrowed = is_second & (not self._own_rows)
         ends = (n_blocks[graph.variable] * ~is_borrowed).cumsum()
         rows = ends - n_blocks[graph.variable]
-        seats = np.empty((len(function), 7), np.uint32)
-        weights = np.empty(len(function))
-        _list_seats(
-            graph, self._seats, self.function_of_factor, self._flags, rows, seats.view(np.int32), weights
-        )
-        lists = Lists(graph, self._order, starts(n_blocks), self._seats.start, seats.view(np.int32), weights)
+        seats = np.empty(len(function), LISTED_SEAT)
+        _list_seats(graph, self._seats, self.function_of_factor, rows, seats)
+        lists = Lists(graph, self._order, starts(n_blocks), self._ranges, seats, self._n_sharing)
         return Seated(lists, int(n_blocks.sum()), int(ends[-1]) if len(ends) else 0, rows * precision.lanes)
 
 
 @kernel
-def _list_seats(
-    graph: FactorGraph, seats: Seats, function: Array, flags: Array, rows: Array, out: Array, weights: Array
-) -> None:
-    """Write `Lists.seats` to `out`, and its weights. `function` is by factor; `flags` and `rows` by seat."""
-    for place in range(len(weights)):
+def _list_seats(graph: FactorGraph, seats: Seats, function: Array, rows: Array, out: Array) -> None:
+    """Write `Lists.seats` to `out`. `function` is by factor, and `rows` by seat."""
+    for place in range(len(out)):
         seat = seats.seat[place]
         factor = seats.factor[place]
         is_first = seat == graph.first[factor]
-        other = seat if function[factor] == OWN_TABLE else seat + 1 if is_first else seat - 1
-        out[place, ROW] = rows[seat]
-        out[place, SOURCE_ROW] = rows[other]
-        out[place, FUNCTION] = OWN_TABLE if function[factor] == OWN_TABLE else 2 * function[factor] + is_first
-        out[place, NEIGHBOUR] = graph.variable[other]
-        out[place, FLAGS] = flags[seat]
-        out[place, SEAT] = seat
-        out[place, FACTOR] = factor
-        weights[place] = graph.weight[factor]
+        is_shared = function[factor] != OWN_TABLE
+        other = (seat + 1 if is_first else seat - 1) if is_shared else seat
+        listed = out[place]
+        listed.row = rows[seat]
+        listed.source_row = rows[other]
+        listed.seat = seat
+        listed.factor = factor
+        listed.function = 2 * function[factor] + is_first if is_shared else OWN_TABLE
+        listed.neighbour = (
+            ALONE if graph.first[factor + 1] - graph.first[factor] == 1 else graph.variable[other]
+        )
+        listed.weight = graph.weight[factor]
 
 
 def _shared_pairs(graph: FactorGraph, n_labels: int) -> tuple[list[SharedPairs], Array]:
@@ -142,16 +127,25 @@ def _shared_pairs(graph: FactorGraph, n_labels: int) -> tuple[list[SharedPairs],
     return pairs, function
 
 
-def _flags(graph: FactorGraph, factor: Array, order: Array) -> Array:
-    """Return (seats,) flags: whether each seat's factor has an EARLIER variable, and a LATER one."""
-    if not graph.n_factors:
-        return np.empty(0, np.uint8)
+def _sorted_seats(
+    graph: FactorGraph, seats: Seats, factor: Array, order: Array
+) -> tuple[Seats, Array, Array]:
+    """Sort each variable's seats by kind. Return them with `ranges` and `n_sharing` of `Lists`."""
     position = np.empty(graph.n, np.int32)
     position[order] = np.arange(graph.n)
     position = position[graph.variable]
-    first = np.minimum.reduceat(position, graph.first[:-1])[factor]
-    last = np.maximum.reduceat(position, graph.first[:-1])[factor]
-    return np.asarray(EARLIER * (position > first) + LATER * (position < last), np.uint8)
+    starts_of_factors = graph.first[:-1]
+    has_earlier = position > np.minimum.reduceat(position, starts_of_factors)[factor]
+    has_later = position < np.maximum.reduceat(position, starts_of_factors)[factor]
+    key = 3 * graph.variable.astype(np.int64) + 1 + has_later - has_earlier
+    by_kind = seats.seat[np.argsort(key[seats.seat], kind="stable")]
+    borders = starts(np.bincount(key, minlength=3 * graph.n))
+    ranges = np.column_stack([borders[:-1].reshape(-1, 3), borders[3::3]])
+    n_ahead = np.column_stack(
+        [np.bincount(graph.variable[has], minlength=graph.n) for has in (has_earlier, has_later)]
+    )
+    n_sharing = np.maximum(n_ahead, np.diff(seats.start)[:, None] - n_ahead).clip(1)
+    return Seats(seats.start, by_kind, factor[by_kind]), ranges, n_sharing
 
 
 def _steps(work: Array, first: int) -> list[Array]:

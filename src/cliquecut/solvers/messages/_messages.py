@@ -18,7 +18,7 @@ from cliquecut.solvers.messages._bound import sum_bound, true_costs
 from cliquecut.solvers.messages._layouts import Layout, Task
 from cliquecut.solvers.messages._pairs import Scratch, new_scratch, pair_functions
 from cliquecut.solvers.messages._rows import FLOAT64, Precision
-from cliquecut.solvers.messages._seats import EARLIER, LATER
+from cliquecut.solvers.messages._seats import BACKWARD, FORWARD
 from cliquecut.solvers.messages._sweeps import (
     PROPAGATING,
     TREE_REWEIGHTED,
@@ -121,15 +121,15 @@ class Messages:
     def iterate(self) -> float:
         """Sweep there and back. Return the bound but for rounding, or inf if no labelling is allowed."""
         self.n_iterations += 1
-        forward = self._sweep(LATER, self._rule)
-        return forward if self.is_forest or forward == math.inf else self._sweep(EARLIER, self._rule)
+        forward = self._sweep(FORWARD, self._rule)
+        return forward if self.is_forest or forward == math.inf else self._sweep(BACKWARD, self._rule)
 
-    def _sweep(self, ahead: int, rule: int) -> float:
+    def _sweep(self, way: int, rule: int) -> float:
         def visit(spans: Array, scratch: Scratch) -> float:
-            return sweep(self._seated.seating, self.state, spans, ahead, rule, self._damping, scratch)
+            return sweep(self._seated.seating, self.state, spans, way, rule, self._damping, scratch)
 
         if self._constant < math.inf:
-            total = self._constant + math.fsum(self._in_order(visit, ahead)) / self.precision.per_cost
+            total = self._constant + math.fsum(self._in_order(visit, way)) / self.precision.per_cost
             if total < math.inf:
                 return total
         self._constant = math.inf  # the sweep was broken off, so the messages mean nothing now
@@ -138,7 +138,7 @@ class Messages:
     @property
     def _next_way(self) -> int:
         """The opposite of the way that the last sweep went."""
-        return EARLIER if self.is_forest else LATER
+        return BACKWARD if self.is_forest else FORWARD
 
     def labels(self) -> Array:
         """Read a labelling from the last iteration."""
@@ -189,12 +189,12 @@ class Messages:
         total = math.fsum([layout.constant, *self._in_any_order(visit)])
         return total - ROUNDING * (math.fsum(sizes) + layout.negative_pairs)
 
-    def _in_order(self, visit: _Visit, ahead: int) -> list[float]:
+    def _in_order(self, visit: _Visit, way: int) -> list[float]:
         """Call `visit` on every step of a sweep, and list its results. An inf among them ends the sweep."""
         totals: list[float] = []
-        way = 1 if ahead == LATER else -1
-        for wave in self.layout.waves[::way]:
-            tasks = [task[::way] for task in wave[::way]]
+        step = 1 if way == FORWARD else -1
+        for wave in self.layout.waves[::step]:
+            tasks = [task[::step] for task in wave[::step]]
             totals += self._side_by_side(visit, tasks, is_pipeline=self.layout.is_pipeline)
             if math.inf in totals:
                 break
@@ -207,8 +207,7 @@ class Messages:
         """Give each task a thread. In a pipeline, a step waits for the same step of the task before."""
         layout = self.layout
         while len(self._scratches) < len(tasks):
-            sizes = layout.n_labels, layout.widest_factor, layout.most_seats
-            self._scratches.append(new_scratch(self.precision, *sizes))
+            self._scratches.append(new_scratch(self.precision, layout.n_labels, layout.widest_factor))
         steps_done = [threading.Semaphore(0) for _ in tasks] if is_pipeline and len(tasks) > 1 else []
 
         def work(index: int) -> list[float]:

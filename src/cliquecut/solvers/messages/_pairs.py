@@ -7,7 +7,6 @@ import numpy as np
 
 from cliquecut._jit import Array, f64, helper, subroutine, u32
 from cliquecut._jit.vectors import (
-    blocks_in_row,
     filled,
     lesser,
     load,
@@ -58,6 +57,16 @@ class PairFunctions(NamedTuple):
     tables: Array  # blocks
 
 
+class NearFunctions(NamedTuple):
+    """The same, if `absorb_near` serves them all. Kernels for this type are compiled without the rest."""
+
+    descriptions: Array
+    tables: Array
+
+
+Functions = PairFunctions | NearFunctions
+
+
 class Scratch(NamedTuple):
     """One thread's rows."""
 
@@ -69,10 +78,9 @@ class Scratch(NamedTuple):
     source: Array  # a flat view of the middle of `window`
     reals: Array  # (3, labels) float64
     counter: Array  # (widest factor,): a labelling that is being enumerated
-    rows_ahead: Array  # (most seats of a variable,): those that get a share of the belief
 
 
-def new_scratch(precision: Precision, n_labels: int, widest_factor: int, most_seats: int = 0) -> Scratch:
+def new_scratch(precision: Precision, n_labels: int, widest_factor: int) -> Scratch:
     n_blocks = int(precision.n_blocks(n_labels))
     incoming = precision.zeros(n_blocks)
     window = precision.zeros(3 * n_blocks)
@@ -86,13 +94,17 @@ def new_scratch(precision: Precision, n_labels: int, widest_factor: int, most_se
         source=numbers_of(window[n_blocks : 2 * n_blocks]),
         reals=np.empty((3, n_blocks * precision.lanes)),
         counter=np.zeros(widest_factor, np.int32),
-        rows_ahead=np.empty(most_seats, np.int64),
     )
 
 
 def _entries(cost: PairCost, n_labels: int) -> Array:
     """Return a table, or a distance's cost for each step."""
     return cost.table if len(cost.table) else np.minimum(np.arange(n_labels) ** float(cost.power), cost.cap)
+
+
+def _reach(distance: PairCost, n_labels: int) -> int:
+    by_step = _entries(distance, n_labels)
+    return max(0, int(np.count_nonzero(by_step < by_step[-1])) - 1)
 
 
 def spread_of(cost: PairCost, n_labels: int) -> float:
@@ -113,10 +125,11 @@ def pair_sizes(pairs: list[SharedPairs], n_labels: int, load: float) -> PairSize
             # In a table of arbitrary numbers the two least may be close by chance.
             step = max(finite[1] - finite[0], (finite[-1] - finite[0]) / n_labels**2)
             steps.append(float(step * np.median(weights[:: len(weights) // _SAMPLE | 1])))
-    return PairSizes(load, max(steps, default=0.0), forbids)
+    are_near = all(not len(cost.table) and _reach(cost, n_labels) <= _NEAR_REACH for cost, _ in pairs)
+    return PairSizes(load, max(steps, default=0.0), forbids, are_near)
 
 
-def pair_functions(pairs: list[SharedPairs], n_labels: int, precision: Precision) -> PairFunctions:
+def pair_functions(pairs: list[SharedPairs], n_labels: int, precision: Precision) -> Functions:
     """Describe each function, both ways, in a precision's units."""
     width = int(precision.n_blocks(n_labels)) * precision.lanes
     descriptions = np.zeros(2 * len(pairs), _DESCRIPTION)
@@ -136,7 +149,8 @@ def pair_functions(pairs: list[SharedPairs], n_labels: int, precision: Precision
         description["origin"] += n_entries
         tables.append(heaviest * entries)
         n_entries += len(entries)
-    return PairFunctions(descriptions, precision.packed(np.concatenate(tables)))
+    kind = NearFunctions if precision.is_whole_row else PairFunctions
+    return kind(descriptions, precision.packed(np.concatenate(tables)))
 
 
 def _describe_table(table: Array, width: int, precision: Precision, description: np.void) -> Array:
@@ -155,7 +169,7 @@ def _describe_distance(
 ) -> Array:
     """Fill in the description of a distance, and return its (2 * width,) costs by `b - a`."""
     by_step = _entries(cost, n_labels)
-    reach = max(0, int(np.count_nonzero(by_step < by_step[-1])) - 1)
+    reach = _reach(cost, n_labels)
     description["way"] = _way(cost.power, reach, precision)
     description["reach"] = reach
     description["origin"] = width - 1
@@ -175,14 +189,14 @@ def _way(power: int, reach: int, precision: Precision) -> int:
 
 
 @helper
-def is_near(functions: PairFunctions, which: int) -> bool:
+def is_near(functions: Functions, which: int) -> bool:
     """Return True if `absorb_near` serves a function."""
     return bool(functions.descriptions[u32(which)].way <= _NEAR)
 
 
 @helper
 def absorb_near(
-    functions: PairFunctions,
+    functions: Functions,
     which: int,
     weight: float,
     rows: Array,
@@ -212,9 +226,9 @@ def absorb_near(
     return f64(lowest)
 
 
-@subroutine
+@helper
 def pair_message(
-    functions: PairFunctions,
+    functions: Functions,
     which: int,
     weight: float,
     rows: Array,
@@ -224,7 +238,6 @@ def pair_message(
 ) -> float:
     """Set `scratch.incoming` to the message from a row, less a constant. Return that, or inf if it is."""
     function = functions.descriptions[which]
-    n_blocks = blocks_in_row(rows, n_blocks)
     lowest = least_of(rows, first, n_blocks)
     if is_inf(lowest):
         return math.inf
@@ -270,14 +283,14 @@ def _stepped(window: Array, block: int, step: int, cost: float) -> Array:
 
 
 @helper
-def pair_costs(functions: PairFunctions, which: int, weight: float, label: int, block: int) -> Array:
+def pair_costs(functions: Functions, which: int, weight: float, label: int, block: int) -> Array:
     """Return a pair's costs for one block of labels, given the other member's label."""
     function = functions.descriptions[u32(which)]
     costs = load_shifted(functions.tables, block, function.origin + label * function.stride)
     return times(costs, weight * function.per_weight)  # type: ignore[no-any-return]
 
 
-@helper
+@subroutine
 def _parabolas(row: Array, weight: float, hull: Array) -> None:
     """Lower `row` to the envelope of a parabola at each label (Felzenszwalb and Huttenlocher, 2012).
 

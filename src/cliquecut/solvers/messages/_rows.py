@@ -8,8 +8,9 @@ import numpy as np
 from cliquecut._jit import Array, f64, helper
 from cliquecut._jit.vectors import least_lane, lesser, load, new_blocks, numbers_of
 
-_MOST_BYTES = 128  # of a vector: four registers of AVX2. LLVM splits it to suit any processor
-_FEWEST_LANES = 8
+_VECTOR_BYTES = 32  # of a part of a row: AVX2's. LLVM splits or joins vectors to suit any processor
+_FEWEST_LANES = 8  # this and the next are of a whole row, whose width is a power of two
+_MOST_LANES = 64
 _INT16_RANGE = 32_000  # units that a belief may reach
 # Units that the smallest step of a typical pair must get. Stereo's bound then loses under 0.2%.
 _LEAST_INT16_STEP = 200
@@ -56,11 +57,12 @@ class PairSizes(NamedTuple):
     load: float  # the most that the finite costs of one variable's pairs can add up to
     step: float  # the smallest difference of cost in a pair of median weight
     forbids: bool  # some pair can cost inf
+    are_near: bool  # all are distances that reach their cap within a few labels
 
 
-def _with_lanes(precision: Precision, n_labels: int) -> Precision:
-    """Make a row one vector if it fits the largest, which has the lanes of `precision`."""
-    if n_labels > precision.lanes:
+def _with_lanes(precision: Precision, sizes: PairSizes, n_labels: int) -> Precision:
+    """Make a whole row one vector, if its messages can then be computed in registers."""
+    if n_labels > _MOST_LANES or not sizes.are_near:
         return precision
     return precision._replace(lanes=max(_FEWEST_LANES, 1 << (n_labels - 1).bit_length()), is_whole_row=True)
 
@@ -70,7 +72,7 @@ def float32_for(sizes: PairSizes, n_labels: int) -> Precision | None:
     if not 0 < sizes.load <= _FLOAT32_RANGE * sizes.step:
         return None
     per_cost = math.ldexp(1.0, -math.frexp(sizes.step)[1])
-    return _with_lanes(Precision(np.float32, _MOST_BYTES // 4, per_cost, _LARGEST_FLOAT32), n_labels)
+    return _with_lanes(Precision(np.float32, _VECTOR_BYTES // 4, per_cost, _LARGEST_FLOAT32), sizes, n_labels)
 
 
 def int16_for(sizes: PairSizes, n_labels: int) -> Precision | None:
@@ -83,7 +85,7 @@ def int16_for(sizes: PairSizes, n_labels: int) -> Precision | None:
     units_a_step = _INT16_RANGE * sizes.step // (2 * sizes.load)
     ceiling = _INT16_RANGE / 2 + units_a_step / 16
     return _with_lanes(
-        Precision(np.int16, _MOST_BYTES // 2, units_a_step / sizes.step, ceiling, ceiling), n_labels
+        Precision(np.int16, _VECTOR_BYTES // 2, units_a_step / sizes.step, ceiling, ceiling), sizes, n_labels
     )
 
 

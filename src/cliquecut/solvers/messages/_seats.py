@@ -8,24 +8,34 @@ The two seats of a pair can share one row, since a sweep reads the one only to r
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, by_type, f64, i64, u32
+import numpy as np
+
+from cliquecut._jit import Array, by_type, f64, helper, i64, u32
 from cliquecut.factors._graph import FactorGraph, count_of
 from cliquecut.model._rows import DenseRows, length_of, read_row
 from cliquecut.solvers.messages._tables import Shifts, enumerate_message
 
-# Flags of a seat: its factor has a variable earlier in the order, or one later. A factor of one has neither.
-EARLIER, LATER = 1, 2
-ABSENT = 4  # there is no such pair: the grid ends, or its weight is 0
+# The ways of a sweep. A variable's seats are sorted: first those whose factors have only earlier variables,
+# then those with both earlier and later ones or with neither, and last those with only later ones.
+BACKWARD, FORWARD = range(2)
 OWN_TABLE = -1  # in place of a shared pair function
+ALONE = -1  # in place of a neighbour, in a factor of one variable
 _MOST_PADDING = 3  # lanes after a row of float64, in which tables are enumerated
-# Columns of `Lists.seats`.
-ROW, SOURCE_ROW, FUNCTION, NEIGHBOUR, FLAGS, SEAT, FACTOR = range(7)
+
+# A seat of a grid. Adding the first two to `i * directions` and `i * weight_stride` gives indices.
+GRID_SEAT = np.dtype([(name, np.int64) for name in ("pair", "weight", "function", "step")])
+LISTED_SEAT = np.dtype(
+    [
+        *((name, np.uint32) for name in ("row", "source_row", "seat", "factor")),
+        *((name, np.int32) for name in ("function", "neighbour")),
+        ("weight", np.float64),
+    ]
+)
 
 
 class Seat(NamedTuple):
     """One of a variable's factors. Rows are given by their first block among the shifts."""
 
-    flags: int
     row: int
     source_row: int  # of a pair: the other member's
     function: int  # of a pair: its index in `PairFunctions`, towards this variable
@@ -34,25 +44,30 @@ class Seat(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Pairs at fixed offsets. Every variable has the same k seats, and owns the pairs to later variables."""
+    """Pairs at fixed offsets. Each variable owns a pair in each direction, to a later variable.
 
-    flags: Array  # (variables * k,)
-    seats: Array  # (k, 4): the pair's offset from the variable's first, its direction, its function, its step
-    weights: Array  # (variables * k / 2,), or (k / 2,) if each direction has one weight
+    The pairs begin with a margin, so that the first variables find absent ones before them.
+    """
+
+    seats: Array  # (2 * directions,) GRID_SEAT
+    is_present: Array  # (pairs,) bool
+    weights: Array  # (pairs,), or (directions,) if `weight_stride` is 0
+    weight_stride: int
+    n_sharing: Array  # (variables,) uint8: the greater of the numbers of its pairs before and after it
     n_blocks: int  # in a row
     unary: DenseRows
     inside: Array  # (variables,) bool, or empty if all are
 
 
 class Lists(NamedTuple):
-    """Any factors. Variable i has the seats `start[i]` to `start[i + 1]`."""
+    """Any factors."""
 
     graph: FactorGraph
     order: Array  # (variables,): who is visited at each position
     first_block: Array  # (variables + 1,) of the unary rows
-    start: Array
-    seats: Array  # (seats, 7)
-    weights: Array  # (seats,)
+    ranges: Array  # (variables, 4): where the three kinds of a variable's seats start, and where they end
+    seats: Array  # (seats,) LISTED_SEAT
+    n_sharing: Array  # (variables, 2): by way, the greater of the numbers of its seats ahead and not ahead
 
 
 Seating = Grid | Lists
@@ -75,35 +90,47 @@ def _listed_row(lists: Lists, i: int) -> tuple[int, int]:
     return first, lists.first_block[u32(i + 1)] - first
 
 
-def _grid_degree(grid: Grid, i: int) -> int:
-    return len(grid.seats)
+def _grid_ranges(grid: Grid, i: int) -> tuple[int, int, int, int]:
+    return i64(0), len(grid.seats) >> 1, len(grid.seats) >> 1, len(grid.seats)
 
 
-def _listed_degree(lists: Lists, i: int) -> int:
-    return i64(lists.start[u32(i + 1)] - lists.start[u32(i)])
+def _listed_ranges(lists: Lists, i: int) -> tuple[int, int, int, int]:
+    ranges = lists.ranges[u32(i)]
+    return ranges[0], ranges[1], ranges[2], ranges[3]
+
+
+def _grid_sharing(grid: Grid, i: int, way: int) -> int:
+    return i64(grid.n_sharing[u32(i)])
+
+
+def _listed_sharing(lists: Lists, i: int, way: int) -> int:
+    return i64(lists.n_sharing[u32(i), way])
+
+
+@helper
+def _pair_of(grid: Grid, i: int, k: int) -> int:
+    return i64(i * (len(grid.seats) >> 1) + grid.seats[u32(k)].pair)
+
+
+def _grid_presence(grid: Grid, i: int, k: int) -> bool:
+    return bool(grid.is_present[u32(_pair_of(grid, i, k))])
+
+
+def _listed_presence(lists: Lists, i: int, k: int) -> bool:
+    return True
 
 
 def _grid_seat(grid: Grid, i: int, k: int) -> Seat:
-    n_directions = len(grid.seats) >> 1
-    pair = i * n_directions + grid.seats[u32(k), 0]
-    flags = i64(grid.flags[u32(i * len(grid.seats) + k)])
-    is_shared = len(grid.weights) == n_directions
-    weight = grid.weights[u32(grid.seats[u32(k), 1] if is_shared or flags == ABSENT else pair)]
-    row = pair * grid.n_blocks
-    return Seat(flags, row, row, grid.seats[u32(k), 2], weight, i + grid.seats[u32(k), 3])
+    seat = grid.seats[u32(k)]
+    row = _pair_of(grid, i, k) * grid.n_blocks
+    return Seat(
+        row, row, seat.function, grid.weights[u32(i * grid.weight_stride + seat.weight)], i + seat.step
+    )
 
 
 def _listed_seat(lists: Lists, i: int, k: int) -> Seat:
-    place = u32(lists.start[u32(i)] + k)
-    seat = lists.seats[place]
-    return Seat(
-        i64(seat[FLAGS]),
-        i64(seat[ROW]),
-        i64(seat[SOURCE_ROW]),
-        i64(seat[FUNCTION]),
-        lists.weights[place],
-        i64(seat[NEIGHBOUR]),
-    )
+    seat = lists.seats[u32(k)]
+    return Seat(i64(seat.row), i64(seat.source_row), i64(seat.function), seat.weight, i64(seat.neighbour))
 
 
 def _grid_count(grid: Grid, i: int) -> int:
@@ -137,19 +164,23 @@ def _grid_table(grid: Grid, i: int, k: int, shifts: Shifts, fixed: Array, counte
 def _listed_table(
     lists: Lists, i: int, k: int, shifts: Shifts, fixed: Array, counter: Array, out: Array
 ) -> None:
-    seat = lists.seats[lists.start[i] + k]
+    seat = lists.seats[k]
     n_labels = count_of(lists.graph, i)
     out[n_labels : n_labels + _MOST_PADDING] = math.inf
-    enumerate_message(lists.graph, shifts, seat[FACTOR], seat[SEAT], fixed, counter, out[:n_labels])
+    enumerate_message(lists.graph, shifts, i64(seat.factor), i64(seat.seat), fixed, counter, out[:n_labels])
 
 
 # variable_at(seating, position): the variable that a forward sweep visits there.
 variable_at = by_type({Grid: _grid_variable, Lists: _listed_variable})
 # unary_row(seating, i): the first block of a variable's unary costs, and the blocks in each of its rows.
 unary_row = by_type({Grid: _grid_row, Lists: _listed_row})
-# degree(seating, i): the number of its seats.
-degree = by_type({Grid: _grid_degree, Lists: _listed_degree})
-# seat_of(seating, i, k): its k-th `Seat`.
+# seat_ranges(seating, i): where the three kinds of its seats start, and where they end.
+seat_ranges = by_type({Grid: _grid_ranges, Lists: _listed_ranges})
+# n_sharing(seating, i, way): 1 / γ of TRW-S.
+n_sharing = by_type({Grid: _grid_sharing, Lists: _listed_sharing})
+# is_present(seating, i, k): False if its seat k is off the grid or has weight 0. Its shift then stays 0.
+is_present = by_type({Grid: _grid_presence, Lists: _listed_presence})
+# seat_of(seating, i, k): its `Seat` k.
 seat_of = by_type({Grid: _grid_seat, Lists: _listed_seat})
 # label_count(seating, i): the number of its labels.
 label_count = by_type({Grid: _grid_count, Lists: _listed_count})
@@ -157,3 +188,19 @@ label_count = by_type({Grid: _grid_count, Lists: _listed_count})
 read_unary = by_type({Grid: _grid_unary, Lists: _listed_unary})
 # table_message(seating, i, k, shifts, fixed, counter, out): as `enumerate_message`, for its k-th seat.
 table_message = by_type({Grid: _grid_table, Lists: _listed_table})
+
+
+@helper
+def seats_ahead(seating: Seating, i: int, way: int) -> tuple[int, int]:
+    """Return the range of the seats whose factors have a variable that the sweep has yet to visit."""
+    first, first_mixed, first_later, end = seat_ranges(seating, i)
+    return (first_mixed, end) if way == FORWARD else (first, first_later)
+
+
+@helper
+def seats_by_news(seating: Seating, i: int, way: int) -> tuple[tuple[int, int], tuple[int, int]]:
+    """Return the ranges of the seats whose last messages still stand, and of those that need new ones."""
+    first, first_mixed, first_later, end = seat_ranges(seating, i)
+    if way == FORWARD:
+        return (first_later, end), (first, first_later)
+    return (first, first_mixed), (first_mixed, end)

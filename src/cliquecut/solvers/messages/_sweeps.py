@@ -1,13 +1,12 @@
 """Kernels that visit variables in order: to pass messages, to round, and to sum a bound.
 
-Each takes `spans`, (n, 2): ranges of positions in the order. It goes through them forwards if `ahead` is
-LATER, and backwards if it is EARLIER.
+Each takes `spans`, (n, 2): ranges of positions in the order, which it goes through in the given way.
 """
 
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, helper, i64, kernel, smaller, subroutine, u32
+from cliquecut._jit import Array, by_type, helper, i64, kernel, smaller, subroutine, u32
 from cliquecut._jit.vectors import (
     blocks_in_row,
     filled,
@@ -24,6 +23,8 @@ from cliquecut._jit.vectors import (
 )
 from cliquecut.model._sums import add_exactly
 from cliquecut.solvers.messages._pairs import (
+    Functions,
+    NearFunctions,
     PairFunctions,
     Scratch,
     absorb_near,
@@ -33,13 +34,16 @@ from cliquecut.solvers.messages._pairs import (
 )
 from cliquecut.solvers.messages._rows import is_inf, least_of
 from cliquecut.solvers.messages._seats import (
-    ABSENT,
-    LATER,
+    FORWARD,
     OWN_TABLE,
     Seating,
-    degree,
+    is_present,
+    n_sharing,
     read_unary,
     seat_of,
+    seat_ranges,
+    seats_ahead,
+    seats_by_news,
     table_message,
     unary_row,
     variable_at,
@@ -57,14 +61,14 @@ class State(NamedTuple):
     rows: Array  # blocks: the seats' shifts
     shifts: Shifts  # the same, as numbers
     previous: Array  # blocks: for each row, the last message of either way; empty unless they are damped
-    functions: PairFunctions
+    functions: Functions
     beliefs: Array  # blocks, as `unary`: each variable's last belief, less its least; empty unless wanted
 
 
 @helper
-def _span(spans: Array, index: int, ahead: int) -> tuple[int, int, int]:
+def _span(spans: Array, index: int, way: int) -> tuple[int, int, int]:
     """Return the arguments of `range` for the positions of one span."""
-    if ahead == LATER:
+    if way == FORWARD:
         return spans[index, 0], spans[index, 1], i64(1)
     return spans[len(spans) - 1 - index, 1] - 1, spans[len(spans) - 1 - index, 0] - 1, i64(-1)
 
@@ -105,7 +109,7 @@ def write_unaries(
 
 @kernel
 def sweep(
-    seating: Seating, state: State, spans: Array, ahead: int, rule: int, damping: float, scratch: Scratch
+    seating: Seating, state: State, spans: Array, way: int, rule: int, damping: float, scratch: Scratch
 ) -> float:
     """Let each variable take in its factors' messages, and share out its belief to those still ahead.
 
@@ -115,89 +119,100 @@ def sweep(
     total = 0.0
     belief = in_registers(scratch.belief)
     for index in range(len(spans)):
-        for position in range(*_span(spans, index, ahead)):
+        for position in range(*_span(spans, index, way)):
             i = variable_at(seating, position)
             first, n_blocks = unary_row(seating, i)
             n_blocks = blocks_in_row(belief, n_blocks)
-            for block in range(n_blocks):
-                store(belief, block, load(state.unary, first + block))
-            n_seats = n_ahead = 0
-            taken = 0.0
-            for k in range(degree(seating, i)):
-                seat = seat_of(seating, i, k)
-                if seat.flags == ABSENT:
-                    continue
-                n_seats += 1
-                scratch.rows_ahead[u32(n_ahead)] = seat.row
-                n_ahead += (seat.flags & ahead != 0) | (rule == BALANCED)
-                if seat.flags == ahead and rule != BALANCED:  # its last message still stands
-                    for block in range(n_blocks):
-                        store(
-                            belief,
-                            block,
-                            plus(load(belief, block), opposite(load(state.rows, seat.row + block))),
-                        )
-                    continue
-                if seat.function != OWN_TABLE and is_near(state.functions, seat.function) and not damping:
-                    places = seat.source_row, seat.row, n_blocks
-                    taken += absorb_near(
-                        state.functions, seat.function, seat.weight, state.rows, places, belief
-                    )
-                    continue
-                taken += _message(seating, i, k, state, n_blocks, damping, scratch)
-                for block in range(n_blocks):
-                    message = load(scratch.incoming, block)
-                    store(belief, block, plus(load(belief, block), message))
-                    store(state.rows, seat.row + block, opposite(message))
+            standing, renewed = seats_by_news(seating, i, way)
+            ahead = seats_ahead(seating, i, way)
+            if rule == BALANCED:
+                renewed = ahead = seat_ranges(seating, i)[0], seat_ranges(seating, i)[3]
+                standing = ahead[0], ahead[0]
 
-            if is_inf(taken):
-                return math.inf
+            for block in range(n_blocks):
+                summed = load(state.unary, first + block)
+                for k in range(*standing):
+                    summed = plus(summed, opposite(load(state.rows, seat_of(seating, i, k).row + block)))
+                store(belief, block, summed)
+            for k in range(*renewed):
+                if is_present(seating, i, k):
+                    total += _receive(
+                        state.functions, (seating, i, k), state, n_blocks, way, damping, scratch, belief
+                    )
             lowest = least_of(belief, 0, n_blocks)
-            if is_inf(lowest):
+            total += lowest
+            if not total < math.inf:
                 return math.inf
-            total += lowest + taken
-            share = _share(rule, n_seats, n_ahead)
+
+            among = ahead[1] - ahead[0] + 1 if rule == BALANCED else n_sharing(seating, i, way)
+            share = 1.0 if rule == PROPAGATING else 1 / among
             for block in range(n_blocks):
                 above_least = minus(load(belief, block), lowest)
                 if len(state.beliefs):
                     store(state.beliefs, first + block, above_least)
-                store(belief, block, times(above_least, share))
-            for row in scratch.rows_ahead[:n_ahead]:
-                for block in range(n_blocks):
-                    store(state.rows, row + block, plus(load(state.rows, row + block), load(belief, block)))
+                shared = times(above_least, share)
+                for k in range(*ahead):
+                    if is_present(seating, i, k):
+                        row = seat_of(seating, i, k).row + block
+                        store(state.rows, row, plus(load(state.rows, row), shared))
     return total
 
 
-@helper
-def _message(
-    seating: Seating, i: int, k: int, state: State, n_blocks: int, damping: float, scratch: Scratch
+def _receive_near(
+    functions: NearFunctions,
+    place: tuple[Seating, int, int],
+    state: State,
+    n_blocks: int,
+    way: int,
+    damping: float,
+    scratch: Scratch,
+    belief: Array,
 ) -> float:
-    """Set `scratch.incoming` to the message to a variable's k-th seat, less the constant that is returned."""
+    seat = seat_of(*place)
+    return absorb_near(
+        functions, seat.function, seat.weight, state.rows, (seat.source_row, seat.row, 1), belief
+    )
+
+
+def _receive_any(
+    functions: PairFunctions,
+    place: tuple[Seating, int, int],
+    state: State,
+    n_blocks: int,
+    way: int,
+    damping: float,
+    scratch: Scratch,
+    belief: Array,
+) -> float:
+    """Add the message to a variable's k-th seat to `belief`, and make its opposite the seat's shift.
+
+    Returns:
+        A constant that was taken from the message, or inf if the factor allows nothing.
+    """
+    seating, i, k = place
     seat = seat_of(seating, i, k)
     constant = 0.0
     if seat.function == OWN_TABLE:
         table_message(seating, i, k, state.shifts, scratch.counter[:0], scratch.counter, scratch.numbers)
+    elif is_near(functions, seat.function) and not damping:
+        places = seat.source_row, seat.row, n_blocks
+        return absorb_near(functions, seat.function, seat.weight, state.rows, places, belief)
     else:
         constant = pair_message(
-            state.functions, seat.function, seat.weight, state.rows, seat.source_row, n_blocks, scratch
+            functions, seat.function, seat.weight, state.rows, seat.source_row, n_blocks, scratch
         )
     if damping:
-        _damp(
-            scratch.incoming,
-            n_blocks,
-            state.previous,
-            2 * seat.row + n_blocks * (seat.flags == LATER),
-            damping,
-        )
+        # Two seats that share a row get their messages in opposite sweeps.
+        is_second = seat.source_row == seat.row and seat.function != OWN_TABLE and way == FORWARD
+        _damp(scratch.incoming, n_blocks, state.previous, 2 * seat.row + n_blocks * is_second, damping)
+    for block in range(n_blocks):
+        message = load(scratch.incoming, block)
+        store(belief, block, plus(load(belief, block), message))
+        store(state.rows, seat.row + block, opposite(message))
     return constant
 
 
-@helper
-def _share(rule: int, n_seats: int, n_ahead: int) -> float:
-    """Return the part of a belief that each factor gets: γ of Kolmogorov (2006)."""
-    if rule == PROPAGATING:
-        return 1.0
-    return 1 / (n_seats + 1 if rule == BALANCED else max(n_ahead, n_seats - n_ahead, 1))
+_receive = by_type({NearFunctions: _receive_near, PairFunctions: _receive_any})
 
 
 @subroutine
@@ -213,7 +228,7 @@ def _damp(incoming: Array, n_blocks: int, previous: Array, first: int, damping: 
 
 @kernel
 def choose(
-    seating: Seating, state: State, spans: Array, ahead: int, broken: float, scratch: Scratch, labels: Array
+    seating: Seating, state: State, spans: Array, way: int, broken: float, scratch: Scratch, labels: Array
 ) -> None:
     """Write each variable's label to `labels`, given those chosen before it; -1 means not yet chosen.
 
@@ -223,27 +238,29 @@ def choose(
     belief = in_registers(scratch.belief)
     most = filled(belief, broken)
     for index in range(len(spans)):
-        for position in range(*_span(spans, index, ahead)):
+        for position in range(*_span(spans, index, way)):
             i = variable_at(seating, position)
             first, n_blocks = unary_row(seating, i)
             n_blocks = blocks_in_row(belief, n_blocks)
+            standing, conditioned = seats_by_news(seating, i, way)
             for block in range(n_blocks):
-                store(belief, block, load(state.unary, first + block))
-            for k in range(degree(seating, i)):
-                seat = seat_of(seating, i, k)
-                if seat.flags == ABSENT:
+                summed = load(state.unary, first + block)
+                for k in range(*standing):
+                    message = opposite(load(state.rows, seat_of(seating, i, k).row + block))
+                    summed = plus(summed, lesser(message, most))
+                store(belief, block, summed)
+            for k in range(*conditioned):
+                if not is_present(seating, i, k):
                     continue
-                if seat.flags != ahead and seat.function == OWN_TABLE:
+                seat = seat_of(seating, i, k)
+                if seat.function == OWN_TABLE:
                     table_message(seating, i, k, state.shifts, labels, scratch.counter, scratch.numbers)
                 for block in range(n_blocks):
-                    if seat.flags == ahead:
-                        costs = opposite(load(state.rows, seat.row + block))
-                    elif seat.function == OWN_TABLE:
+                    if seat.function == OWN_TABLE:
                         costs = load(scratch.incoming, block)
                     else:
-                        costs = pair_costs(
-                            state.functions, seat.function, seat.weight, labels[u32(seat.neighbour)], block
-                        )
+                        given = labels[u32(seat.neighbour)]
+                        costs = pair_costs(state.functions, seat.function, seat.weight, given, block)
                     store(belief, block, plus(load(belief, block), lesser(costs, most)))
             labels[u32(i)] = _first_least(belief, n_blocks)
 

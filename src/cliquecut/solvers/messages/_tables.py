@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from cliquecut._jit import Array, helper, smaller, subroutine
+from cliquecut._jit import Array, helper, smaller
 from cliquecut.factors._graph import FactorGraph, count_of
 
 
@@ -14,7 +14,7 @@ class Shifts(NamedTuple):
     at: Array  # (seats,): where each row starts
 
 
-@subroutine
+@helper
 def enumerate_message(
     graph: FactorGraph, shifts: Shifts, f: int, target: int, fixed: Array, counter: Array, out: Array
 ) -> None:
