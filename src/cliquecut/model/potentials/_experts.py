@@ -38,10 +38,13 @@ def _field_of_experts(x: Array, rows: Array, params: Array, data: Array, out: Ar
     for start in range(0, len(params), size + 1):
         alpha = params[start]
         taps = params[start + 1 :]
-        if size == 4:  # the usual 2×2 patch: a loop of known length lets the one around it vectorise
+        # For the square patches, a loop of known length lets the one around it vectorise.
+        if size == 4:
             _add_expert(x, 4, taps, alpha, out)
-        elif size == 9:  # likewise for 3×3
+        elif size == 9:
             _add_expert(x, 9, taps, alpha, out)
+        elif size == 16:
+            _add_expert(x, 16, taps, alpha, out)
         else:
             _add_expert(x, size, taps, alpha, out)
 
