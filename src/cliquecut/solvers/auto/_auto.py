@@ -29,7 +29,7 @@ STEPS = (
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
     Row((when.is_unsettled, unless(when.answers_an_edit), when.slopes_throughout), descent_first, "descent"),
     Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
-    Row((when.is_unsettled, unless(when.answers_an_edit)), chains_then_moves),
+    Row((when.is_unsettled, unless(when.answers_an_edit), unless(after(descent_first))), chains_then_moves),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
