@@ -7,6 +7,7 @@ from benchmarks.problem_set import load_problems, skipped
 SUITES = (
     "single_cuts",
     "pairwise",
+    "messages",
     "higher_order",
     "patch_cuts",
     "curvature",

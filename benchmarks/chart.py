@@ -5,7 +5,7 @@ from pathlib import Path
 
 FOLDER = Path("build")
 _SPEEDS = FOLDER / "speeds.json"
-GROUPS = ("one cut", "many labels", "higher order", "other jobs", "small models")
+GROUPS = ("one cut", "many labels", "other jobs", "small models")
 
 
 def _recorded():

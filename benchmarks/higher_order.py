@@ -1,19 +1,16 @@
-"""SoSPD, against the figures of its authors' C++ code. Those are in units of bkgco's time on tsukuba."""
+"""SoSPD with each upper bound, against the energies that its authors' C++ code ends with."""
 
 from functools import partial
 
 import numpy as np
 
 import cliquecut as cc
-from benchmarks import energies, peers
-from benchmarks.chart import record
+from benchmarks import energies
 from benchmarks.measure import header, in_turns, peak_growth, row, timed
 from benchmarks.problem_set import available
 
-# problem: proposals, and the authors' energy and time in units
-AUTHORS = {"teddy_curvature": ("expansion", 25_069_188, 9.2), "camera_foe": ("gradient", 27_289.3, 2.9)}
-# bkgco's times in units, as recorded with those. The ratio varies by machine, so each gives an estimate.
-YARDSTICKS = {"tsukuba": 1, "volume": 5.5}
+# problem: proposals, and the authors' energy
+AUTHORS = {"teddy_curvature": ("expansion", 25_069_188), "camera_foe": ("gradient", 27_289.3)}
 BOUNDS = ("auto", "levels", "pairwise", "cardinality", "flat")
 
 
@@ -23,31 +20,23 @@ def bend(x):
     return min((x[0] - 2 * x[1] + x[2]) ** 2, 4)
 
 
-def _solve(problem, proposals, bound):
-    return cc.solve(problem.model(), cc.SoSPD(proposals=proposals, bound=bound), threads=1).labels
+def _solve(problem, method):
+    return cc.solve(problem.model(), method, threads=1)
 
 
 def run(problems):
-    yardsticks = dict(available(YARDSTICKS, problems))
-    peer_jobs = [partial(peers.bkgco, problem) for problem in yardsticks.values()]
-    speed_columns = [f"speed by {name}" for name in yardsticks]
-    header("problem", "bound", "energy", "against the authors'", "seconds", *speed_columns, "peak MB")
+    header("problem", "method", "energy", "against the authors'", "seconds", "passes it after", "peak MB")
     for name, problem in available(AUTHORS, problems):
-        proposals, energy, units = AUTHORS[name]
-        jobs = [partial(_solve, problem, proposals, bound) for bound in BOUNDS]
-        runs = in_turns(jobs + peer_jobs, 4)
-        our_runs, peer_runs = runs[: len(jobs)], runs[len(jobs) :]
-        authors_seconds = [
-            units * seconds / YARDSTICKS[yardstick]
-            for yardstick, (seconds, _) in zip(yardsticks, peer_runs, strict=True)
-        ]
-        for bound, job, (seconds, labels) in zip(BOUNDS, jobs, our_runs, strict=True):
-            ours, memory = problem.energy(labels), peak_growth(job)[0]
-            speeds = [theirs / seconds for theirs in authors_seconds]
-            if bound == "auto":
-                record("higher order", name, "the SoSPD authors' code", min(speeds))
+        proposals, energy = AUTHORS[name]
+        methods = {f"sospd, {bound}": cc.SoSPD(proposals=proposals, bound=bound) for bound in BOUNDS}
+        methods["default"] = "auto"
+        jobs = [partial(_solve, problem, method) for method in methods.values()]
+        for method, job, (seconds, result) in zip(methods, jobs, in_turns(jobs, 4), strict=True):
+            ours = problem.energy(result.labels)
+            building = seconds - result.time
+            passed = [f"{building + past.time:.3f}" for past in result.history if past.energy <= energy]
             figures = f"{ours:,.0f}", f"{ours / energy - 1:+.2%}", f"{seconds:.2f}"
-            row(name, bound, *figures, *(f"{speed:.1f}×" for speed in speeds), round(memory / 1e6))
+            row(name, method, *figures, passed[0] if passed else "", round(peak_growth(job)[0] / 1e6))
     _own_function(energies.motorcycle_curvature())
 
 
