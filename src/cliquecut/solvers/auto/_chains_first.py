@@ -6,7 +6,7 @@ from cliquecut.moves._jumps import jump
 from cliquecut.moves._schedules import by_popularity, expand
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.auto._facts import Facts
-from cliquecut.solvers.auto._steps import _move_from
+from cliquecut.solvers.auto._steps import move_from
 from cliquecut.solvers.starts.chains._start import CurvatureStart
 
 # All moves and a second opinion follow only if a few moves gain much, or if they are quick anyway.
@@ -30,7 +30,7 @@ def chains_then_moves(facts: Facts, until: float) -> None:
         run.offer(labels, energy)
         run.step()
     if not start.is_faithful or math.inf in energies:
-        _move_from(facts, first)  # a wrong guess may have led where moves get stuck
+        move_from(facts, first)  # a wrong guess may have led where moves get stuck
     elif facts.work > _QUICK_OPINION and run.energy == min(energies):
         gain_of_messages = energies[0] - min(energies)
         facts.is_settled = _gain_of_trial_moves(run) <= _TRIAL_GAIN * gain_of_messages

@@ -56,17 +56,17 @@ def solve_by_order(facts: Facts, until: float) -> None:
     steps_before = run.steps
     facts.is_settled = solve_ordered(run, facts.structure, run.note_step)
     if not facts.is_settled and run.steps > steps_before:
-        _move_from(facts, start)  # a wrong guess may have led where moves get stuck
+        move_from(facts, start)  # a wrong guess may have led where moves get stuck
 
 
 # Moves
 
 
 def moves(facts: Facts, until: float) -> None:
-    _move_from(facts, None)
+    move_from(facts, None)
 
 
-def _move_from(facts: Facts, start: Array | None) -> None:
+def move_from(facts: Facts, start: Array | None) -> None:
     """Make the moves that suit the cliques, from `start` or else from the best labelling."""
     problem = facts.problem
     name = "expansion"
