@@ -39,6 +39,11 @@ def test_a_noisy_volume_is_solved_about_once(monkeypatch, tmp_path, has_store):
     assert result.energy <= 1.0001 * cc.solve(potts(unary), "expansion").energy
 
 
+def test_small_blocks_of_a_large_image_end_as_low_as_the_default_in_memory():
+    unary = blobs((384, 384))
+    assert cc.solve(potts(da.from_array(unary, 96))).energy <= 1.0001 * cc.solve(potts(unary)).energy
+
+
 @pytest.mark.parametrize("width", [1, 12])
 def test_a_seeded_object_is_found_whole_where_it_is_a_trifle_of_the_energy(width):
     unary = np.concatenate([blobs((96, 160)), np.full((96, 160, 1), 500)], axis=-1).astype(float)

@@ -18,7 +18,7 @@ from cliquecut._jit import Array
 from cliquecut._limits import MAX_CLIQUE_SIZE, TooLarge
 from cliquecut._memory import ShortOfMemory
 from cliquecut._tiles import Tile
-from cliquecut.blocks._block_solver import BlockSolver
+from cliquecut.blocks._block_solver import BlockSolver, QuickExpansion
 from cliquecut.blocks._changes import Changes
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.blocks._coarse import coarse_labels, coarse_nodes, relabelled
@@ -70,18 +70,18 @@ class BlockRun(Control):
     def __init__(
         self,
         problem: DeferredProblem,
-        solver: Solver,
+        solver: Solver | None,
         block: tuple[int, ...] | None,
         store: Any,
         options: SolveOptions,
     ) -> None:
-        super().__init__(f"blocks of {name_of(solver)}", options.time_limit, options.callback)
         grid = problem.grid
         assert isinstance(grid, Chunked)
-        self._solver = solver
+        self._tiling = Tiling(grid.unary, grid.mask, problem.terms, block)
+        self._solver = solver or QuickExpansion(n_blocks=math.prod(map(len, self._tiling.chunks())))
+        super().__init__(f"blocks of {name_of(self._solver)}", options.time_limit, options.callback)
         self._seed = options.seed
         self._label_set_cost = problem.label_set_cost
-        self._tiling = Tiling(grid.unary, grid.mask, problem.terms, block)
         self._changes = Changes(self._tiling)
         self._init = None if options.init is None else grid.checked_labels("init", options.init)
         self._rounds = 0

@@ -16,15 +16,11 @@ from cliquecut.solvers.auto._facts import Facts, is_unsettled
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Row, follow
 
+_MESSAGES = [row for row in STEPS if row.step is messages_then_moves]
+
 
 def _expand(facts: Facts, until: float) -> None:
     facts.run.delegate(Expansion())
-
-
-_QUICK_STEPS = (
-    *(row for row in STEPS if row.step is messages_then_moves),
-    Row((is_unsettled,), _expand, is_optional=False),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +28,20 @@ class QuickExpansion(Solver):
     """Expansion, which begins with messages wherever the default method in memory does.
 
     The default's other steps search for second opinions and proofs, which a block has no use for.
+
+    Attributes:
+        n_blocks: the number of blocks, since the size of the whole decides whether messages pay.
     """
 
     _name = "expansion"
+    n_blocks: int
 
     @at_every_scale
     def _minimize(self, run: Run) -> None:
-        follow(_QUICK_STEPS, run)
+        follow([Row((), self._note_size), *_MESSAGES, Row((is_unsettled,), _expand, is_optional=False)], run)
+
+    def _note_size(self, facts: Facts, until: float) -> None:
+        facts.n_parts = self.n_blocks
 
 
 @dataclass(frozen=True)

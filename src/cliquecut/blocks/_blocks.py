@@ -7,7 +7,6 @@ import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut.blocks._block_run import BlockRun
-from cliquecut.blocks._block_solver import QuickExpansion
 from cliquecut.blocks._chunked import Chunked
 from cliquecut.model._model import Model
 from cliquecut.problem._deferred import prepare_deferred
@@ -67,7 +66,7 @@ def _blocks_for(variables: Chunked, solver: Solver) -> Solver:
 @solve_with.register
 def _solve_in_blocks(solver: Blocks, model: Model, options: SolveOptions) -> Result:
     problem = prepare_deferred(model, Chunked)
-    method = QuickExpansion() if solver.method is None else solver_of(solver.method)
+    method = None if solver.method is None else solver_of(solver.method)
     if isinstance(method, Blocks):
         raise TypeError("the method of Blocks must be one that solves a block in memory")
     block = _block_shape(solver.block, len(problem.grid.shape))

@@ -51,6 +51,7 @@ class Facts:
         self.is_settled = False  # by a method that suits the costs, so that a second opinion is of no use
         self.is_clustered = False  # likewise, but moves may still gain
         self.is_hard = False  # the pairs repel so much that relaxations say little
+        self.n_parts = 1  # the job has this many problems of this size, which share the loading of kernels
         self.completed: set[object] = set()  # the steps that ran to their end
 
     @cached_property
@@ -65,7 +66,7 @@ class Facts:
     @cached_property
     def grid(self) -> GridLayout | None:
         """The layout for messages, if this is a large grid of pairs whose costs suit narrow numbers."""
-        if self.problem.n_labels <= 2 or len(self.problem.unary.values) < _LARGE_GRID:
+        if self.problem.n_labels <= 2 or self.n_parts * len(self.problem.unary.values) < _LARGE_GRID:
             return None
         grid = grid_layout(self.problem, self.run.threads)
         return None if grid is None or precisions_for(grid) == [FLOAT64] else grid
