@@ -19,7 +19,7 @@ ORDINARY_WORK = """
 import warnings
 import numpy as np
 import cliquecut as cc
-from benchmarks import jobs
+from benchmarks import curvature, jobs, smooth
 from cliquecut import vision
 from cliquecut._jit._cache import KernelCache
 from cliquecut.cli._exercises import EXERCISES
@@ -49,6 +49,13 @@ scores = np.asfortranarray(rng.random((290, 300, 14), np.float32) + 9 * (np.aran
 model = cc.Model(scores, mask=image[..., 0] > 9).add(cc.Potts(), cc.Neighbors(8, guide=image))
 cc.solve_many([model, jobs.small_mesh(4).model()], "expansion")
 cc.solve(cc.Model(scores).add(cc.Potts(), cc.Stencil([(0, 0), (1, 0)]), image[1:, :, 0] // 99), "sospd")
+for potential in (cc.Potts(), cc.TruncatedQuadratic(30), cc.Table(rng.random((14, 14)))):
+    cc.solve(cc.Model(scores[:140, :140]).add(potential, cc.Neighbors(4), 0.1))
+cc.solve(curvature.slanted_planes(40)())
+cc.solve(smooth.experts_inpainting(24).model())
+patch = cc.Stencil(list(np.ndindex(2, 2)))
+spread = cc.Table(np.indices((2,) * 4).std(axis=0))
+cc.solve(cc.Model(scores[:60, :60, :2]).add(spread, patch), "sospd")
 vision.segment(scores, image, kind="logits", superpixels=9)
 vision.stereo(image[:40, :60], np.roll(image[:40, :60], -2, axis=1), 5)
 vision.denoise(image[:40, :40], 20)

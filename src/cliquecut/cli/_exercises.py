@@ -126,6 +126,8 @@ def _other_solvers() -> None:
     cc.solve(cc.Model(rng.random((7, 7, 2))).add(cc.Potts(), cc.Neighbors(8), -1))
     cc.solve(cc.Model(np.zeros((7, 7, 4))).add(cc.TruncatedLinear(), cc.Neighbors(4)))
     cc.solve(cc.Model(np.zeros((49, 4))).add(cc.Potts(), _edges(7), rng.normal(size=84)))
+    few_of_many = cc.Candidates(np.arange(98) // 2, np.arange(98) * 99, rng.random(98), shape=(49,))
+    cc.solve(cc.Model(few_of_many).add(cc.Potts(), _edges(7)), "annealing", time_limit=0.3)
 
 
 def _messages(n_labels: int) -> None:
@@ -156,6 +158,12 @@ def _descent() -> None:
     cc.solve(model.add(cc.FieldOfExperts([[0.1, -0.1, -0.1, 0.1]], [1]), cc.Stencil(_SQUARE)))
 
 
+def _plausible_labels(is_whole: bool) -> None:
+    """Run the default on a large grid, where expansions are offered only some variables."""
+    unary = _unary(_LARGE_SIDE, 4, is_whole=is_whole, is_sparse=False)
+    cc.solve(cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 3))
+
+
 def _dtypes() -> None:
     """Solve a large model with unary costs of each dtype."""
     for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
@@ -181,6 +189,17 @@ def _graphs(number: type) -> None:
             graph.maxflow()
 
 
+def _finer_cuts() -> None:
+    """Cut capacities that range too widely for one round, on a grid and listed."""
+    sizes = 10 ** np.random.default_rng(0).uniform(-30, 0, (3, _SIDE, _SIDE))
+    for columns in (_SIDE, _SIDE // 2):
+        graph = maxflow.Graph[float]()
+        nodes = graph.add_grid_nodes((_SIDE, _SIDE))
+        graph.add_grid_edges(nodes[:, :columns], sizes[0, :, :columns])
+        graph.add_grid_tedges(nodes, sizes[1], sizes[2])
+        graph.maxflow()
+
+
 def _files() -> None:
     """Write and read each model format, and compile the built-in potentials."""
     with tempfile.TemporaryDirectory() as folder:
@@ -202,8 +221,11 @@ EXERCISES: list[Callable[[], None]] = [
     partial(_proposals, True),
     _patches,
     _descent,
+    partial(_plausible_labels, False),
+    partial(_plausible_labels, True),
     _small_arrays,
     _files,
     partial(_graphs, int),
     partial(_graphs, float),
+    _finer_cuts,
 ]
