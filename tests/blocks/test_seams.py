@@ -49,9 +49,9 @@ def test_a_seeded_object_is_found_whole_where_it_is_a_trifle_of_the_energy(width
     unary = np.concatenate([blobs((96, 160)), np.full((96, 160, 1), 500)], axis=-1).astype(float)
     tube = np.zeros((96, 160), bool)
     tube[40 : 40 + width, 10:150] = True
-    unary[tube] = [0, 100, 100, 100, 0]
+    unary[tube] = [0, 100, 100, 100, 0.01]  # only the seed makes label 4 worth while
     unary[40 : 40 + width, 10, :4] = np.inf
-    model = cc.Model(da.from_array(unary, 32))
+    model = cc.Model(da.from_array(unary, (96, 54, 5)))
     for axis, offset in enumerate([(1, 0), (0, 1)]):
         model.add(cc.Potts(), cc.Stencil([(0, 0), offset]), np.where(np.diff(tube, axis=axis), 0, 12))
     assert ((cc.solve(model).labels.compute() == 4) == tube).all()

@@ -10,6 +10,7 @@ fixed around it, some block gains from its part of the object, and the next bloc
 dispute runs through the whole slab, and the unary costs there are too weak to end it.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ from cliquecut.blocks._block import Block
 # A dispute reaches far if the unary costs of this many slabs would not outweigh its pull. Disputes of noisy
 # volumes stay under half of it, and those of stereo pairs and seeded objects are far past it.
 _MOST_SLABS = 4
+# The standard deviation of normal noise over the median of its size, which a few large costs cannot sway.
+_DEVIATION_PER_MEDIAN = 1.48
 
 
 class Rim(NamedTuple):
@@ -75,16 +78,32 @@ def disputes_in(slab: Tile, axis: int, seam: int, reach: list[int], lower: Rim, 
         reaches_far = False
         if shape[axis] == slab.shape[axis]:
             members = (numbers[box] == number) & differs[box]
-            pull = lower.tie * np.count_nonzero(members) / shape[axis]
-            reaches_far = not _outweighs(lower.costs[box][members], upper.costs[box][members], pull)
+            with np.errstate(invalid="ignore"):  # a variable may have no allowed label
+                stakes = np.abs(np.subtract(lower.costs[box], upper.costs[box], dtype=np.float64))
+            reaches_far = not _is_outweighed(members, stakes, lower.tie, axis)
         origin = tuple(start + side.start for start, side in zip(slab.origin, box, strict=True))
         disputes.append(Dispute(Tile(origin, shape), reaches_far))
     return disputes
 
 
-def _outweighs(costs: Array, other_costs: Array, pull: float) -> bool:
-    """Return True if such differences of cost, added up as noise over `_MOST_SLABS` slabs, pass `pull`."""
-    if not (np.isfinite(costs).all() and np.isfinite(other_costs).all()):
+def _is_outweighed(members: Array, stakes: Array, tie: float, axis: int) -> bool:
+    """Return True if unary costs like these would end a dispute within `_MOST_SLABS` slabs.
+
+    They are taken for noise, whose sum grows with the root of the number of variables.
+
+    Args:
+        members: a mask of the dispute, in a box that runs through the slab along `axis`.
+        stakes: in that box, how far the unary costs of the two labels differ.
+    """
+    from scipy import ndimage
+
+    depth = members.shape[axis]
+    count = np.count_nonzero(members)
+    pull = tie * count / depth
+    noise = _DEVIATION_PER_MEDIAN * np.median(stakes[members])
+    if not noise * math.sqrt(_MOST_SLABS * count) > pull:
         return False
-    differences = np.subtract(costs, other_costs, dtype=np.float64)
-    return bool(np.sqrt(_MOST_SLABS) * np.linalg.norm(differences) > pull)
+    # A thin object may run through a dispute of other variables, which say nothing about it.
+    is_indifferent = members & (stakes * math.sqrt(_MOST_SLABS * depth) <= tie)
+    strands, _ = ndimage.label(is_indifferent, np.ones((3,) * members.ndim))
+    return not np.intersect1d(strands.take(0, axis), strands.take(-1, axis)).any()
