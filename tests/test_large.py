@@ -96,4 +96,4 @@ def test_flows_for_only_some_labels_change_nothing(monkeypatch):
 def test_what_cannot_fit_is_refused(monkeypatch, method):
     monkeypatch.setattr("cliquecut._memory.available_bytes", lambda: 10**8)
     with pytest.raises(ValueError, match=r"about \d\.\d GB.*0.1 GB is free; .*(Dask|expansion)"):
-        cc.solve(potts(np.zeros((2000, 2000, 3), np.uint8)), method)
+        cc.solve(potts(np.zeros((3000, 3000, 3), np.uint8)), method)

@@ -144,7 +144,7 @@ def test_ctrl_c_writes_the_best_result(pair, monkeypatch, capsys):
         raise KeyboardInterrupt
 
     solve = cc.solve
-    monkeypatch.setattr(cc, "solve", lambda *a, **k: solve(*a, **k, callback=interrupt))
+    monkeypatch.setattr(cc, "solve", lambda *a, **k: solve(*a, **k | {"callback": interrupt}))
     assert main([*pair, "-o", "d.npy"]) == 130
     assert "stopped" in capsys.readouterr().out
     assert np.load("d.npy").shape == (48, 80)
