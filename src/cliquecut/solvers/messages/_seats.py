@@ -99,6 +99,22 @@ def _listed_ranges(lists: Lists, i: int) -> tuple[int, int, int, int]:
     return ranges[0], ranges[1], ranges[2], ranges[3]
 
 
+def _grid_degree(grid: Grid) -> int:
+    return i64(len(grid.seats))
+
+
+def _listed_degree(lists: Lists) -> int:
+    return i64(0)
+
+
+def _grid_with_seats(grid: Grid, count: int) -> Grid:
+    return Grid(grid.seats[:count], *grid[1:])
+
+
+def _listed_with_seats(lists: Lists, count: int) -> Lists:
+    return lists
+
+
 def _grid_sharing(grid: Grid, i: int, way: int) -> int:
     return i64(grid.n_sharing[u32(i)])
 
@@ -176,6 +192,10 @@ variable_at = by_type({Grid: _grid_variable, Lists: _listed_variable})
 unary_row = by_type({Grid: _grid_row, Lists: _listed_row})
 # seat_ranges(seating, i): where the three kinds of its seats start, and where they end.
 seat_ranges = by_type({Grid: _grid_ranges, Lists: _listed_ranges})
+# seats_of_each(seating): the number of seats that every variable has, or 0 if it may vary.
+seats_of_each = by_type({Grid: _grid_degree, Lists: _listed_degree})
+# with_seats(seating, count): the same seating, if that number is `count`; the compiler then knows it.
+with_seats = by_type({Grid: _grid_with_seats, Lists: _listed_with_seats})
 # n_sharing(seating, i, way): 1 / γ of TRW-S.
 n_sharing = by_type({Grid: _grid_sharing, Lists: _listed_sharing})
 # is_present(seating, i, k): False if its seat k is off the grid or has weight 0. Its shift then stays 0.

@@ -44,9 +44,11 @@ from cliquecut.solvers.messages._seats import (
     seat_ranges,
     seats_ahead,
     seats_by_news,
+    seats_of_each,
     table_message,
     unary_row,
     variable_at,
+    with_seats,
 )
 from cliquecut.solvers.messages._tables import Shifts
 
@@ -116,6 +118,20 @@ def sweep(
     Writes `state.rows`. Returns the cost that was taken out of the factors and variables, in units; over a
     whole tree-reweighted sweep, that is a lower bound but for rounding.
     """
+    # In these branches LLVM knows the number of seats, and unrolls the loops over them. That saves up to a
+    # third on images and volumes. Rows of several blocks would gain too little for the time to compile.
+    if blocks_in_row(scratch.belief, 0) == 1 and rule == TREE_REWEIGHTED:
+        if seats_of_each(seating) == 4:
+            return _sweep(with_seats(seating, 4), state, spans, way, rule, damping, scratch)
+        if seats_of_each(seating) == 6:
+            return _sweep(with_seats(seating, 6), state, spans, way, rule, damping, scratch)
+    return _sweep(seating, state, spans, way, rule, damping, scratch)
+
+
+@helper
+def _sweep(
+    seating: Seating, state: State, spans: Array, way: int, rule: int, damping: float, scratch: Scratch
+) -> float:
     total = 0.0
     belief = in_registers(scratch.belief)
     for index in range(len(spans)):
