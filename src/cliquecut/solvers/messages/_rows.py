@@ -83,6 +83,9 @@ def int16_for(sizes: PairSizes, n_labels: int) -> Precision | None:
     if sizes.forbids or not 0 < 2 * sizes.load * _LEAST_INT16_STEP <= _INT16_RANGE * sizes.step:
         return None
     units_a_step = _INT16_RANGE * sizes.step // (2 * sizes.load)
+    if sizes.step.is_integer() and units_a_step >= sizes.step:
+        # Whole costs then need no rounding, which would lower the bound.
+        units_a_step -= units_a_step % sizes.step
     ceiling = _INT16_RANGE / 2 + units_a_step / 16
     return _with_lanes(
         Precision(np.int16, _VECTOR_BYTES // 2, units_a_step / sizes.step, ceiling, ceiling), sizes, n_labels
