@@ -14,7 +14,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._jit.vectors import numbers_of
 from cliquecut._memory import spare_bytes
-from cliquecut.solvers.messages._bound import sum_bound, true_costs
+from cliquecut.solvers.messages._bound import TrueCosts, sum_bound, true_costs
 from cliquecut.solvers.messages._layouts import Layout, Task
 from cliquecut.solvers.messages._pairs import Scratch, new_scratch, pair_functions
 from cliquecut.solvers.messages._rows import FLOAT64, Precision
@@ -85,6 +85,7 @@ class Messages:
             precision.zeros(0),
         )
         self._scratches: list[Scratch] = []
+        self._true_costs: dict[int, TrueCosts] = {}  # by the id of a thread's scratch
 
     def _load_unaries(self) -> None:
         precision = self.precision
@@ -177,17 +178,27 @@ class Messages:
         if self._constant == math.inf:
             return math.inf
         layout = self.layout
-        functions = pair_functions(layout.pairs, layout.n_labels, self.precision.widened())
         sizes = []
 
-        def visit(spans: Array, _: Scratch) -> float:
-            true = true_costs(functions, self.precision, layout.n_labels, layout.widest_factor)
+        def visit(spans: Array, scratch: Scratch) -> float:
+            true = self._true_costs_beside(scratch)
             total, size = sum_bound(self._seated.seating, self.state, spans, self._next_way, true)
             sizes.append(size)
             return total
 
         total = math.fsum([layout.constant, *self._in_any_order(visit)])
         return total - ROUNDING * (math.fsum(sizes) + layout.negative_pairs)
+
+    def _true_costs_beside(self, scratch: Scratch) -> TrueCosts:
+        """Return one thread's float64 rows. Making them takes longer than summing a small model's bound."""
+        if id(scratch) not in self._true_costs:
+            layout = self.layout
+            functions = self.state.functions
+            if self.is_narrow:
+                functions = pair_functions(layout.pairs, layout.n_labels, self.precision.widened())
+            true = true_costs(functions, self.precision, layout.n_labels, layout.widest_factor)
+            self._true_costs[id(scratch)] = true
+        return self._true_costs[id(scratch)]
 
     def _in_order(self, visit: _Visit, way: int) -> list[float]:
         """Call `visit` on every step of a sweep, and list its results. An inf among them ends the sweep."""
