@@ -165,6 +165,14 @@ def test_label_counts_that_differ(solver):
     assert result.energy == 3 or getattr(solver, "proposals", "") in ("gradient", "jump")
 
 
+@every_solver
+def test_a_budget_of_labels_is_kept(solver):
+    model = cc.Model(9 - 9 * np.eye(5)).add(cc.Potts(), cc.Neighbors()).add(cc.MaxLabels(2))
+    result = cc.solve(model, solver)
+    assert len(np.unique(result.labels)) <= 2
+    assert result.lower_bound <= 3 * 9 + 1 <= result.energy < np.inf
+
+
 @functools.cache
 def solved_case(seed, kinds):
     case = random_case(seed, list(kinds), hard=False, signed=False, terms=3)

@@ -12,6 +12,7 @@ from cliquecut.model._neighbors import Neighbors
 from cliquecut.model._pairwise_form import PairwiseForm, pairwise_form
 from cliquecut.model._scopes import Regions, Stencil
 from cliquecut.model._scores import unary_from_logits, unary_from_probabilities
+from cliquecut.model.label_sets._budget import MaxLabels
 from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost
 from cliquecut.model.label_sets._learning import label_sets_of, learn_cooccurrence
 from cliquecut.model.label_sets._subsets import LabelSetFunction, SubsetCost
@@ -55,6 +56,7 @@ __all__ = [
     "LabelCosts",
     "LabelSetCost",
     "LabelSetFunction",
+    "MaxLabels",
     "Model",
     "Neighbors",
     "PairwiseForm",

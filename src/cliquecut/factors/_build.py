@@ -240,6 +240,8 @@ def add_presence(builder: Builder, cost: LabelSetTerm, n_labels: int, *, full: b
             builder.add_factors(presence[pairs], tables, (2, 2), 4 * np.arange(len(pairs)))
         elif summand.once is not None and len(summand.support) > 1:
             _add_subset_cost(builder, presence[summand.support], summand.once)
+        elif summand.budget is not None:
+            _add_budget(builder, presence, summand.budget)
         elif summand.singles is None:
             _add_label_set_table(builder, summand, presence)
     return presence
@@ -265,6 +267,20 @@ def _add_subset_cost(builder: Builder, presence: Array, amount: float) -> None:
     before, label, after = np.indices((2, 2, 2))
     table = np.where(after == before | label, 0.0, math.inf)
     builder.add_factors(np.column_stack([chain[:-1], presence[1:], chain[1:]]), table, table.shape)
+
+
+def _add_budget(builder: Builder, presence: Array, budget: int) -> None:
+    """Forbid more than `budget` labels to be present. A chain of new variables carries their count along."""
+    if budget >= len(presence):
+        return
+    n_counts = budget + 1
+    _refuse_past(f"table entries of MaxLabels({budget})", 2 * n_counts**2 * len(presence), MAX_FACTOR_ENTRIES)
+    costs = np.zeros((len(presence) + 1, n_counts))
+    costs[0, 1:] = math.inf  # the count starts at 0
+    chain = builder.add_variables(costs)
+    before, label, after = np.indices((n_counts, 2, n_counts), sparse=True)
+    table = np.where(after == before + label, 0.0, math.inf)
+    builder.add_factors(np.column_stack([chain[:-1], presence, chain[1:]]), table, table.shape)
 
 
 def add_implications(builder: Builder, problem: Problem, presence: Array) -> None:

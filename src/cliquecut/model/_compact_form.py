@@ -11,6 +11,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FACTOR_ENTRIES, MAX_SUPPORT, check_limit
 from cliquecut.model._model import Model
+from cliquecut.model.label_sets._budget import MaxLabels
 from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost
 from cliquecut.model.label_sets._subsets import SubsetCost
 from cliquecut.model.potentials._tables import Tables, shared_tables
@@ -87,6 +88,8 @@ class CompactForm:
             self._may_lower |= cost.singles + np.minimum(cost.pairs, 0).sum(axis=1) < 0
         elif isinstance(cost, SubsetCost):
             self._add_subset(cost._labels, cost._amount)
+        elif isinstance(cost, MaxLabels):
+            self._add_budget(cost)
         else:
             self._add_function(cost)
 
@@ -113,6 +116,21 @@ class CompactForm:
         if cost < 0:
             self._require_witness(paid, self._presence[labels], _ON)
             self._may_lower[labels] = True
+
+    def _add_budget(self, cost: MaxLabels) -> None:
+        """Add a chain that counts the presences. A link's state is a count so far, and its own presence."""
+        if cost._k >= self._n_labels:
+            return
+        n_states = 2 * (cost._k + 1)
+        check_limit(f"table entries of {cost!r}", n_states**2, MAX_FACTOR_ENTRIES, _ADVICE)
+        self._reserve(self._n_labels, n_states, 2 * self._n_labels)
+        self._range = math.inf
+        count, is_present = np.divmod(np.arange(n_states), 2)
+        first_row = np.where(count == is_present, 0.0, math.inf)
+        chain = self._add_variables([first_row, *np.zeros((self._n_labels - 1, n_states))])
+        self._constraints.append((is_present[:, None] != _ON, np.column_stack([chain, self._presence])))
+        miscounts = count[:, None] + is_present != count
+        self._constraints.append((miscounts, np.column_stack([chain[:-1], chain[1:]])))
 
     def _add_function(self, cost: LabelSetCost) -> None:
         """Add any other C_f, with f(L) = L ∩ its labels. It gets its own Z, tied to their presences."""

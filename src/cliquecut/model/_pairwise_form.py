@@ -60,7 +60,8 @@ def pairwise_form(model: Model, *, exact: bool = False) -> PairwiseForm:
 
     Where C depends on over 16 labels, or Z would make the model too large, the form is compact: a binary
     variable for each label tells whether S holds it, and the least energies are the same. Its size is
-    polynomial for `LabelCosts`, `SubsetCost`, `Cooccurrence`, functions of few labels, and their sums.
+    polynomial for `LabelCosts`, `SubsetCost`, `Cooccurrence`, `MaxLabels`, functions of few labels, and
+    their sums.
 
     Returns:
         A `PairwiseForm`, with the new `model` and a way to get the original `labels` back.

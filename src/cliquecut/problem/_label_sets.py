@@ -6,6 +6,7 @@ from cliquecut._jit import Array
 from cliquecut._pace import Check, no_check
 from cliquecut.model._sums import Subtotal
 from cliquecut.model.label_sets._base import Refunds
+from cliquecut.model.label_sets._budget import MaxLabels
 from cliquecut.model.label_sets._costs import Cooccurrence, LabelCosts, LabelSetCost, Sum
 from cliquecut.model.label_sets._subsets import LabelSetFunction, SubsetCost
 
@@ -70,6 +71,11 @@ class LabelSetTerm:
     def once(self) -> float | None:
         """The amount of a subset cost, paid once if any label of `support` is used; None for other costs."""
         return self._function._amount if isinstance(self._function, SubsetCost) else None
+
+    @property
+    def budget(self) -> int | None:
+        """The most labels that a `MaxLabels` allows; None for other costs."""
+        return self._function._k if isinstance(self._function, MaxLabels) else None
 
     @property
     def is_whole(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cliquecut._checks import integer, number
 from cliquecut.factors._build import without_auxiliaries
 from cliquecut.solvers._factor_graphs import offer_graph_labels
+from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.messages._choice import messages_for
@@ -96,6 +97,13 @@ def _is_worth_refining(run: Run, messages: Messages) -> bool:
     )
 
 
+def _find_allowed_label_set(run: Run) -> None:
+    """Make moves if the labels in use are forbidden together. Roundings of messages seldom mend that."""
+    cost = run.problem.label_set_cost
+    if cost is not None and cost.value(run.problem.unary.used(run.labels)) == math.inf:
+        run.delegate(Expansion())
+
+
 @dataclass(frozen=True, kw_only=True)
 class TRWS(Solver):
     """Sequential tree-reweighted message passing, for cliques of any order. Its lower bound never falls.
@@ -124,7 +132,9 @@ class TRWS(Solver):
         integer("iterations", self.iterations, minimum=1)
 
     def _minimize(self, run: Run) -> None:
-        raise_by_messages(run, messages_for(run), self.iterations, 0.01)
+        messages = messages_for(run)
+        _find_allowed_label_set(run)
+        raise_by_messages(run, messages, self.iterations, 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,6 +169,7 @@ class BP(Solver):
 
     def _minimize(self, run: Run) -> None:
         messages = messages_for(run, float(self.damping))
+        _find_allowed_label_set(run)
         n_useless = 0  # iterations in a row
         if messages.is_forest:
             raise_by_messages(run, messages, 1, 0.0)
