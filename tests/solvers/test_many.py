@@ -46,6 +46,50 @@ def test_each_result_is_that_of_its_model_alone(method):
             assert getattr(result, name) == getattr(alone, name)
 
 
+def assert_as_alone(models, method, inits):
+    results = cc.solve_many(models, method, init=iter(inits), threads=2)
+    for model, init, result in zip(models, inits, results, strict=True):
+        alone = cc.solve(model, method, init=init, threads=1)
+        assert (result.labels == alone.labels).all()
+        assert init is None or not np.shares_memory(result.labels, init)
+        for name in ("energy", "lower_bound", "status", "method"):
+            assert getattr(result, name) == getattr(alone, name)
+    return [result.labels for result in results]
+
+
+@pytest.mark.parametrize(("method", "count"), [("auto", 6), ("expansion", 150), ("swap", 10)])
+def test_each_model_starts_from_its_own_init(method, count):
+    rng = np.random.default_rng(0)
+    large = cc.Model(rng.random((150, 150, 3))).add(cc.Potts(), cc.Neighbors(4), 0.2)
+    unlinked = cc.Model(rng.random((4, 3))).add(cc.Potts(), [(0, 1)], 0)
+    models = [*map(small_model, range(count)), unlinked, large]
+    random = [rng.integers(model.n_labels, size=model.shape) for model in models]  # most are forbidden
+    allowed = [None if i % 5 == 4 else np.zeros(model.shape, np.int32) for i, model in enumerate(models)]
+    assert_as_alone(models, method, random)
+    solved = assert_as_alone(models, method, allowed)
+    assert_as_alone(models, method, solved)
+    assert not any(init.any() for init in allowed if init is not None)
+
+
+def test_init_is_used_without_a_run(monkeypatch):
+    monkeypatch.setattr("cliquecut.solvers._many.solve_with", None)
+    tied = cc.Model(np.zeros((2, 3))).add(cc.Potts(), [(0, 1)])
+    results = cc.solve_many([tied] * 2, "expansion", np.array([[2, 2], [1, 1]]))
+    assert [result.labels.tolist() for result in results] == [[2, 2], [1, 1]]
+
+
+@pytest.mark.parametrize("method", ["auto", "expansion"])
+def test_a_bad_init_is_named(method):
+    models = [cc.Model(np.eye(3)).add(cc.Potts(), [(0, 1)])] * 2
+    with pytest.raises(ValueError, match="for each model, found 3 for 2 models"):
+        cc.solve_many(models, method, init=[0, 1, 2])
+    with pytest.raises(TypeError, match="for each model, found int"):
+        cc.solve_many(models, method, init=0)
+    for bad in ([0, 1], [0, 1, 3]):
+        with pytest.raises(ValueError, match=r"models\[1\]: init"):
+            cc.solve_many(models, method, init=[None, bad])
+
+
 def test_errors_name_the_model():
     assert cc.solve_many([]) == []
     with pytest.raises(TypeError, match=r"models\[1\] must be a Model"):

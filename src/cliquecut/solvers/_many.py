@@ -2,8 +2,10 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+
+from numpy.typing import ArrayLike
 
 from cliquecut.model._deferred import Deferred
 from cliquecut.model._model import Model
@@ -23,7 +25,11 @@ _WORTH_A_THREAD = 2**16
 
 
 def solve_many(
-    models: Iterable[Model], method: str | Solver = "auto", *, threads: int | None = None
+    models: Iterable[Model],
+    method: str | Solver = "auto",
+    init: Iterable[ArrayLike | None] | None = None,
+    *,
+    threads: int | None = None,
 ) -> list[Result]:
     """Solve each model by itself, and return the results in order.
 
@@ -31,6 +37,7 @@ def solve_many(
         models: they may differ in size, terms and scale. No model affects another's result.
         method: as for `solve`. On small models `"expansion"` is far quicker than `"auto"`, which
             also searches for a proof.
+        init: for each model, a labelling to start from as in `solve`, or None. None of them is changed.
         threads: the most models to solve at once; by default, the cores that the process may use.
 
     Returns:
@@ -45,10 +52,17 @@ def solve_many(
         >>> models = [cc.Model(unary).add(cc.Potts(), [(0, 1), (1, 2)], weight) for weight in (0.25, 1)]
         >>> [result.labels.tolist() for result in cc.solve_many(models)]
         [[0, 1, 0], [0, 0, 0]]
+
+        Start the first model from a labelling, and the second afresh.
+
+        >>> results = cc.solve_many(models, "expansion", init=[[1, 1, 1], None])
+        >>> [(result.history[0].energy, result.energy) for result in results]
+        [(6.0, 0.5), (2.0, 1.0)]
     """
     solver = solver_of(method)
     threads = checked_threads(threads)
-    batch = _Batch(_checked_models(models), solver, threads)
+    models = _checked_models(models)
+    batch = _Batch(models, _checked_inits(init, len(models)), solver, threads)
     try:
         batch.solve()
     except KeyboardInterrupt as interrupt:
@@ -67,12 +81,24 @@ def _checked_models(models: Iterable[Model]) -> list[Model]:
     return listed
 
 
+def _checked_inits(init: Iterable[ArrayLike | None] | None, n_models: int) -> list[ArrayLike | None]:
+    if init is None:
+        return [None] * n_models
+    expected = "init must hold one labelling, or None, for each model"
+    if not isinstance(init, Iterable) or isinstance(init, str | Mapping):
+        raise TypeError(f"{expected}, found {type(init).__name__}")
+    listed = list(init)
+    if len(listed) != n_models:
+        raise ValueError(f"{expected}, found {len(listed)} for {n_models} models")
+    return listed
+
+
 def _is_worth_a_thread(model: Model) -> bool:
     variables = variables_of(model)
     return not isinstance(variables, Deferred) and variables.values.size >= _WORTH_A_THREAD
 
 
-def _expanded_at_once(model: Model) -> Result | None:
+def _expanded_at_once(model: Model, init: ArrayLike | None) -> Result | None:
     """Return what expansion gives on a small model of three or more labels, or None for any other model.
 
     Such a result has no bound to judge, so the cost of setting up a `Run` is saved.
@@ -81,9 +107,17 @@ def _expanded_at_once(model: Model) -> Result | None:
     if model.n_labels <= 2:
         return None
     problem = prepare(model)
-    moved = move_at_once(problem, None)
+    start = None if init is None else problem.unary.flat_labels("init", init)
+    moved = move_at_once(problem, start)
     if moved is None:
         return None
+    if start is not None:
+        # A run repairs a forbidden start, and keeps one that only rounding makes seem better than the end.
+        first = problem.price(start)
+        if first.forbidden:
+            return None
+        if first < moved.energy:
+            moved = moved._replace(labels=start, first=first, energy=first)
     energy = moved.energy.value
     if problem.refine_scale(moved.labels.view, energy):
         return None
@@ -100,8 +134,11 @@ def _expanded_at_once(model: Model) -> Result | None:
 class _Batch:
     """The models of one call of `solve_many`, and their results so far."""
 
-    def __init__(self, models: list[Model], solver: Solver, threads: int) -> None:
+    def __init__(
+        self, models: list[Model], inits: list[ArrayLike | None], solver: Solver, threads: int
+    ) -> None:
         self._models = models
+        self._inits = inits
         self._solver = solver
         self._threads = threads
         self._cancelled = threading.Event()
@@ -138,12 +175,13 @@ class _Batch:
 
     def _solve_one(self, position: int) -> None:
         model = self._models[position]
-        options = self._options
+        init = self._inits[position]
+        options = self._options if init is None else self._options._replace(init=init)
         try:
             solver = solver_for(variables_of(model), self._solver)
             if not solves_in_memory(solver):  # solving in blocks has threads of its own
                 options = options._replace(threads=self._threads)
-            result = _expanded_at_once(model) if type(solver) is Expansion else None
+            result = _expanded_at_once(model, init) if type(solver) is Expansion else None
             self.results[position] = result or solve_with(solver, model, options)
         except KeyboardInterrupt as interrupt:
             self.results[position] = getattr(interrupt, "result", None)
