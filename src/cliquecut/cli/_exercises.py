@@ -206,6 +206,9 @@ def _files() -> None:
         for name in ("model.uai", "model.h5"):
             cc.write(cc.Model(np.eye(2)).add(cc.Potts(), [(0, 1)]), Path(folder, name))
             cc.solve(cc.read(Path(folder, name)))
+        network = Path(folder, "model.wcsp")
+        network.write_text("pair 2 2 1 9\n2 2\n2 0 1 0 1\n0 0 1\n")
+        cc.read(network)
     compile_potentials()
 
 

@@ -1,5 +1,6 @@
 """The command that solves a model file."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -16,9 +17,9 @@ from cliquecut.cli._output import (
     output_option,
     report,
     stderr_is_terminal,
-    warnings_as_notes,
     write_figure,
 )
+from cliquecut.io._formats import assemble
 from cliquecut.io._table_order import AUTO
 from cliquecut.io._uai import write_result
 from cliquecut.vision._images import write_image
@@ -37,9 +38,18 @@ def _evidence_beside(file: Path) -> Path | None:
     return None
 
 
+def _read(file: Path, evidence: Path | None, table_order: str) -> tuple[cc.Model, float]:
+    """Read a model and print its notes. Return it with the file's upper bound, or with inf."""
+    builder = assemble(file, evidence, table_order)
+    model = builder.model()
+    for text in builder.notes():
+        note(text)
+    return model, builder.upper_bound
+
+
 def solve(
     file: Annotated[
-        Path, typer.Argument(help="A model: .uai or .lg, perhaps with .gz or .xz, or OpenGM's .h5.")
+        Path, typer.Argument(help="A model: .uai, .lg or .wcsp, perhaps with .gz or .xz, or OpenGM's .h5.")
     ],
     evidence: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Observed labels, in UAI's format.")
@@ -69,14 +79,15 @@ def solve(
         check_output(output, None, (file, evidence))
     if plot is not None:
         check_output(plot, FIGURES, (file, evidence, output))
-    with warnings_as_notes():
-        model = cc.read(file, evidence, table_order=table_order)
+    model, upper_bound = _read(file, evidence, table_order)
     try:
         result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise
         result = interrupt.result
+    if upper_bound <= result.energy < math.inf:
+        note(f"the energy reaches the file's upper bound of {upper_bound:.0f}, so toulbar2 would reject it")
     unused_evidence = _evidence_beside(file) if evidence is None else None
     if unused_evidence is not None:
         note(f"{unused_evidence} was not applied; pass it with --evidence")

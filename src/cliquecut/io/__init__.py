@@ -1,1 +1,1 @@
-"""Model files: UAI, LG and OpenGM HDF5. Private."""
+"""Model files: UAI, LG, WCSP and OpenGM HDF5. Private."""

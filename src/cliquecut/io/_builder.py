@@ -22,6 +22,7 @@ class ModelBuilder:
     Attributes:
         counts: (n,) the number of labels of each variable.
         unary: (n, most labels) the sum of the one-variable factors so far; inf past a variable's labels.
+        upper_bound: the file accepts only energies below this, which a model cannot express.
     """
 
     def __init__(self, path: Path, counts: Array) -> None:
@@ -35,6 +36,7 @@ class ModelBuilder:
         self.path = path
         self.counts = counts.astype(np.int64)
         self.unary = np.where(np.arange(most) < self.counts[:, None], 0.0, np.inf)
+        self.upper_bound = np.inf
         self._terms: list[tuple[Potential, Array, Array | int]] = []
         self._tables: list[tuple[Array, Array, Array]] = []  # the arguments of `add_tables`, for `observe`
         self._infeasible: str | None = None  # the first cause found
@@ -123,8 +125,9 @@ class ModelBuilder:
             self._tables.append((scopes, values, origins))
             distinct, first, which = np.unique(origins, return_index=True, return_inverse=True)
             sizes = shapes[first].prod(axis=1)
-            entries = values[ranges(distinct, sizes)]  # only the tables in use, each once
             new_origins = sizes.cumsum() - sizes
+            is_packed = sizes.sum() == len(values) and np.array_equal(distinct, new_origins)
+            entries = values if is_packed else values[ranges(distinct, sizes)]  # each table in use, once
             self.add(shared_tables(entries, new_origins[which], shapes), scopes)
 
     def model(self) -> Model:

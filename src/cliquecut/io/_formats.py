@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cliquecut._files import replacing
+from cliquecut.io._builder import ModelBuilder
 from cliquecut.io._evidence import observe
 from cliquecut.io._opengm_reader import read_opengm
 from cliquecut.io._opengm_writer import write_opengm
 from cliquecut.io._table_order import AUTO, STANDARD, TABLE_ORDERS
 from cliquecut.io._text import COMPRESSED
 from cliquecut.io._uai import read_uai, write_uai
+from cliquecut.io._wcsp import read_wcsp
 from cliquecut.model._model import Model, check_model
 from cliquecut.problem._problem import prepare
 
@@ -31,8 +33,8 @@ def read(
 
     Args:
         path: `.uai`, whose energy is `-ln` of the product of its tables; `.lg`, whose tables hold those
-            logarithms; either followed by `.gz` or `.xz`; or OpenGM's `.h5` or `.hdf5`, whose values are
-            added and minimised.
+            logarithms; toulbar2's `.wcsp`, whose costs are added, and forbid if they reach its upper bound;
+            any of these followed by `.gz` or `.xz`; or OpenGM's `.h5` or `.hdf5`, whose values are added.
         evidence: a UAI evidence file, or a mapping from variables to their observed labels.
         table_order: of a UAI or LG file. `"last-fastest"` is the format's own. For Bayesian networks,
             pgmpy writes `"first-fastest"` and pyAgrum `"parents-reversed"`. `"auto"` takes the format's
@@ -51,30 +53,39 @@ def read(
         >>> cc.read("pair.lg", evidence={0: 1}).energy([0, 1])
         inf
     """
-    path = Path(path)
-    if table_order not in TABLE_ORDERS:
-        raise ValueError(f"table_order is {table_order!r}; expected one of {', '.join(TABLE_ORDERS)}")
-    if table_order not in (AUTO, STANDARD) and _suffix(path) in _HDF5:
-        raise ValueError(f"table_order is {table_order!r}, but {path} is OpenGM's, which has only one order")
-    if _suffix(path) not in (".uai", ".lg", *_HDF5):
-        path.stat()  # a missing file is reported as that
-        raise ValueError(
-            f"{path}: cannot tell the format; expected a name that ends in .uai, .lg, .h5 or .hdf5"
-        )
-    if _suffix(path) in _HDF5:
-        builder = read_opengm(path)
-    else:
-        builder = read_uai(path, logarithmic=_suffix(path) == ".lg", order=table_order)
-    if evidence is not None:
-        observe(builder, evidence if isinstance(evidence, Mapping) else Path(evidence))
+    builder = assemble(Path(path), evidence, table_order)
     model = builder.model()
     for note in builder.notes():
         warnings.warn(note, stacklevel=2)
     return model
 
 
+def assemble(path: Path, evidence: PathLike | Mapping[int, int] | None, table_order: str) -> ModelBuilder:
+    """Collect a file's factors and the evidence. The arguments are those of `read`."""
+    if table_order not in TABLE_ORDERS:
+        raise ValueError(f"table_order is {table_order!r}; expected one of {', '.join(TABLE_ORDERS)}")
+    if table_order not in (AUTO, STANDARD) and _suffix(path) in _HDF5:
+        raise ValueError(f"table_order is {table_order!r}, but {path} is OpenGM's, which has only one order")
+    if table_order not in (AUTO, STANDARD) and _suffix(path) == ".wcsp":
+        raise ValueError(f"table_order is {table_order!r}, but {path} lists tuples, which have no order")
+    if _suffix(path) not in (".uai", ".lg", ".wcsp", *_HDF5):
+        path.stat()  # a missing file is reported as that
+        raise ValueError(
+            f"{path}: cannot tell the format; expected a name that ends in .uai, .lg, .wcsp, .h5 or .hdf5"
+        )
+    if _suffix(path) in _HDF5:
+        builder = read_opengm(path)
+    elif _suffix(path) == ".wcsp":
+        builder = read_wcsp(path)
+    else:
+        builder = read_uai(path, logarithmic=_suffix(path) == ".lg", order=table_order)
+    if evidence is not None:
+        observe(builder, evidence if isinstance(evidence, Mapping) else Path(evidence))
+    return builder
+
+
 def write(model: Model, path: PathLike) -> None:
-    """Write a model in one of the formats of `read`, with its variables in flat C order.
+    """Write a model as UAI, LG or OpenGM, named as for `read`, with its variables in flat C order.
 
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
     For toulbar2, spell an LG file's suffix `.LG`.

@@ -6,6 +6,7 @@ import lzma
 import re
 import warnings
 import zlib
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,8 @@ _FIRST_READ = 2**27
 _BLOCK = 2**22
 # A comment line in the DIMACS style, whose first word is c.
 _C_LINE = re.compile(rb"(?<![^\r\n])[ \t]*[cC](?![a-zA-Z])[^\r\n]*")
+# A name of any characters, after any lines of comment. A word that four numbers follow is no comment.
+_NAME = re.compile(rb"(?:\s*+#(?!\S*+(?:[ \t]+\d+){4})[^\r\n]*+)*+\s*+(\S*)")
 _NUMBER = re.compile(rb"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf(?:inity)?|nan)", re.IGNORECASE)
 
 
@@ -48,10 +51,10 @@ def _contents(path: Path) -> bytes:
             raise ValueError(f"{path} cannot be unpacked: {error}") from None
 
 
-def _without_comments(text: bytes) -> bytes:
+def _without_comments(text: bytes, *, c_lines: bool) -> bytes:
     """Remove comments but keep their line ends, so that errors name the right line."""
     text = re.sub(rb"#[^\r\n]*", b"", text) if b"#" in text else text
-    return _C_LINE.sub(b"", text) if b"c" in text or b"C" in text else text
+    return _C_LINE.sub(b"", text) if c_lines and (b"c" in text or b"C" in text) else text
 
 
 class Numbers:
@@ -61,19 +64,26 @@ class Numbers:
 
     Args:
         words: if given, the file must start with one of these, in any case.
+        is_named: the file starts with a name, which is skipped. It may hold keywords, so the numbers end at
+            the next word that is no number, and c starts no comment.
 
     Attributes:
         word: the first word, in upper case.
         values: all numbers after it, as flat float64.
+        keyword: the word at which the numbers of a named file end, or "" if they end with the file.
         n_pyagrum_scopes: the number of lines that end in a comment as pyAgrum's scopes do.
     """
 
-    def __init__(self, path: Path, words: tuple[str, ...] = ()) -> None:
+    def __init__(self, path: Path, words: tuple[str, ...] = (), *, is_named: bool = False) -> None:
         self._path = path
         self._text = _contents(path).removeprefix(codecs.BOM_UTF8)
         self.n_pyagrum_scopes = count_pyagrum_scopes(self._text)
-        self._text = _without_comments(self._text)
+        if is_named:
+            self._skip_name()
+        self._text = _without_comments(self._text, c_lines=not is_named)
         self.word = ""
+        self.keyword = ""
+        self._keyword_offset = 0
         start = 0
         if words:
             first = re.match(rb"\s*(\S{0,40})", self._text)
@@ -86,30 +96,60 @@ class Numbers:
         # For each block: the index of its first number, and where its text starts and ends.
         self._blocks: list[tuple[int, int, int]] = []
         arrays = [np.empty(0)]
-        while start < len(self._text):
+        while start < len(self._text) and not self.keyword:
             space = re.compile(rb"\s").search(self._text, start + _BLOCK)
             end = space.end() if space else len(self._text)
             self._blocks.append((sum(map(len, arrays)), start, end))
             arrays.append(self._parse(start, end))
             start = end
         self.values: Array = np.concatenate(arrays)
+        if self.keyword and not is_named:
+            raise self.fault_at_keyword(f"{self.keyword!r} is not a number")
+
+    def _skip_name(self) -> None:
+        name = _NAME.match(self._text)
+        assert name is not None
+        if not name[1]:
+            raise ValueError(f"{self._path} is empty; expected a name, and then numbers")
+        self._text = self._text[: name.start(1)] + self._text[name.end(1) :]
 
     def _parse(self, start: int, end: int) -> Array:
+        """Return the numbers of a block up to its first other word, which is noted as the keyword."""
         block = self._text[start:end]
         try:
             with warnings.catch_warnings(action="error"):  # NumPy before 2.3 only warns of a bad number
-                return np.empty(0) if block.isspace() else np.fromstring(block, sep=" ")
+                return np.empty(0) if block.isspace() or not block else np.fromstring(block, sep=" ")
         except (ValueError, DeprecationWarning):
             word = next((w for w in re.finditer(rb"\S+", block) if not _NUMBER.fullmatch(w[0])), None)
-            found = "something" if word is None else repr(word[0][:40].decode("latin-1"))
-            raise self._fault_at(start + (word.start() if word else 0), f"{found} is not a number") from None
+            if word is None:
+                raise self._fault_at(start, "something is not a number") from None
+        self.keyword = word[0][:40].decode("latin-1")
+        self._keyword_offset = start + word.start()
+        return self._parse(start, self._keyword_offset)
+
+    def exact(self, indices: Array) -> Array:
+        """Return the numbers at some indices as `Decimal`s, with the digits that float64 has lost."""
+        exact = np.empty(len(indices), object)
+        blocks = np.searchsorted([block[0] for block in self._blocks], indices, side="right") - 1
+        for block in np.unique(blocks):
+            before, start, end = self._blocks[block]
+            words = self._text[start:end].split()
+            inside = blocks == block
+            exact[inside] = [Decimal(words[index - before].decode()) for index in indices[inside].tolist()]
+        return exact
 
     def _fault_at(self, offset: int, cause: str) -> ValueError:
         line = 1 + max(self._text.count(b"\n", 0, offset), self._text.count(b"\r", 0, offset))
         return ValueError(f"{self._path}, line {line}: {cause}")
 
+    def fault_at_keyword(self, cause: str) -> ValueError:
+        """Return an error that names the line of the keyword."""
+        return self._fault_at(self._keyword_offset, cause)
+
     def fault(self, index: int, expected: str) -> ValueError:
         """Return an error that names the line of a number, or says that the file ends before it."""
+        if index >= len(self.values) and self.keyword:
+            return self.fault_at_keyword(f"found {self.keyword!r}; expected {expected}")
         if index >= len(self.values):
             return self._fault_at(len(self._text.rstrip()), f"the file ends early; expected {expected}")
         before, start, end = max(block for block in self._blocks if block[0] <= index)
@@ -135,5 +175,7 @@ class Numbers:
         """Return a number that counts things to come, each of which takes at least one more number."""
         count = int(self.integers(np.array([index]), 0, 2**53, f"the number of {what}")[0])
         if count >= len(self.values) - index:
+            if self.keyword:
+                raise self.fault(len(self.values), "a number")
             raise self.fault(index, f"the number of {what}, but the file ends too early for so many")
         return count
