@@ -5,7 +5,11 @@ import itertools
 import json
 import lzma
 import math
+import os
+import subprocess
+import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +20,17 @@ from cliquecut.cli import main
 
 WCSP = "net 2 3 3 50\n2 3\n1 0 0 1\n1 4\n2 1 0 1 2\n2 0 50\n0 1 7\n0 10 0\n"
 ENERGIES = [11, 11, math.inf, 21, 15, 15]
+TOULBAR2 = """
+import json, sys, pytoulbar2
+found = []
+for path in sys.argv[1:]:
+    network = pytoulbar2.CFN(verbose=-1)
+    network.Read(path)
+    network.NoPreprocessing()
+    network.Solve(allSolutions=300)
+    found.append(network.GetSolutions())
+print(json.dumps(found))
+"""
 infeasible_at_times = pytest.mark.filterwarnings("ignore:.*the model is infeasible")
 
 
@@ -30,6 +45,16 @@ def labellings(counts):
 
 def energies(model):
     return [model.energy(labels) for labels in labellings(model.label_counts)]
+
+
+def toulbar2_solutions(paths):
+    """Return up to 300 solutions of each file, with their costs.
+
+    toulbar2 keeps its settings from one network to the next, so it gets a process of its own.
+    """
+    pytest.importorskip("pytoulbar2")
+    printed = subprocess.check_output([sys.executable, "-c", TOULBAR2, *paths])
+    return [{tuple(labels): cost for cost, labels in found} for found in json.loads(printed.splitlines()[-1])]
 
 
 def random_network(seed, upper_bound):
@@ -77,7 +102,6 @@ def test_every_labelling_costs_the_sum_of_its_tuples(tmp_path):
 
 @infeasible_at_times
 def test_toulbar2_finds_the_same_solutions_at_the_same_costs(tmp_path):
-    pytoulbar2 = pytest.importorskip("pytoulbar2")
     texts = [random_network(seed, [35, 1000][seed % 2])[0] for seed in range(40)]
     texts += [  # which functions get a number, and tuples that are reused on other domains
         "m 2 2 4 999 2 2  -2 0 1 0 1 0 0 1  -2 0 1 0 -1  -2 0 1 0 1 1 1 100  2 0 1 0 -2\n",
@@ -85,21 +109,26 @@ def test_toulbar2_finds_the_same_solutions_at_the_same_costs(tmp_path):
         "m 4 2 3 999 1 1 2 2  -4 0 1 2 3 0 0  -4 0 1 2 3 0 1 0 0 1 1 100  4 0 1 2 3 0 -1\n",
         "m 5 3 2 999 1 1 1 2 3  -4 0 1 2 3 3 1 0 0 0 1 5  4 0 1 2 4 10 -1\n",
     ]
-    n_solutions = 0
-    for text in texts:
-        path = saved(tmp_path / "m.wcsp", text)
+    solutions = {}
+    for number, text in enumerate(texts):
+        path = saved(tmp_path / f"{number}.wcsp", text)
         model = cc.read(path)
-        ours = zip(labellings(model.label_counts), energies(model), strict=True)
-        solutions = {labels: energy for labels, energy in ours if energy < int(text.split()[4])}
-        if not solutions:  # toulbar2 may give up while it reads
-            continue
-        network = pytoulbar2.CFN(verbose=-1)
-        network.Read(str(path))
-        network.NoPreprocessing()
-        network.Solve(allSolutions=1000)
-        assert {tuple(labels): cost for cost, labels in network.GetSolutions()} == solutions
-        n_solutions += len(solutions)
-    assert n_solutions > 300
+        priced = zip(labellings(model.label_counts), energies(model), strict=True)
+        if allowed := {labels: energy for labels, energy in priced if energy < int(text.split()[4])}:
+            solutions[path] = allowed  # on the others, toulbar2 may give up while it reads
+    assert toulbar2_solutions(solutions) == list(solutions.values())
+    assert sum(map(len, solutions.values())) > 300
+
+
+@pytest.mark.parametrize("name", ["4queens", "4queens-bis", "example", "warehouse", "zebra"])
+def test_toulbar2_agrees_on_its_own_examples(name):
+    path = Path(os.environ.get("WCSP_EXAMPLES", ""), f"{name}.wcsp")
+    if not path.exists():
+        pytest.skip("set WCSP_EXAMPLES to a folder with toulbar2's examples")
+    model = cc.read(path)
+    [solutions] = toulbar2_solutions([path])
+    assert solutions
+    assert {labels: model.energy(labels) for labels in solutions} == solutions
 
 
 @pytest.mark.parametrize(

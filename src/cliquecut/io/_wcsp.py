@@ -167,7 +167,7 @@ def _group(numbers: Numbers, functions: _Functions, arity: int, builder: ModelBu
     n = len(builder.counts)
     members = functions.places[which, None] + 1 + np.arange(arity)
     scopes = numbers.integers(members.ravel(), 0, n, f"a variable below {n}").reshape(members.shape)
-    are_distinct = np.diff(np.sort(scopes), axis=1).all(axis=1)
+    are_distinct = np.asarray(np.diff(np.sort(scopes), axis=1).all(axis=1))
     numbers.require(functions.places[which], are_distinct, "as many different variables after this arity")
 
     shapes = builder.counts[scopes]
