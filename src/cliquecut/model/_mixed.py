@@ -12,6 +12,7 @@ from cliquecut.model._scopes import ListedGroups, clique_weights
 from cliquecut.model._sums import Subtotal
 from cliquecut.model._term import LARGEST_TABLE, Term
 from cliquecut.model._unary import Unary
+from cliquecut.model._values import Values
 from cliquecut.model.potentials._base import Potential
 from cliquecut.model.potentials._smoothness import Potts
 
@@ -60,12 +61,21 @@ def mixed_scopes(on: Any, potential: Potential, n: int) -> MixedScopes | None:
 class MixedTerm:
     """A `Term` for each size of clique, so that pairs stay edges. Large agreement cliques share one."""
 
-    def __init__(self, potential: Potential, scopes: MixedScopes, weights: Any, unary: Unary) -> None:
+    def __init__(
+        self,
+        potential: Potential,
+        scopes: MixedScopes,
+        weights: Any,
+        unary: Unary,
+        *,
+        values: Values | None = None,
+    ) -> None:
         self.potential = potential
         self.count = len(scopes.sizes)
         sizes, members = scopes
         starts = sizes.cumsum() - sizes
-        is_group = potential._is_agreement & ((sizes > LARGEST_TABLE) | (not potential._has_costs))
+        may_group = potential._is_agreement and values is None
+        is_group = may_group & ((sizes > LARGEST_TABLE) | (not potential._has_costs))
         kinds = np.where(is_group, 0, sizes)  # cliques of one kind share a term
         # For each term, the positions of its cliques in the user's list.
         self._cliques = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
@@ -76,7 +86,8 @@ class MixedTerm:
                 on = ListedGroups(sizes[cliques], members[is_group.repeat(sizes)])
             else:
                 on = members[starts[cliques, None] + np.arange(sizes[cliques[0]])]
-            self.terms.append(Term(potential._subset(cliques, self.count), on, some_weights, unary))
+            own_potential = potential._subset(cliques, self.count)
+            self.terms.append(Term(own_potential, on, some_weights, unary, values=values))
 
     def _split(self, weights: Any) -> list[Array]:
         """Check the user's weights, and return each term's share of them."""

@@ -15,6 +15,7 @@ from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
 from cliquecut.model._sums import Energy, Subtotal
 from cliquecut.model._term import Term
 from cliquecut.model._unary import Unary, new_unary
+from cliquecut.model._values import Values
 from cliquecut.model.label_sets._costs import LabelSetCost, Sum
 from cliquecut.model.potentials._base import Potential
 
@@ -102,7 +103,14 @@ class Model:
         counts = None if isinstance(self._variables, Deferred) else self._variables.counts
         return np.full(self.shape, self.n_labels) if counts is None else counts.copy()
 
-    def add(self, potential: Potential | LabelSetCost, on: Any = None, weights: ArrayLike = 1) -> Self:
+    def add(
+        self,
+        potential: Potential | LabelSetCost,
+        on: Any = None,
+        weights: ArrayLike = 1,
+        *,
+        values: ArrayLike | tuple[ArrayLike, ...] | None = None,
+    ) -> Self:
         """Add a potential on some cliques, or a label-set cost by itself.
 
         Args:
@@ -112,6 +120,9 @@ class Model:
                 edges with their weights. A clique counts each time that it is listed, so a symmetric
                 matrix counts every edge twice.
             weights: a factor for all cliques, or one for each.
+            values: what each label stands for in this term: an array that broadcasts against
+                `(*shape, labels)`, or a tuple of such arrays for a vector. The potential then prices the
+                values in place of the labels. Tables and `RobustPn` take none.
 
         Returns:
             This model, so that calls can be chained.
@@ -120,11 +131,19 @@ class Model:
             >>> model = cc.Model(np.zeros((2, 3, 4)))
             >>> model.add(cc.Potts(), cc.Neighbors(4), weights=2).add(cc.LabelCosts(5))
             Model(shape=(2, 3), 4 labels, Potts() on 7 cliques, LabelCosts(5))
+
+            Each of two variables has its own two candidates for a depth.
+
+            >>> depths = [[1.0, 4.0], [3.5, 9.0]]
+            >>> model = cc.Model(np.zeros((2, 2))).add(cc.TruncatedLinear(), [(0, 1)], values=depths)
+            >>> model.energy([1, 0])
+            0.5
         """
         if isinstance(potential, LabelSetCost):
-            if on is not None or np.any(np.not_equal(weights, 1)):
+            if on is not None or values is not None or np.any(np.not_equal(weights, 1)):
                 raise TypeError(
-                    f"{potential!r} is paid once for the whole model; it takes no cliques or weights"
+                    f"{potential!r} is paid once for the whole model; "
+                    "it takes no cliques or weights, nor values"
                 )
             potential._size(self.n_labels)
             self._added.append(potential)
@@ -137,18 +156,31 @@ class Model:
             raise TypeError(f"on must be such as Neighbors(4) or an array of scopes, found {_name(on)}")
         if on is None:
             raise TypeError(f"on is missing; {potential!r} needs Neighbors, a Stencil or an array of scopes")
+        if values is not None and not potential._takes_values():
+            raise TypeError(
+                f"{potential!r} prices the labels themselves, and takes no values; "
+                "expected such as TruncatedLinear(cap), Curvature(cap) or Function(f)"
+            )
+        label_values = None if values is None else Values(values, self.shape, self.n_labels)
         weights = unlabelled(weights)
         kind = deferred_kind(weights, getattr(on, "_guide", None))
         if isinstance(self._variables, Deferred):
             kind = type(self._variables)
         if kind is not None:
             grid, added = self._deferred(kind)
+            if label_values is not None:
+                if not label_values.is_shared:
+                    raise TypeError(
+                        f"values differs by variable, which a model of {grid.arrays} cannot take; "
+                        f"expected the shape ({self.n_labels},)"
+                    )
+                potential = label_values.shared(potential)
             self._added = [*added, stencil_term(potential, on, weights, grid)]
             self._variables = grid
             return self
         on = checked_scopes(on, potential, weights, self.n_variables)
         term_class = MixedTerm if isinstance(on, MixedScopes) else Term
-        self._added.append(term_class(potential, on, weights, self._unary))
+        self._added.append(term_class(potential, on, weights, self._unary, values=label_values))
         return self
 
     def energy(self, labels: ArrayLike) -> float:

@@ -123,12 +123,18 @@ class Placement(NamedTuple):
         """Return sizes, members and weights as regions do. A clique that leaves the mask gets weight 0."""
         (ids,) = self.present.nonzero()
         check_limit("members of all cliques", len(ids) * len(self.members), MAX_TABLE_ENTRIES, "use Regions")
-        members = self.members.T if self.members.ndim == 2 else ids[:, None] + self.members
+        members = self.scopes()
         weights = self.weights[ids] if len(self.weights) > 1 else self.weights.repeat(len(ids))
         weights = weights.astype(np.float64, copy=False)
         if inside is not None:
             weights = weights * inside[members].all(axis=1)
         return np.full(len(ids), len(self.members)), members.ravel(), weights
+
+    def scopes(self) -> Array:
+        """Return the members of the cliques that are present, (n_cliques, size)."""
+        if self.members.ndim == 2:
+            return self.members.T
+        return np.asarray(np.flatnonzero(self.present)[:, None] + self.members)
 
     def rows(self) -> Array:
         """Return (slots,) each clique's number among those present, which is its row of per-clique data."""

@@ -15,6 +15,7 @@ from cliquecut.model._groups import Groups
 from cliquecut.model._scopes import ListedGroups, Placement, Regions, Scope, place
 from cliquecut.model._sums import Subtotal
 from cliquecut.model._unary import Unary
+from cliquecut.model._values import Values
 from cliquecut.model.potentials._base import Potential
 
 # A Potts clique of more members is also stored as a group, whose cost in a move grows with its size and
@@ -46,7 +47,14 @@ class Term:
     """
 
     def __init__(
-        self, potential: Potential, on: Any, weights: Any, unary: Unary, domain: _Domain | None = None
+        self,
+        potential: Potential,
+        on: Any,
+        weights: Any,
+        unary: Unary,
+        domain: _Domain | None = None,
+        *,
+        values: Values | None = None,
     ) -> None:
         self.potential = potential
         domain = domain or _Domain(unary.shape, unary.inside, unary.n_labels)
@@ -54,10 +62,12 @@ class Term:
         self._parts: list[Cliques] = []
         self.groups: Groups | None = None
         self.on = on  # for `reweighted`; replaced below if the user could change it
-        if _is_one_plain_clique(on, weights, unary):
+        if values is None and _is_one_plain_clique(on, weights, unary):
             self._store_one_clique(on, weights, unary)
             return
         if isinstance(on, Regions | ListedGroups):
+            if values is not None:
+                raise TypeError("Regions takes no values; list the cliques, or use a Stencil")
             if not potential._is_agreement:
                 raise TypeError(f"Regions takes Potts or RobustPn, found {potential!r}")
             self._store_groups(*on._groups(weights, domain.shape, domain.inside))
@@ -69,6 +79,8 @@ class Term:
             self.on = on.copy() if hasattr(on, "tocoo") else placements[0].members.T
         if size:
             potential = potential._for(size, self.count)
+            if values is not None:
+                potential = values.placed(potential, placements, domain.inside)
             self.potential = potential
         if potential._is_agreement and (size > LARGEST_TABLE or not potential._has_costs):
             each = [placement.groups(domain.inside) for placement in placements]

@@ -41,6 +41,7 @@ class Potential:
 
     # Solvers call the cost function by address, so none of them is compiled for a particular potential.
     _costs: ClassVar[CostFunction]
+    _costs_of_values: ClassVar[CostFunction]  # optional: the cost function under `Valued`
     _params: Array = np.empty(0)
     _data: Array | None = None
     _size: int | None = None  # the clique size that it needs, if any
@@ -52,6 +53,14 @@ class Potential:
     def _address(self, size: int) -> int:
         """Return the address of the compiled cost function for cliques of `size` members."""
         return _own_address(type(self)._costs)
+
+    def _takes_values(self) -> bool:
+        """Return True if it can price what labels stand for."""
+        return hasattr(self, "_costs_of_values")
+
+    def _address_for_values(self, size: int, value_shape: tuple[int, ...]) -> int:
+        """Return `_address` under `Valued`. `value_shape` is () for numbers, or (components,)."""
+        return _own_address(type(self)._costs_of_values)
 
     def _for(self, size: int, count: int) -> "Potential":
         """Return the potential for `count` cliques of `size` members.
@@ -115,7 +124,8 @@ class Potential:
 
 def compile_potentials(kind: type[Potential] = Potential) -> None:
     """Compile the cost function of every built-in potential."""
-    if "_costs" in vars(kind):
-        address_of(kind._costs, COST_ARGUMENTS)
+    for name in ("_costs", "_costs_of_values"):
+        if name in vars(kind):
+            address_of(getattr(kind, name), COST_ARGUMENTS)
     for subclass in kind.__subclasses__():
         compile_potentials(subclass)

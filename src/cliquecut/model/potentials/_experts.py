@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from cliquecut._checks import finite_array
 from cliquecut._jit import Array, bits_float, float_bits, helper, kernel, multiply_add
 from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._valued import N_COMPONENTS, OWN_PARAMS, VALUES_START, value_place
 
 # The bits of √½. Subtracting them centres the mantissa on 1, in the range √½ to √2.
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -59,6 +60,22 @@ def _add_expert(x: Array, size: int, taps: Array, alpha: float, out: Array) -> N
         out[b] = multiply_add(alpha, _log(multiply_add(0.5 * response, response, 1.0)), out[b])
 
 
+@kernel
+def _field_of_experts_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Like `_field_of_experts`, summed over the components of the values."""
+    size = len(x)
+    out[:] = 0.0
+    for start in range(OWN_PARAMS, int(params[VALUES_START]), size + 1):
+        alpha = params[start]
+        taps = params[start + 1 :]
+        for k in range(int(params[N_COMPONENTS])):
+            for b in range(len(out)):
+                response = 0.0
+                for j in range(size):
+                    response += taps[j] * params[value_place(x, rows, params, data, j, b) + k]
+                out[b] += alpha * _log(1.0 + 0.5 * response * response)
+
+
 class FieldOfExperts(Potential):
     """The cost `Σ_e alphas[e] · ln(1 + (filters[e] · x)² / 2)`, where x holds the clique's labels.
 
@@ -79,6 +96,7 @@ class FieldOfExperts(Potential):
     """
 
     _costs = _field_of_experts
+    _costs_of_values = _field_of_experts_of_values
     _whole_for_whole_params = False
 
     def __init__(self, filters: ArrayLike, alphas: ArrayLike) -> None:

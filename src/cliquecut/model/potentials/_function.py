@@ -24,8 +24,13 @@ from cliquecut._jit import (
 )
 from cliquecut.model.potentials._base import COST_ARGUMENTS, Potential
 from cliquecut.model.potentials._freezing import FrozenFunction, frozen, jitted
+from cliquecut.model.potentials._valued import value_place
 
 _NUMBERS = (numba.types.Integer, numba.types.Float, numba.types.Boolean)
+_INVALID_COST = "a Function returned NaN or -inf; expected a number, or inf to forbid"
+
+# The shape of one clique's data, or of one label's value; None if there is none.
+_Shape = tuple[int, ...] | None
 
 
 class _Compiled(NamedTuple):
@@ -42,6 +47,9 @@ class Function(Potential):
     compiles it, so it may use arithmetic, loops, `math`, most of NumPy and other such functions.
     Single integers behave as Python's do, whatever array they come from; one past 64 bits raises
     `ValueError`. Arithmetic on whole arrays follows NumPy.
+
+    Under `Model.add(..., values=...)`, `x` holds the labels' values as float64: `(members,)`, or
+    `(members, components)` for vectors.
 
     What it reads from outside keeps the value that it has now: numbers, arrays, tuples, defaults and
     attributes of your modules, also within the plain or `@njit` functions that it calls. Other compiled
@@ -77,7 +85,7 @@ class Function(Potential):
             self._data_shape = array.shape[1:]
             self._data = array.reshape(len(array), math.prod(array.shape[1:]))
         self._arguments = function.__name__
-        self._batches: dict[int, _Compiled] = {}
+        self._batches: dict[tuple[int, _Shape], _Compiled] = {}
 
     def _for(self, size: int, count: int) -> Potential:
         if self._data is None or len(self._data) == count:
@@ -100,10 +108,17 @@ class Function(Potential):
         self._address(size)
 
     def _address(self, size: int) -> int:
+        return self._address_for_values(size, None)
+
+    def _takes_values(self) -> bool:
+        return True
+
+    def _address_for_values(self, size: int, value_shape: _Shape) -> int:
         require_jit()
-        if size not in self._batches:
-            self._batches[size] = _shared_batch(repr(self), self._source, size, self._data_shape)
-        return self._batches[size].address
+        key = (size, value_shape)
+        if key not in self._batches:
+            self._batches[key] = _shared_batch(repr(self), self._source, size, self._data_shape, value_shape)
+        return self._batches[key].address
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
@@ -136,16 +151,18 @@ def _shared_function(source: FrozenFunction, arguments: tuple[Any, ...]) -> Any:
 
 @functools.lru_cache(256)
 def _shared_batch(
-    name: str, source: FrozenFunction, size: int, data_shape: tuple[int, ...] | None
+    name: str, source: FrozenFunction, size: int, data_shape: _Shape, value_shape: _Shape
 ) -> _Compiled:
     """Compile the cost function once for all potentials that wrap the same code."""
-    costs = _batch(_compiled(name, source, data_shape), size, data_shape)
+    costs = _batch(_compiled(name, source, data_shape, value_shape), size, data_shape, value_shape)
     return _Compiled(costs, address_of(costs, COST_ARGUMENTS))
 
 
-def _compiled(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | None) -> Any:
+def _compiled(name: str, source: FrozenFunction, data_shape: _Shape, value_shape: _Shape) -> Any:
     """Compile the user's function, or say why it cannot price a clique."""
     arguments = [numba.int64[::1]]
+    if value_shape is not None:
+        arguments = [numba.float64[:, ::1] if value_shape else numba.float64[::1]]
     if data_shape is not None:
         rank = len(data_shape)
         arguments.append(numba.types.Array(numba.float64, rank, "C", True) if rank else numba.float64)
@@ -164,8 +181,11 @@ def _compiled(name: str, source: FrozenFunction, data_shape: tuple[int, ...] | N
     return function
 
 
-def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
+def _batch(f: Any, size: int, data_shape: _Shape, value_shape: _Shape) -> Any:
     """Wrap `f` in a loop over a batch of cliques, which makes it a `CostFunction`."""
+    data_width = math.prod(data_shape or ())  # under `Valued`, a row of `data` goes on past this
+    n_components = math.prod(value_shape or ())
+    argument_shape = (size, *(value_shape or ()))
 
     def plain(labels: Array, data: Array, row: int) -> Any:
         return f(labels)
@@ -174,7 +194,7 @@ def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
         return f(labels, data[row, 0])
 
     def with_array(labels: Array, data: Array, row: int) -> Any:
-        return f(labels, read_only(data[row].reshape(data_shape)))
+        return f(labels, read_only(data[row, :data_width].reshape(data_shape)))
 
     if data_shape is None:
         variant = plain
@@ -193,6 +213,20 @@ def _batch(f: Any, size: int, data_shape: tuple[int, ...] | None) -> Any:
             out[b] = cost(labels, data, rows[b])
             valid &= out[b] > -math.inf
         if not valid:
-            raise ValueError("a Function returned NaN or -inf; expected a number, or inf to forbid")
+            raise ValueError(_INVALID_COST)
 
-    return numba.njit(no_cfunc_wrapper=True)(costs)
+    def costs_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+        flat = np.empty(size * n_components)
+        values = flat.reshape(argument_shape)
+        valid = True
+        for b in range(len(out)):
+            for j in range(size):
+                place = value_place(x, rows, params, data, j, b)
+                for k in range(n_components):
+                    flat[j * n_components + k] = params[place + k]
+            out[b] = cost(values, data, rows[b])
+            valid &= out[b] > -math.inf
+        if not valid:
+            raise ValueError(_INVALID_COST)
+
+    return numba.njit(no_cfunc_wrapper=True)(costs if value_shape is None else costs_of_values)

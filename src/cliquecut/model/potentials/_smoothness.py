@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from cliquecut._checks import number
-from cliquecut._jit import Array, kernel
+from cliquecut._jit import Array, helper, kernel
 from cliquecut.model.potentials._base import Potential
+from cliquecut.model.potentials._valued import N_COMPONENTS, OWN_PARAMS, value_place
 
 
 @kernel
@@ -22,6 +23,19 @@ def _potts(x: Array, rows: Array, params: Array, data: Array, out: Array) -> Non
             out[b] = 1.0 if first[b] != other[b] else out[b]
 
 
+@kernel
+def _potts_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to 1 where the members' values differ, else to 0."""
+    for b in range(len(out)):
+        first = value_place(x, rows, params, data, 0, b)
+        differs = False
+        for j in range(1, len(x)):
+            other = value_place(x, rows, params, data, j, b)
+            for k in range(int(params[N_COMPONENTS])):
+                differs |= params[first + k] != params[other + k]
+        out[b] = differs
+
+
 class Potts(Potential):
     """The cost 0 if all members of a clique have the same label, and 1 otherwise. Cliques may have any size.
 
@@ -32,6 +46,7 @@ class Potts(Potential):
     """
 
     _costs = _potts
+    _costs_of_values = _potts_of_values
     _is_agreement = True
 
     def _distance(self) -> tuple[int, float]:
@@ -61,6 +76,20 @@ class _Truncated(Potential):
         return min(float(self._params[0]), float(n_labels**self._power))
 
 
+@helper
+def _capped_distances(x: Array, rows: Array, params: Array, data: Array, power: int, out: Array) -> None:
+    """Set `out` to `min(Σ |a - b| ** power, cap)`, summed over the components of each pair's values."""
+    cap = params[OWN_PARAMS]
+    for b in range(len(out)):
+        left = value_place(x, rows, params, data, 0, b)
+        right = value_place(x, rows, params, data, 1, b)
+        distance = 0.0
+        for k in range(int(params[N_COMPONENTS])):
+            step = abs(params[left + k] - params[right + k])
+            distance += step if power == 1 else step * step
+        out[b] = min(distance, cap)
+
+
 @kernel
 def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
     """Set `out` to the distance of each pair of labels, capped at `params[0]`."""
@@ -68,6 +97,11 @@ def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Ar
     cap = params[0]
     for b in range(len(out)):
         out[b] = min(abs(float(left[b]) - float(right[b])), cap)
+
+
+@kernel
+def _truncated_linear_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    _capped_distances(x, rows, params, data, 1, out)
 
 
 class TruncatedLinear(_Truncated):
@@ -80,6 +114,7 @@ class TruncatedLinear(_Truncated):
     """
 
     _costs = _truncated_linear
+    _costs_of_values = _truncated_linear_of_values
     _power = 1
 
 
@@ -93,6 +128,11 @@ def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out:
         out[b] = min(step * step, cap)
 
 
+@kernel
+def _truncated_quadratic_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    _capped_distances(x, rows, params, data, 2, out)
+
+
 class TruncatedQuadratic(_Truncated):
     """The cost `min((a - b)², cap)` for a pair of labels a, b.
 
@@ -103,6 +143,7 @@ class TruncatedQuadratic(_Truncated):
     """
 
     _costs = _truncated_quadratic
+    _costs_of_values = _truncated_quadratic_of_values
     _power = 2
 
 
@@ -121,6 +162,25 @@ def _curvature(x: Array, rows: Array, params: Array, data: Array, out: Array) ->
         out[b] = cap if max(abs(before), abs(after)) > max_step else curvature
 
 
+@kernel
+def _curvature_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Like `_curvature`. The squares are summed over the components, and `max_step` limits each one."""
+    cap = params[OWN_PARAMS]
+    max_step = params[OWN_PARAMS + 1]
+    for b in range(len(out)):
+        left = value_place(x, rows, params, data, 0, b)
+        middle = value_place(x, rows, params, data, 1, b)
+        right = value_place(x, rows, params, data, 2, b)
+        curvature = 0.0
+        steepest = 0.0
+        for k in range(int(params[N_COMPONENTS])):
+            before = params[middle + k] - params[left + k]
+            after = params[right + k] - params[middle + k]
+            curvature += (after - before) * (after - before)
+            steepest = max(steepest, abs(before), abs(after))
+        out[b] = cap if steepest > max_step else min(curvature, cap)
+
+
 class Curvature(Potential):
     """The cost `min((a - 2b + c)², cap)` for three labels in a row, so slopes are free.
 
@@ -133,6 +193,7 @@ class Curvature(Potential):
     """
 
     _costs = _curvature
+    _costs_of_values = _curvature_of_values
     _size = 3
 
     def __init__(self, cap: float, max_step: float = math.inf) -> None:
