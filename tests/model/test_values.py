@@ -154,3 +154,21 @@ def test_a_model_of_dask_arrays_takes_only_shared_values():
 def test_bad_values_are_refused(potential, on, values, error, message):
     with pytest.raises(error, match=message):
         cc.Model(np.zeros((3, 2))).add(potential, on, values=values)
+
+
+@pytest.mark.parametrize("as_data", [False, True])
+def test_the_default_builds_no_large_table_for_each_clique(as_data):
+    rng = np.random.default_rng(4)
+    depth = 3 * rng.random((24, 24, 14))
+    model = cc.Model(4 * rng.random(depth.shape))
+    for line in ([(0, 0), (0, 1), (0, 2)], [(0, 0), (1, 0), (2, 0)]):
+        if as_data:
+            weighted = cc.Function(
+                lambda x, scale: scale * (x[0] != x[1] or x[1] != x[2]), rng.random(22 * 24)
+            )
+            model.add(weighted, cc.Stencil(line))
+        else:
+            model.add(cc.Curvature(1), cc.Stencil(line), values=depth)
+    result = cc.solve(model)
+    assert "trws" not in result.method
+    assert result.energy <= cc.solve(model, "sospd").energy

@@ -31,6 +31,14 @@ _WORK_PER_SECOND = 2**26  # under a time limit, messages are passed if that leav
 _SAMPLE = 256  # variables whose unary costs stand for all, where a wrong guess costs only time
 _LARGE_GRID = 2**18  # unary costs, below which expansions take less time than loading the messages' kernels
 
+# Messages need a table for each clique whose costs are computed from data or values of its own. Such a table
+# is large if it has over this many entries for each entry of its messages. All four are round choices.
+_LARGE_TABLE_OF_A_PAIR = 16
+_LARGE_TABLE_OF_HIGHER_ORDER = 2
+# All large tables together may have this many entries. Messages gain more on pairs, and take less time.
+_LARGE_TABLES_OF_PAIRS = 2**24
+_LARGE_TABLES_OF_HIGHER_ORDER = 2**20
+
 # With fewer labels, descent ends no lower than moves that take as long.
 _LABELS_FOR_DESCENT = 16
 _LABELS_FOR_DESCENT_ON_PAIRS = 64
@@ -133,6 +141,22 @@ def _sweep_work(problem: Problem) -> float:
     return work
 
 
+def _has_modest_tables(facts: Facts) -> bool:
+    """The tables that a factor graph would compute are few, or in proportion to its messages."""
+    problem = facts.problem
+    if listed_rows(problem) is not None:  # tables then hold only the candidates
+        return True
+    share = 0.0  # of what large tables may have
+    for part in (part for term in problem.terms if term.lookup is None for part in term.parts):
+        is_pair = part.size == 2
+        ratio = _LARGE_TABLE_OF_A_PAIR if is_pair else _LARGE_TABLE_OF_HIGHER_ORDER
+        most = _LARGE_TABLES_OF_PAIRS if is_pair else _LARGE_TABLES_OF_HIGHER_ORDER
+        entries = float(problem.n_labels) ** part.size
+        if len(part.rows) and entries > ratio * part.size * problem.n_labels:
+            share += int(np.count_nonzero(part.present)) * entries / most
+    return share <= 1
+
+
 def is_tiny(facts: Facts) -> bool:
     return facts.is_plain and facts.is_small and facts.work <= MEDIUM
 
@@ -208,7 +232,7 @@ def lacks_a_guarantee(facts: Facts) -> bool:
 
 def wants_messages(facts: Facts) -> bool:
     """Messages are the best second opinion, since they owe nothing to the moves."""
-    fits = facts.is_plain and lacks_a_guarantee(facts) and facts.work <= LARGE
+    fits = facts.is_plain and lacks_a_guarantee(facts) and facts.work <= LARGE and _has_modest_tables(facts)
     return fits and facts.search is not None  # building it tells whether its tables are within the limits
 
 
@@ -244,7 +268,8 @@ def has_time(facts: Facts) -> bool:
 
 
 def has_time_for_factors(facts: Facts) -> bool:
-    return facts.is_plain and facts.has_time_for_messages and facts.search is not None
+    fits = facts.is_plain and facts.has_time_for_messages
+    return fits and (_has_modest_tables(facts) or is_infeasible_so_far(facts)) and facts.search is not None
 
 
 def has_time_for_label_sets(facts: Facts) -> bool:
