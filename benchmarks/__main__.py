@@ -11,6 +11,7 @@ SUITES = (
     "higher_order",
     "patch_cuts",
     "curvature",
+    "second_order",
     "smooth",
     "small",
     "compat",
