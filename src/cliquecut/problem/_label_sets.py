@@ -45,6 +45,29 @@ class LabelSetTerm:
         """Return a charge for each label of `new` that joins `used`, whichever others join too."""
         return self._function._fees(used, new)
 
+    def rises(self, used: Array) -> Array:
+        """Return how much C rises if one label joins an allowed set, (n_labels,); 0 for those in it."""
+        rises = np.zeros(self.n_labels)
+        for part in self.summands():
+            if isinstance(part._function, LabelCosts | Cooccurrence):
+                rises += part.singles
+                if isinstance(part._function, Cooccurrence):
+                    rises += part._function._pairs[used].sum(axis=0)
+                continue
+            before = part.value(used)
+            for label in part.support[~used[part.support]]:
+                rises[label] += part.value(used | (np.arange(self.n_labels) == label)) - before
+        return np.where(used, 0.0, rises)
+
+    @property
+    def is_never_negative(self) -> bool:
+        """It is plain, without enumerating the sets, that none costs less than nothing."""
+        for part in self.summands():
+            amounts = [amount for amount in (part.singles, part.pairs, part.once) if amount is not None]
+            if not amounts or any(np.min(amount) < 0 for amount in amounts):
+                return False
+        return True
+
     @property
     def support(self) -> Array:
         """The labels that the cost depends on, (n_support,)."""

@@ -9,6 +9,7 @@ from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
+from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -18,13 +19,21 @@ _SECOND_OPINION = do.trws(16)  # fused, the roundings gain little after that man
 _SHORT_BOUND = do.trws(100)  # the bound of a model that is worth a proof stalls by then
 _LONG_BOUND = do.trws(do.ENDLESS)
 
-STEPS = (
+
+def _other_terms(facts: when.Facts, until: float) -> None:
+    solve_other_terms(STEPS, facts)
+
+
+STEPS: tuple[Row, ...] = (
     # Narrow models need no search.
     Row((when.is_tiny,), do.eliminate_tiny_model),
     Row((when.is_forest,), do.trws(1), "dynamic programming"),
+    # A label-set cost waits until this same table has solved the other terms.
+    Row((when.has_cliques_and_label_sets, unless(when.answers_an_edit)), _other_terms),
+    Row((after(_other_terms), when.is_unsettled), choose_label_set),
     # The structure of the costs suggests a first answer.
     Row((when.is_infeasible_so_far,), ONE_LABEL),
-    Row((when.has_many_labels,), do.solve_by_order, is_optional=False),
+    Row((when.is_unsettled, when.has_many_labels), do.solve_by_order, is_optional=False),
     Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
     Row((when.is_unsettled, unless(when.answers_an_edit), when.slopes_throughout), descent_first, "descent"),

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cliquecut._jit import Array
 from cliquecut.factors._build import clique_factors
 from cliquecut.factors._candidates import listed_entries, listed_rows
 from cliquecut.problem._problem import Problem
@@ -22,6 +23,7 @@ from cliquecut.solvers.starts.descent._valleys import Valleys, find_valleys
 # Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
 _FEW_VARIABLES = 12
 _FEW_LABELLINGS = 2**32
+_FEW_LABELS = 12  # under a label-set cost, that also needs few sets to search
 
 # Work is counted in table entries, of which message passing reads about 2**29 a second.
 MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a second
@@ -60,6 +62,7 @@ class Facts:
         self.is_clustered = False  # likewise, but moves may still gain
         self.is_hard = False  # the pairs repel so much that relaxations say little
         self.n_parts = 1  # the job has this many problems of this size, which share the loading of kernels
+        self.relaxed_labels: Array | None = None  # the best labelling if the label-set cost is left out
         self.completed: set[object] = set()  # the steps that ran to their end
 
     @cached_property
@@ -107,6 +110,10 @@ class Facts:
     def is_small(self) -> bool:
         n = self.problem.n_variables
         return n <= _FEW_VARIABLES or n * math.log2(self.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
+
+    @property
+    def has_few_label_sets(self) -> bool:
+        return self.problem.n_labels <= _FEW_LABELS
 
     @property
     def is_plain(self) -> bool:
@@ -159,6 +166,12 @@ def _has_modest_tables(facts: Facts) -> bool:
 
 def is_tiny(facts: Facts) -> bool:
     return facts.is_plain and facts.is_small and facts.work <= MEDIUM
+
+
+def has_cliques_and_label_sets(facts: Facts) -> bool:
+    """A label-set cost hides the structure of the cliques, and no exact search is sure to make up for it."""
+    will_be_proved = facts.is_small and facts.has_few_label_sets
+    return not facts.is_plain and facts.problem.has_cliques and not will_be_proved
 
 
 def is_forest(facts: Facts) -> bool:

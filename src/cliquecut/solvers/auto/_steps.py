@@ -38,6 +38,7 @@ _GIBBS_SWEEPS = 300  # past this many, annealing gains little; under a tenth of 
 _ELIMINATION_PER_SECOND = 2**24
 _PROGRAM_PER_SECOND = 2**17  # beyond that, HiGHS seldom gets past its first relaxation in time
 _LARGEST_ELIMINATION = 2**26  # table entries, which take half a gigabyte
+_SHORT_LABEL_SET_SEARCH = Effort(elimination=2**23, program=2**14, nodes=200)  # some tenths of a second
 
 
 # Methods that reach the optimum
@@ -190,7 +191,8 @@ def exact_search(facts: Facts, until: float) -> None:
 
 
 def label_set_search(facts: Facts, until: float) -> None:
-    search_label_sets(facts.run, _effort(facts, until))
+    is_unbounded = until == math.inf and facts.run.energy < math.inf and not facts.has_few_label_sets
+    search_label_sets(facts.run, _SHORT_LABEL_SET_SEARCH if is_unbounded else _effort(facts, until))
 
 
 def label_set_bound(facts: Facts, until: float) -> None:

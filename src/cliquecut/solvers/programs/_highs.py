@@ -31,7 +31,7 @@ class Effort:
         until: the run's time, in seconds, at which to give up.
         elimination: the most table entries for variable elimination.
         program: the most entries of an integer program.
-        nodes: the most nodes of HiGHS's branch and bound.
+        nodes: the most nodes of a branch and bound, whether HiGHS's or that on the labels present.
         first_solution: stop HiGHS at its first improving solution.
     """
 

@@ -69,7 +69,9 @@ class PresenceSearch:
         stack = [_Node(FactorMessages(self._graph, run), no_labels, ~no_labels, -math.inf, None)]
         closed_bound = math.inf  # the least bound of the closed nodes
         all_were_solved = True
-        while stack and run.elapsed() < self._effort.until:
+        nodes_left = math.inf if self._effort.nodes is None else self._effort.nodes
+        while stack and nodes_left and run.elapsed() < self._effort.until:
+            nodes_left -= 1
             node = stack.pop()
             if node.labels is None and not self._can_prune(self._bound(node)):
                 node = self._tightened(node)

@@ -17,9 +17,9 @@ from cliquecut.solvers.messages._solvers import raise_by_messages
 from cliquecut.solvers.programs._core import Core, solve_graph
 from cliquecut.solvers.programs._highs import Effort, Outcome, solve_integer
 from cliquecut.solvers.programs._presence import PresenceSearch
-from cliquecut.solvers.programs._program import build_program, check_program_size, tied_factors
+from cliquecut.solvers.programs._program import build_program, check_program_size, program_size, tied_factors
 
-# With more labels, a label-set cost goes to HiGHS and is not branched on label by label. A round choice.
+# With more labels, a label-set cost goes to HiGHS if its program is small enough. A round choice.
 _MOST_BRANCHED_LABELS = 64
 
 
@@ -71,9 +71,8 @@ def search_label_sets(run: Run, effort: Effort) -> None:
     cost = problem.label_set_cost
     assert cost is not None
     builder, _ = tied_factors(problem, run.check, full=False)  # refuses a cost that cannot be enumerated
-    can_branch = (
-        problem.n_labels <= _MOST_BRANCHED_LABELS and cost.is_monotone(run.check) and problem.has_cliques
-    )
+    suits_highs = problem.n_labels > _MOST_BRANCHED_LABELS and program_size(builder.outline()) <= effort.program
+    can_branch = not suits_highs and cost.is_monotone(run.check) and problem.has_cliques
     if not can_branch:
         check_program_size(builder.outline(), effort.program)
     run.delegate(Expansion())
