@@ -49,8 +49,8 @@ class LabelSetTerm:
         """Return how much C rises if one label joins an allowed set, (n_labels,); 0 for those in it."""
         rises = np.zeros(self.n_labels)
         for part in self.summands():
-            if isinstance(part._function, LabelCosts | Cooccurrence):
-                rises += part.singles
+            if (singles := part.singles) is not None:
+                rises += singles
                 if isinstance(part._function, Cooccurrence):
                     rises += part._function._pairs[used].sum(axis=0)
                 continue

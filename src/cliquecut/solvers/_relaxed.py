@@ -15,10 +15,9 @@ class _RelaxedRun(Run):
 
     def __init__(self, whole: Run, init: Array | None, until: float) -> None:
         problem = Problem(whole.problem.unary, whole.problem.terms, None)
-        super().__init__(problem, whole.method, init, until, whole._seed)
+        super().__init__(problem, whole.method, init, until)
         self._whole = whole
-        self._started = whole._started
-        self._threads = whole._threads
+        self._share_with(whole)
         self._shown = self.best  # the energy of the labelling that the whole run was last offered
 
     @property
@@ -40,9 +39,7 @@ class _RelaxedRun(Run):
         """Give the whole run the best labelling and the names of the steps."""
         whole = self._whole
         self._fusing_engines.clear()  # they refer to this run, which would make a cycle
-        whole._was_short_of_memory |= self._was_short_of_memory
-        for name in self._step_names:
-            whole.list_step(name)
+        whole.list_steps_of(self)
         whole.offer(self.labels.copy())
         if self.bound == math.inf:
             whole.raise_bound(math.inf)

@@ -303,6 +303,12 @@ class Run(Control):
             self._step_names.append(name)
         self.method = "+".join(self._step_names) + (" (short of memory)" if self._was_short_of_memory else "")
 
+    def list_steps_of(self, other: "Run") -> None:
+        """Name in the result what another run did on this one's behalf."""
+        self._was_short_of_memory |= other._was_short_of_memory
+        for name in other._step_names:
+            self.list_step(name)
+
     def attempt(self, name: str, step: Callable[[], object], *, is_optional: bool = True) -> bool:
         """Run a step, and return False if a limit or a lack of memory ended it. The best labelling stays.
 
@@ -346,8 +352,7 @@ class Run(Control):
             return
         child = Run(self.problem, self.method, init, self.time_limit)
         child._parent = child._supervisor = self
-        child._started = self._started
-        child._threads = self._threads
+        child._share_with(self)
         child.rng = self.rng
         if init is None:
             child.warm_start = self.warm_start
@@ -361,6 +366,12 @@ class Run(Control):
             child.warm_start = None
             child._fusing_engines.clear()
         self._is_exhausted |= child._is_exhausted
+
+    def _share_with(self, other: "Run") -> None:
+        """Use another run's clock, threads and seed."""
+        self._started = other._started
+        self._threads = other._threads
+        self._seed = other._seed
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """Call a function on the run's threads, of which this is one."""

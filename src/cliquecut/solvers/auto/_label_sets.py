@@ -23,7 +23,9 @@ def solve_other_terms(rows: Sequence[Row], facts: Facts) -> None:
     """Follow the table without the label-set cost, leaving out the rows that only spend a time limit."""
     run = facts.run
     untimed = [row for row in rows if row.time_share is None]
-    with without_label_set(run, None if run.is_still_cold else run.labels.copy(), _deadline(facts)) as relaxed:
+    with without_label_set(
+        run, None if run.is_still_cold else run.labels.copy(), _deadline(facts)
+    ) as relaxed:
         follow(untimed, relaxed)
         while relaxed.refine_scale():
             follow(untimed, relaxed)
@@ -59,7 +61,7 @@ def choose_label_set(facts: Facts, until: float) -> None:
     in_use = problem.unary.used(labels)
     n_tried = 0  # labels, over all sets
     for used in promising_label_sets(problem, labels, run.check)[:_MOST_SETS]:
-        n_tried += np.count_nonzero(used)
+        n_tried += int(used.sum())
         if n_tried > problem.n_labels or used[in_use].all() or not run.note_step("label set"):
             return
         _expand_within(facts, confined(problem, labels, used), used)

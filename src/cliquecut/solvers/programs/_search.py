@@ -71,7 +71,9 @@ def search_label_sets(run: Run, effort: Effort) -> None:
     cost = problem.label_set_cost
     assert cost is not None
     builder, _ = tied_factors(problem, run.check, full=False)  # refuses a cost that cannot be enumerated
-    suits_highs = problem.n_labels > _MOST_BRANCHED_LABELS and program_size(builder.outline()) <= effort.program
+    suits_highs = (
+        problem.n_labels > _MOST_BRANCHED_LABELS and program_size(builder.outline()) <= effort.program
+    )
     can_branch = not suits_highs and cost.is_monotone(run.check) and problem.has_cliques
     if not can_branch:
         check_program_size(builder.outline(), effort.program)

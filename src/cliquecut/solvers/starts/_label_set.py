@@ -36,7 +36,7 @@ def promising_label_sets(problem: Problem, labels: Array, check: Check) -> list[
 
 
 def confined(problem: Problem, labels: Array, used: Array) -> Array:
-    """Return `labels`, with each that is not in `used` replaced by the cheapest that is, if any is allowed."""
+    """Replace each label that is not in `used` by the cheapest that is, if any of those is allowed."""
     unary = problem.unary
     labels = labels.copy()
     kept = np.flatnonzero(used)
@@ -86,14 +86,14 @@ def _pooled_unaries(problem: Problem, regions: Array, check: Check) -> Array:
         pooling = csr_array((weights[owners], (row_of[owners], members)), shape=(len(pooled), len(costs)))
         pooled += pooling @ costs
         check()
-    # A forbidden label costs more than all else, so that sets which leave fewer regions without one rank first.
+    # A forbidden label costs more than all else, so sets that leave fewer regions without one rank first.
     is_allowed = np.isfinite(pooled)
     ceiling = 2 * np.abs(pooled).max(axis=1, where=is_allowed, initial=0).sum() + problem.scale.typical
     return np.where(is_allowed, pooled, ceiling)
 
 
 class _Growth:
-    """Sets that grow by their most useful label while that helps. A set that was met before is not pursued."""
+    """Sets that grow by their most useful label while that helps. No set is pursued twice."""
 
     def __init__(self, pooled: Array, cost: LabelSetTerm, check: Check) -> None:
         self.found: list[tuple[float, Array]] = []  # full-grown sets, after their estimated energies
