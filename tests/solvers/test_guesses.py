@@ -69,6 +69,18 @@ def disagree(x):
     return 1.0 * (x[0] != x[1] or x[1] != x[2])
 
 
+def disagree_with_a_slope(x):
+    return 0.05 * (abs(x[0] - x[1]) + abs(x[0] - x[2])) + 3.0 * (x[0] != x[1] or x[0] != x[2])
+
+
+@pytest.mark.parametrize("n_labels", [100, 101, 200])
+def test_expansions_follow_where_the_gradient_misleads(n_labels):
+    noisy = np.random.default_rng(0).normal(np.where(np.arange(12) < 6, 30, 70), 8, (12, 12))
+    model = cc.Model(np.abs(noisy[..., None] - np.arange(n_labels)) / 3)
+    model.add(cc.Function(disagree_with_a_slope), cc.Stencil([(0, 0), (0, 1), (1, 0)]))
+    assert cc.solve(model, threads=1).energy <= 1.005 * cc.solve(model, "sospd").energy
+
+
 def test_many_classes_are_not_taken_for_grey_levels():
     rng = np.random.default_rng(0)
     unary = 2 * rng.random((8, 8, 101)) + 0.7 * (np.arange(101) != 40)

@@ -22,8 +22,6 @@ from cliquecut.problem._terms import CliqueTerm
 
 # Tables with more labels than this are not examined. At this size one takes about as long as a move.
 MOST_LABELS = 1024
-# With more labels than this, one round of expansions takes longer than all gradient steps together.
-_GREY_LEVELS = 100
 
 _Pairs = DistancePairs | TablePairs
 
@@ -78,19 +76,20 @@ class Structure:
         """Pairs are submodular in the order of the labels. Building the layered network is the check."""
         return self._is_pairwise and self._all_pairs(lambda pairs: pairs.seems_ordered)
 
-    @property
-    def seems_grey_levels(self) -> bool:
-        """Many labels lie under a higher-order prior, so expansions would be many, and each of little use."""
-        return self._problem.unary.width > _GREY_LEVELS and bool(self._priors)
-
     @cached_property
-    def is_sloped(self) -> bool:
-        """The gradient is a good guide: unaries are convex, and priors tell a short step from a long one."""
+    def seems_grey_levels(self) -> bool:
+        """There are higher-order priors, and each tells a short step between labels from a long one."""
         try:
-            are_graded = all(_is_graded(part, self._problem.n_labels) for part in self._priors)
+            return bool(self._priors) and all(
+                _is_graded(part, self._problem.n_labels) for part in self._priors
+            )
         except USER_FUNCTION_ERRORS:
             return False
-        return are_graded and self.unary_convexity_error < math.inf
+
+    @property
+    def is_sloped(self) -> bool:
+        """The gradient is a good guide: labels seem to be grey levels, and unaries are convex."""
+        return self.seems_grey_levels and self.unary_convexity_error < math.inf
 
     def pair_convexity_error(self, *, must_know: bool) -> float | None:
         """Sum the pairs' distances from convex costs.

@@ -8,6 +8,7 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.factors._build import without_auxiliaries
 from cliquecut.moves._proposals import fuse_random_proposals
+from cliquecut.moves._schedules import by_popularity, expand
 from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.problem._quadratic import quadratic_form
 from cliquecut.solvers._graph_cuts import Expansion, Fusion
@@ -28,6 +29,11 @@ Step = Callable[[Facts, float], None]
 ENDLESS = 2000  # iterations of TRW-S; a stall or the clock ends them first
 _STALL = 0.05  # of the gap: messages that close less in twenty iterations will not close it
 _TINY_ELIMINATION = 2**22  # table entries: a tenth of a second or so
+
+# After gradient steps, this many labels are expanded on trial. All follow if that gains enough for their
+# time, which grows with the entries of a move's table. Chosen on smooth, capped and Potts-like priors.
+_TRIAL_LABELS = 8
+_TRIAL_GAIN_AN_ENTRY = 4e-5  # of what the labelling pays: 0.03% for triples, and 2% for 3×3 patches
 
 _SPIN_SWEEPS = 2500  # twice as many gain under 0.1% on spin glasses
 _CLUSTER_SWEEPS = 40  # only borders need to move, so the cooling is short and starts half way down
@@ -75,12 +81,29 @@ def move_from(facts: Facts, start: Array | None) -> None:
     if facts.is_plain and any(part.size > 2 for part in problem.parts()):
         name = "sospd"
         solvers = [SoSPD()]
-        if facts.structure.seems_grey_levels:
-            gradient = SoSPD(proposals="gradient")
-            solvers = [gradient] if facts.structure.is_sloped else [SoSPD(), gradient]
+        if problem.unary.width > 2 * _TRIAL_LABELS and facts.structure.seems_grey_levels:
+            if not facts.structure.is_sloped:
+                solvers.append(SoSPD(proposals="gradient"))
+            elif _gradient_steps_suffice(facts, start):
+                return
     for solver in solvers:
         if facts.run.note_step("cut" if problem.n_labels == 2 else name):
             facts.run.delegate(solver, start)
+
+
+def _gradient_steps_suffice(facts: Facts, start: Array | None) -> bool:
+    """Step down the gradient, and return True if expanding the most used labels then gains little."""
+    run = facts.run
+    if not run.note_step("sospd"):
+        return True
+    run.delegate(SoSPD(proposals="gradient"), start)
+    before = run.energy
+    if before == math.inf:
+        return False
+    engine = run.engine()
+    expand(engine, by_popularity(engine)[:_TRIAL_LABELS])
+    entries = 1 << max(part.size for part in facts.problem.parts())
+    return before - run.energy <= _TRIAL_GAIN_AN_ENTRY * entries * facts.problem.paid(run.labels).total
 
 
 def fuse_jumps(facts: Facts, until: float) -> None:
