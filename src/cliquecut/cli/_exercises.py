@@ -164,6 +164,12 @@ def _plausible_labels(is_whole: bool) -> None:
     cc.solve(cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 3))
 
 
+def _exchanges() -> None:
+    """Run the default under a budget of labels."""
+    for is_sparse in (False, True):
+        cc.solve(cc.Model(_unary(8, 4, is_whole=False, is_sparse=is_sparse)).add(cc.MaxLabels(2)))
+
+
 def _dtypes() -> None:
     """Solve a large model with unary costs of each dtype."""
     for dtype in ["f8", "f4", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]:
@@ -226,6 +232,7 @@ EXERCISES: list[Callable[[], None]] = [
     _descent,
     partial(_plausible_labels, False),
     partial(_plausible_labels, True),
+    _exchanges,
     _small_arrays,
     _files,
     partial(_graphs, int),

@@ -9,6 +9,7 @@ from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
+from cliquecut.solvers.auto._exchanges import exchange_labels, may_exchange_labels
 from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
@@ -41,6 +42,7 @@ STEPS: tuple[Row, ...] = (
     Row((when.is_unsettled, unless(when.answers_an_edit), unless(after(descent_first))), chains_then_moves),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
+    Row((when.is_unsettled, may_exchange_labels), exchange_labels, "exchanges"),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
     # Where no guarantee covers that answer, it gets a second opinion.
     Row((when.wants_messages,), _SECOND_OPINION, "trws"),
