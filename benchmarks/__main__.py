@@ -19,6 +19,7 @@ SUITES = (
     "incremental",
     "candidates",
     "cooccurrence",
+    "budgets",
     "bounds",
     "files",
     "segmentation",
