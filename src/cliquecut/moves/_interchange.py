@@ -19,6 +19,7 @@ from cliquecut.problem._label_sets import LabelSetTerm
 # Work is counted in entries of the matrix, of which some 2**30 are read in a second.
 _WORK_OF_A_STEP = 2**17  # apart from the entries
 _WORK_OF_A_CALL = 2**13  # of a cost that has no closed form
+_SPARE_WORK = 2**28  # that the first descent may do beyond the limit
 # The numbers of random exchanges in a shake, in turn. A single one is mostly undone at once.
 _SHAKES = (2, 3, 4, 6)
 # The search ends after this many vain shakes, and two more for each label of the set. Chosen on k-medians
@@ -73,11 +74,19 @@ class Interchange:
         self._singles = np.minimum(singles, self._penalty)
         self._pairs = None if pairs is None else np.minimum(pairs, self._penalty)
 
-    def search(self, chosen: Array, most_work: float) -> Array:
-        """Descend from the labels `chosen` (k,), and shake until `most_work` is done. Return the best set."""
+    def search(self, chosen: Array, most_work: float) -> Iterator[Array]:
+        """Descend, and shake until `most_work` is done. Yield ever better sets.
+
+        Args:
+            chosen: (k,) the first set, ascending. If it is forbidden, a set is grown from one label.
+        """
+        descent_work = most_work + _SPARE_WORK
         if len(chosen) > self._budget or self._cost_of_others(chosen) >= self._penalty:
             chosen = (self._costs.sum(axis=0) + self._singles)[:-1].argmin(keepdims=True)
-        best = self._descend(self._assign(chosen))
+            descent_work = math.inf
+            yield chosen
+        best = self._descend(self._assign(chosen), descent_work)
+        yield best.chosen
         least = self._total(best)
         rng = np.random.default_rng(0)
         n_vain = 0
@@ -85,14 +94,14 @@ class Interchange:
             if self._work > most_work or n_vain >= _PATIENCE + 2 * len(best.chosen):
                 break
             shaken = self._assign(self._shake(best.chosen, n_exchanges, rng), best)
-            found = self._descend(shaken, known_minimum=best.chosen)
+            found = self._descend(shaken, most_work, known_minimum=best.chosen)
             total = self._total(found)
             n_vain += 1
             if _is_lower(total, least):
                 best = found
                 least = total
                 n_vain = 0
-        return best.chosen
+                yield best.chosen
 
     def _shake(self, chosen: Array, n_exchanges: int, rng: np.random.Generator) -> Array:
         """Exchange some labels at random."""
@@ -101,10 +110,14 @@ class Interchange:
         kept = rng.permutation(chosen)[n_exchanges:]
         return np.sort(np.append(kept, rng.permutation(unused)[:n_exchanges]))
 
-    def _descend(self, state: _Assignment, known_minimum: Array | None = None) -> _Assignment:
-        """Take steps until none gains."""
+    def _descend(
+        self, state: _Assignment, most_work: float, known_minimum: Array | None = None
+    ) -> _Assignment:
+        """Take steps until none gains, or the search has done `most_work`."""
         total = self._total(state)
-        while known_minimum is None or not np.array_equal(state.chosen, known_minimum):
+        while self._work <= most_work:
+            if known_minimum is not None and np.array_equal(state.chosen, known_minimum):
+                break
             self._check()
             chosen = next(self._better_sets(state, _NEGLIGIBLE * abs(total)), None)
             if chosen is None:

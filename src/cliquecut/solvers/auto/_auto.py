@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
+from cliquecut.solvers.auto import _exchanges as exchanges
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
-from cliquecut.solvers.auto._exchanges import exchange_labels, may_exchange_labels
 from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
@@ -32,6 +32,9 @@ STEPS: tuple[Row, ...] = (
     # A label-set cost waits until this same table has solved the other terms.
     Row((when.has_cliques_and_label_sets, unless(when.answers_an_edit)), _other_terms),
     Row((after(_other_terms), when.is_unsettled), choose_label_set),
+    Row(
+        (when.is_unsettled, unless(when.answers_an_edit), exchanges.suit_first), exchanges.first, "exchanges"
+    ),
     # The structure of the costs suggests a first answer.
     Row((when.is_infeasible_so_far,), ONE_LABEL),
     Row((when.is_unsettled, when.has_many_labels), do.solve_by_order, is_optional=False),
@@ -42,7 +45,11 @@ STEPS: tuple[Row, ...] = (
     Row((when.is_unsettled, unless(when.answers_an_edit), unless(after(descent_first))), chains_then_moves),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
-    Row((when.is_unsettled, may_exchange_labels), exchange_labels, "exchanges"),
+    Row(
+        (when.is_unsettled, unless(after(exchanges.first)), exchanges.may_gain),
+        exchanges.after_moves,
+        "exchanges",
+    ),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
     # Where no guarantee covers that answer, it gets a second opinion.
     Row((when.wants_messages,), _SECOND_OPINION, "trws"),

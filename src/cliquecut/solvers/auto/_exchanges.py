@@ -5,6 +5,7 @@ Here a search on the unary costs proposes whole sets. With cliques, expansions t
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from cliquecut.moves._schedules import expand
 from cliquecut.moves.engine import Engine
 from cliquecut.problem._problem import Problem
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.auto._facts import Facts
+from cliquecut.solvers.auto._facts import Facts, lacks_a_guarantee
 from cliquecut.solvers.auto._steps import moves
 
 # The search's work, in entries read: a fixed quarter of a second or so, and some passes over its matrix.
@@ -37,7 +38,7 @@ _SPARE_EXPANSIONS = 32
 _NEGLIGIBLE_FEES = 1e-3  # as a share of what the labelling pays
 
 
-def may_exchange_labels(facts: Facts) -> bool:
+def may_gain(facts: Facts) -> bool:
     """There is a label-set cost that keeps labels out, in a model that is too large for exact search."""
     problem = facts.problem
     if facts.is_plain or problem.n_labels <= 2 or (facts.is_small and facts.has_few_label_sets):
@@ -54,6 +55,18 @@ def may_exchange_labels(facts: Facts) -> bool:
     return bool(fees > _NEGLIGIBLE_FEES * problem.paid(labels).total)
 
 
+def suit_first(facts: Facts) -> bool:
+    """A budget binds, so that moves would only drop labels blindly, or offer ones that are forbidden."""
+    if not may_gain(facts):
+        return False
+    return _is_full(facts.run) if facts.problem.has_cliques else facts.run.energy == math.inf
+
+
+def _is_full(run: Run) -> bool:
+    """Return True if the best labelling is allowed, and would not be with any further label."""
+    return run.energy < math.inf and bool((_fees(run) == math.inf).all())
+
+
 def _fees(run: Run) -> Array:
     """Return what a move is charged for each label that the best labelling does not use."""
     cost = run.problem.label_set_cost
@@ -62,17 +75,34 @@ def _fees(run: Run) -> Array:
     return cost.fees(used, np.flatnonzero(~used))
 
 
-def exchange_labels(facts: Facts, until: float) -> None:
+def first(facts: Facts, until: float) -> None:
+    """Exchange labels, and settle the run if expansions of other labels would all be forbidden."""
     run = facts.run
     problem = facts.problem
     if problem.has_cliques:
-        before = run.best
+        _move_to_set(run, Engine(run), np.flatnonzero(problem.unary.used(run.labels)))
         _try_sets(run)
-        if run.best < before and _fees(run).min(initial=math.inf) < math.inf:
-            moves(facts, until)
     else:
-        costs = _sampled_unaries(problem, _MOST_ENTRIES)
-        chosen = _best_set(run, costs, _WORK + _PASSES * costs.size)
+        _search_unaries(run)
+    facts.is_settled = _is_full(run) and not lacks_a_guarantee(facts)
+
+
+def after_moves(facts: Facts, until: float) -> None:
+    """Exchange labels, and make moves again if that has opened new ones."""
+    run = facts.run
+    if not facts.problem.has_cliques:
+        _search_unaries(run)
+        return
+    before = run.best
+    _try_sets(run)
+    if run.best < before and not _is_full(run):
+        moves(facts, until)
+
+
+def _search_unaries(run: Run) -> None:
+    """Search a model without cliques, where a set's energy is just what the search computes."""
+    costs = _sampled_unaries(run.problem, _MOST_ENTRIES)
+    for chosen in _better_sets(run, costs, _WORK + _PASSES * costs.size):
         run.offer(_cheapest_among(run, chosen))
         run.step()
 
@@ -93,7 +123,7 @@ def _try_sets(run: Run) -> None:
             costs = _sampled_unaries(problem, _MOST_ENTRIES_WITH_CLIQUES)
         else:
             costs = _pooled_unaries(run, tile_size)
-        chosen = _best_set(run, costs, _PASSES_WITH_CLIQUES * costs.size)
+        *_, chosen = _better_sets(run, costs, _PASSES_WITH_CLIQUES * costs.size)
         key = np.isin(np.arange(problem.n_labels), chosen).tobytes()
         if key not in tried:
             tried.add(key)
@@ -113,14 +143,14 @@ def _move_to_set(run: Run, engine: Engine, chosen: Array) -> None:
         expand(engine, [*chosen[~is_old].tolist(), *chosen[is_old].tolist()])
 
 
-def _best_set(run: Run, costs: Array, most_work: float) -> Array:
-    """Search from the set in use, on `costs` (n_rows, n_labels). Return the labels of the best set."""
+def _better_sets(run: Run, costs: Array, most_work: float) -> Iterator[Array]:
+    """Search from the set in use, on `costs` (n_rows, n_labels). Yield at least one set, the best last."""
     cost = run.problem.label_set_cost
     assert cost is not None
     used = np.flatnonzero(run.problem.unary.used(run.labels))
     has_a_label = costs.min(axis=1) < math.inf
     if not has_a_label.any():
-        return used
+        return iter([used])
     if not has_a_label.all():  # the variables of a pool may allow no label in common
         costs = costs[has_a_label]
     return Interchange(costs, cost, run.check).search(used, most_work)
