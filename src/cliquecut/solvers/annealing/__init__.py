@@ -1,6 +1,7 @@
 """Simulated annealing, for frustrated models, whose relaxations say little about good labellings."""
 
 from cliquecut.solvers.annealing._annealing import Annealing
+from cliquecut.solvers.annealing._bits import anneal_bits, satisfy_bits
 from cliquecut.solvers.annealing._cooling import anneal, anneal_spins, cool_once
 
-__all__ = ["Annealing", "anneal", "anneal_spins", "cool_once"]
+__all__ = ["Annealing", "anneal", "anneal_bits", "anneal_spins", "cool_once", "satisfy_bits"]

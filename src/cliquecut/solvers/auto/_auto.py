@@ -8,6 +8,7 @@ from cliquecut.solvers._solver import Solver, at_every_scale
 from cliquecut.solvers.auto import _exchanges as exchanges
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
+from cliquecut.solvers.auto._bits import decode_checks, has_cliques_of_bits, messages_then_flips, satisfy_constraints
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
 from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
@@ -51,6 +52,8 @@ STEPS: tuple[Row, ...] = (
         "exchanges",
     ),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
+    Row((has_cliques_of_bits,), decode_checks),
+    Row((has_cliques_of_bits,), messages_then_flips),
     # Where no guarantee covers that answer, it gets a second opinion.
     Row((when.wants_messages,), _SECOND_OPINION, "trws"),
     Row((after(_SECOND_OPINION), when.is_frustrated), do.anneal_once),
@@ -59,6 +62,7 @@ STEPS: tuple[Row, ...] = (
     # A short search for a proof.
     Row((when.may_prove_by_messages,), _SHORT_BOUND, "trws"),
     Row((after(_SHORT_BOUND),), do.elimination),
+    Row((after(messages_then_flips),), satisfy_constraints),
     Row((after(_SHORT_BOUND),), do.exact_search, "exact"),
     Row((when.may_prove_label_sets,), do.label_set_search, "exact"),
     Row((when.scale_was_too_coarse,), Jump.START_OVER),
