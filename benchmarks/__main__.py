@@ -10,6 +10,7 @@ SUITES = (
     "messages",
     "higher_order",
     "patch_cuts",
+    "bits",
     "curvature",
     "second_order",
     "smooth",

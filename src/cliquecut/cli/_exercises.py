@@ -124,6 +124,8 @@ def _other_solvers() -> None:
         for method in ("trws", "bp", "auto", "annealing"):
             cc.solve(model, method, time_limit=0.3)
     cc.solve(cc.Model(rng.random((7, 7, 2))).add(cc.Potts(), cc.Neighbors(8), -1))
+    clauses = cc.Tables(rng.random((200, 2, 2, 2)))
+    cc.solve(cc.Model(np.zeros((49, 2))).add(clauses, rng.random((200, 49)).argsort()[:, :3]))
     cc.solve(cc.Model(np.zeros((7, 7, 4))).add(cc.TruncatedLinear(), cc.Neighbors(4)))
     cc.solve(cc.Model(np.zeros((49, 4))).add(cc.Potts(), _edges(7), rng.normal(size=84)))
     few_of_many = cc.Candidates(np.arange(98) // 2, np.arange(98) * 99, rng.random(98), shape=(49,))

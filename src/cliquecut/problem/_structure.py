@@ -17,11 +17,14 @@ from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.problem._convexity import unary_convexity_error
 from cliquecut.problem._pair_structure import DistancePairs, TablePairs
 from cliquecut.problem._problem import Problem
+from cliquecut.problem._submodularity import is_submodular_on_two_labels
 from cliquecut.problem._tables import USER_FUNCTION_ERRORS
 from cliquecut.problem._terms import CliqueTerm
 
 # Tables with more labels than this are not examined. At this size one takes about as long as a move.
 MOST_LABELS = 1024
+# The table entries of a sample of cliques on two labels. Larger cliques than fit in it are not examined.
+_SAMPLED_ENTRIES = 2**14
 
 _Pairs = DistancePairs | TablePairs
 
@@ -75,6 +78,20 @@ class Structure:
     def seems_ordered(self) -> bool:
         """Pairs are submodular in the order of the labels. Building the layered network is the check."""
         return self._is_pairwise and self._all_pairs(lambda pairs: pairs.seems_ordered)
+
+    @cached_property
+    def seems_beyond_a_cut(self) -> bool:
+        """On two labels, some sampled clique of three or more is not submodular, or forbids labels."""
+        for _, part in self._higher_order:
+            ids = part.ids()
+            n_sampled = min(len(ids), _SAMPLED_ENTRIES >> part.size)
+            sample = ids[np.linspace(0, len(ids) - 1, n_sampled).astype(int)]
+            try:
+                if n_sampled and not is_submodular_on_two_labels(part.subset(sample)):
+                    return True
+            except USER_FUNCTION_ERRORS:
+                return False
+        return False
 
     @cached_property
     def seems_grey_levels(self) -> bool:

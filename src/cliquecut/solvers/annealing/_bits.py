@@ -15,12 +15,20 @@ from cliquecut.solvers.annealing._temperatures import Schedule, schedule_from_ri
 # The sweeps of each cooling. Short ones give an early answer, and rises from which to set the temperatures.
 # On images their best regions add up, whereas random clauses gain only from a long one.
 _SWEEPS = (30, 100, 200, 400, 1200)
+# If the last of those gains this share of the costs paid, a long cooling follows. It skips the hottest sweeps,
+# which take the most time. Tuned on: random 3-SAT, which gets it, and priors on patches, which seldom do.
+_LARGE_GAIN = 3e-3
+_LONG_SWEEPS = 6000
+_LONG_HEAT = 0.6
 # Coolings end at this share of the usual last temperature: with many ties, a few bad flips last long.
-_COLDER = 0.6
+_COLDER = 0.45
 
 # The temperatures between which random clauses freeze, as shares of the penalty for breaking one.
 _HOT_PENALTY = 0.3
 _COLD_PENALTY = 0.12
+# In usual influences of the other costs. A low penalty lets those guide the search, but may be worth paying,
+# so each further cooling doubles it.
+_FIRST_PENALTY = 8
 _FIRST_SWEEPS = 250  # of the search for an allowed labelling; each further cooling is twice as long
 # A cooling of that search has at most this many sweeps for each pair of variables, so that a small model
 # with no allowed labelling soon goes on to the proof of that.
@@ -39,7 +47,8 @@ def satisfy_bits(run: Run, graph: FactorGraph, labels: Array, until: float) -> N
     Args:
         until: the run's time, in seconds, at which to give up.
     """
-    if graph.factor_costs(labels).max() < huge_cost(run.scale.typical):
+    huge = huge_cost(run.scale.typical)
+    if graph.factor_costs(labels).max() < huge:
         return
     sampler = FlipSampler(run, graph)
     most_sweeps: float = _SWEEPS_PER_PAIR * graph.n**2
@@ -48,7 +57,7 @@ def satisfy_bits(run: Run, graph: FactorGraph, labels: Array, until: float) -> N
     if not sampler.is_broken(labels) or not run.note_step("annealing"):
         return
     sweeps = _FIRST_SWEEPS
-    penalty = sampler.influence
+    penalty = _FIRST_PENALTY * sampler.influence
     while sweeps <= most_sweeps and run.elapsed() < until:
         sampler.start(labels, penalty)
         cool(run, sampler, Schedule(_HOT_PENALTY * penalty, _COLD_PENALTY * penalty, sweeps), until)
@@ -57,15 +66,26 @@ def satisfy_bits(run: Run, graph: FactorGraph, labels: Array, until: float) -> N
             _cool_and_cross(run, graph, sampler, labels)
             return
         sweeps *= 2
-        penalty *= 2  # a low one lets the other costs guide the search, but may be worth paying
+        penalty = min(2 * penalty, huge)
 
 
 def _cool_and_cross(run: Run, graph: FactorGraph, sampler: FlipSampler, best: Array) -> None:
     for sweeps in _SWEEPS:
+        before = run.energy
+        best = _improved(run, graph, sampler, best, sweeps, heat=1.0)
         if run.is_solved:
             return
-        sampler.start(best)
-        schedule = schedule_from_rises(sampler.quench(), sweeps, run.scale.typical)
-        cool(run, sampler, schedule._replace(cold=_COLDER * schedule.cold))
-        best = crossed(graph, best, sampler.graph_labels())
-        offer_graph_labels(run, best)
+    if before - run.energy > _LARGE_GAIN * run.problem.paid(run.labels).total:
+        _improved(run, graph, sampler, best, _LONG_SWEEPS, _LONG_HEAT)
+
+
+def _improved(
+    run: Run, graph: FactorGraph, sampler: FlipSampler, best: Array, sweeps: int, heat: float
+) -> Array:
+    """Cool `best` from `heat` times the usual temperature. Offer and return its crossover with the result."""
+    sampler.start(best)
+    usual = schedule_from_rises(sampler.quench(), sweeps, run.scale.typical)
+    cool(run, sampler, Schedule(heat * usual.hot, _COLDER * usual.cold, sweeps))
+    best = crossed(graph, best, sampler.graph_labels())
+    offer_graph_labels(run, best)
+    return best

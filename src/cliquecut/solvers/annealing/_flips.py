@@ -110,7 +110,9 @@ class FlipSampler:
 
 
 @kernel
-def _measure_factors(graph: FactorGraph, start: int, stop: int, huge: float, least: Array, spreads: Array) -> None:
+def _measure_factors(
+    graph: FactorGraph, start: int, stop: int, huge: float, least: Array, spreads: Array
+) -> None:
     """Measure the tables of the factors from `start` to `stop`.
 
     Args:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver, at_every_scale
+from cliquecut.solvers.auto import _bits as bits
 from cliquecut.solvers.auto import _exchanges as exchanges
 from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
-from cliquecut.solvers.auto._bits import decode_checks, has_cliques_of_bits, messages_then_flips, satisfy_constraints
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
 from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
@@ -44,6 +44,8 @@ STEPS: tuple[Row, ...] = (
     Row((when.is_unsettled, unless(when.answers_an_edit), when.slopes_throughout), descent_first, "descent"),
     Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
     Row((when.is_unsettled, unless(when.answers_an_edit), unless(after(descent_first))), chains_then_moves),
+    Row((bits.has_bits_beyond_a_cut,), bits.decode_checks),
+    Row((when.is_unsettled, bits.has_bits_beyond_a_cut, bits.has_wide_tables), bits.flips_then_cuts),
     Row((when.is_unsettled,), do.moves, is_optional=False),
     Row((when.answers_an_edit,), Jump.STOP),
     Row(
@@ -52,8 +54,7 @@ STEPS: tuple[Row, ...] = (
         "exchanges",
     ),
     Row((when.has_repulsive_bits,), do.roof_duality, "roof duality"),
-    Row((has_cliques_of_bits,), decode_checks),
-    Row((has_cliques_of_bits,), messages_then_flips),
+    Row((bits.has_cliques_of_bits,), bits.messages_then_flips),
     # Where no guarantee covers that answer, it gets a second opinion.
     Row((when.wants_messages,), _SECOND_OPINION, "trws"),
     Row((after(_SECOND_OPINION), when.is_frustrated), do.anneal_once),
@@ -62,7 +63,7 @@ STEPS: tuple[Row, ...] = (
     # A short search for a proof.
     Row((when.may_prove_by_messages,), _SHORT_BOUND, "trws"),
     Row((after(_SHORT_BOUND),), do.elimination),
-    Row((after(messages_then_flips),), satisfy_constraints),
+    Row((after(bits.messages_then_flips),), bits.satisfy_constraints),
     Row((after(_SHORT_BOUND),), do.exact_search, "exact"),
     Row((when.may_prove_label_sets,), do.label_set_search, "exact"),
     Row((when.scale_was_too_coarse,), Jump.START_OVER),
