@@ -37,9 +37,8 @@ def _model(unary, scopes, tables):
 
 
 @numba.njit
-def _metropolis(rises, scopes, tables, temperatures):
+def _metropolis(rises, scopes, tables, temperatures, rng):
     """Plain simulated annealing, from the cheapest labels. Clique c has the table `c % len(tables)`."""
-    np.random.seed(0)
     labels = (rises < 0).astype(np.int64)
     size = scopes.shape[1]
     members = scopes.ravel()
@@ -57,7 +56,9 @@ def _metropolis(rises, scopes, tables, temperatures):
             for s in range(start[i], start[i + 1]):
                 entry = entries[cliques[s]]
                 change += tables[rows[s], entry ^ bits[s]] - tables[rows[s], entry]
-            if change < 0 or (change < 20 * temperature and change < temperature * np.random.exponential()):
+            if change < 0 or (
+                change < 20 * temperature and change < temperature * rng.standard_exponential()
+            ):
                 labels[i] ^= 1
                 for s in range(start[i], start[i + 1]):
                     entries[cliques[s]] ^= bits[s]
@@ -68,8 +69,9 @@ def _beside_annealing(unary, scopes, tables, hot, cold, sweeps):
     """The reference's temperatures are tuned to the job."""
     temperatures = np.r_[np.geomspace(hot, cold, sweeps), np.zeros(5)]
     arguments = np.diff(unary).ravel(), scopes, np.atleast_2d(tables)
-    _metropolis(*arguments, temperatures[:1].copy())  # compiles it
-    return Job(_model(unary, scopes, tables), "annealing", lambda: _metropolis(*arguments, temperatures))
+    rng = np.random.default_rng(0)
+    _metropolis(*arguments, temperatures[:1].copy(), rng)  # compiles it
+    return Job(_model(unary, scopes, tables), "annealing", lambda: _metropolis(*arguments, temperatures, rng))
 
 
 def deconvolution(side=96, noise=0.08):

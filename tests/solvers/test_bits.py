@@ -56,7 +56,8 @@ def test_hard_clauses_are_satisfied(cost, softness):
     tables = np.zeros((900, 8))
     tables[np.arange(900), (planted[scopes] @ [4, 2, 1]) ^ rng.integers(1, 7, 900)] = cost
     model = cc.Model(softness * rng.random((200, 2))).add(cc.Tables(tables.reshape(-1, 2, 2, 2)), scopes)
-    assert cc.solve(model).energy <= model.energy(planted)
+    labels = cc.solve(model).labels
+    assert not tables[np.arange(900), labels[scopes] @ [4, 2, 1]].any()
 
 
 @pytest.mark.parametrize(("cost", "unit"), [(30, 1), (math.inf, 1), (30, 0.01), (30, 100)])

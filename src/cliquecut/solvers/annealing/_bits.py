@@ -15,9 +15,9 @@ from cliquecut.solvers.annealing._temperatures import Schedule, schedule_from_ri
 # The sweeps of each cooling. Short ones give an early answer, and rises from which to set the temperatures.
 # On images their best regions add up, whereas random clauses gain only from a long one.
 _SWEEPS = (30, 100, 200, 400, 1200)
-# If the last of those gains this share of the costs paid, a long cooling follows. It skips the hottest sweeps,
-# which take the most time. Tuned on: random 3-SAT, which gets it, and priors on patches, which seldom do.
-_LARGE_GAIN = 3e-3
+# If the last three of those gain this share of the costs paid, a long cooling follows. It skips the hottest
+# sweeps, which take the most time. Tuned on: random 3-SAT, which gets it, and priors on patches, which do not.
+_LARGE_GAIN = 0.02
 _LONG_SWEEPS = 6000
 _LONG_HEAT = 0.6
 # Coolings end at this share of the usual last temperature: with many ties, a few bad flips last long.
@@ -70,12 +70,13 @@ def satisfy_bits(run: Run, graph: FactorGraph, labels: Array, until: float) -> N
 
 
 def _cool_and_cross(run: Run, graph: FactorGraph, sampler: FlipSampler, best: Array) -> None:
+    energies = []  # before each cooling
     for sweeps in _SWEEPS:
-        before = run.energy
+        energies.append(run.energy)
         best = _improved(run, graph, sampler, best, sweeps, heat=1.0)
         if run.is_solved:
             return
-    if before - run.energy > _LARGE_GAIN * run.problem.paid(run.labels).total:
+    if energies[-3] - run.energy > _LARGE_GAIN * run.problem.paid(run.labels).total:
         _improved(run, graph, sampler, best, _LONG_SWEEPS, _LONG_HEAT)
 
 
