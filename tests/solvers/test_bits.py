@@ -74,7 +74,7 @@ def test_parity_checks_are_decoded_in_any_unit(cost, unit):
 
 
 def test_a_blurred_picture_is_recovered_inside_a_mask():
-    picture = np.random.default_rng(0).integers(2, size=(13, 13)).repeat(2, axis=0).repeat(2, axis=1)
+    picture = np.random.default_rng(0).integers(2, size=(16, 16)).repeat(2, axis=0).repeat(2, axis=1)
     sums = np.lib.stride_tricks.sliding_window_view(picture, (3, 3)).sum(axis=(2, 3))
     tables = (np.indices((2,) * 9).sum(axis=0).ravel() - sums.reshape(-1, 1)) ** 2
     mask = np.ones(picture.shape, bool)

@@ -16,7 +16,7 @@ from cliquecut.solvers.annealing._temperatures import Schedule, schedule_from_ri
 # On images their best regions add up, whereas random clauses gain only from a long one.
 _SWEEPS = (30, 100, 200, 400, 1200)
 # If the last three of those gain this share of the costs paid, a long cooling follows. It skips the hottest
-# sweeps, which take the most time. Tuned on: random 3-SAT, which gets it, and priors on patches, which do not.
+# sweeps, which take the most time. Tuned on: random 3-SAT, which gets it, and patch priors, which do not.
 _LARGE_GAIN = 0.02
 _LONG_SWEEPS = 6000
 _LONG_HEAT = 0.6

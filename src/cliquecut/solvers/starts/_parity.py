@@ -52,9 +52,9 @@ def _checks_among(part: Cliques, check: Check) -> Checks:
     left = np.flatnonzero(even != odd)
     for _ in range(_PROBES):
         check()
-        labels = rng.integers(2, size=(part.size, len(left)))
-        expected = np.where(labels.sum(axis=0) % 2, odd[left], even[left])
-        left = left[part.costs(ids[left], labels) == expected]
+        probe = rng.integers(2, size=(part.size, len(left)))
+        expected = np.where(probe.sum(axis=0) % 2, odd[left], even[left])
+        left = left[part.costs(ids[left], probe) == expected]
     return Checks(part.members(ids[left]), odd[left] - even[left])
 
 
