@@ -139,7 +139,8 @@ def _drop(engine: Engine, label: int) -> bool:
     with engine.ignoring_label_set():
         engine.impose(labels)
         if problem.has_cliques:
-            expand(engine, competitors[:_N_COMPETITORS].tolist())
+            # After a start, the rest of the labelling has settled, and a second sweep seldom gains.
+            expand(engine, competitors[:_N_COMPETITORS].tolist(), sweeps=None if engine.run.is_cold else 1)
     return True
 
 

@@ -17,14 +17,17 @@ def by_popularity(engine: Engine) -> list[int]:
     return [int(label) for label in known_labels(engine.problem)[order]]
 
 
-def expand(engine: Engine, order: Iterable[int] | None = None) -> None:
-    """Expand the labels in `order`, or else all labels, until none helps."""
+def expand(engine: Engine, order: Iterable[int] | None = None, *, sweeps: int | None = None) -> None:
+    """Expand the labels in `order`, or else all, until none helps or each has had `sweeps` turns.
+
+    Candidate labels that all take part are expanded by colour, and always until none helps.
+    """
     labels = known_labels(engine.problem).tolist() if order is None else list(order)
     colouring = colouring_of(engine.problem, engine.run.check)
     if colouring is None:
-        engine.converge([(alpha, Expand(alpha)) for alpha in labels], in_zones=True)
+        engine.converge([(alpha, Expand(alpha)) for alpha in labels], sweeps=sweeps, in_zones=True)
     elif len(labels) < len(colouring.known):
-        engine.converge([(alpha, colouring.of_label(alpha)) for alpha in labels])
+        engine.converge([(alpha, colouring.of_label(alpha)) for alpha in labels], sweeps=sweeps)
     else:
         _expand_colours(engine, colouring, _colours_in(colouring, labels))
 
