@@ -21,6 +21,7 @@ SUITES = (
     "candidates",
     "cooccurrence",
     "budgets",
+    "label_sets",
     "bounds",
     "files",
     "segmentation",

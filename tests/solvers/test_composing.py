@@ -89,3 +89,16 @@ def test_rises_are_differences_of_the_cost():
     for used in map(np.array, itertools.product([False, True], repeat=4)):
         expected = [term.value(used | joining) - term.value(used) for joining in np.eye(4, dtype=bool)]
         assert term.rises(used) == pytest.approx(expected)
+
+
+def test_rare_levels_are_merged_under_a_higher_order_prior():
+    noisy = np.arange(16) + np.random.default_rng(0).normal(12, 2, (16, 16))
+    noisy[8, 8] = 38
+    model = cc.Model((noisy[..., None] - np.arange(40)) ** 2)
+    squared = cc.Table(0.01 * np.fromfunction(lambda a, b, c: (a - 2 * b + c) ** 2, (40, 40, 40)))
+    model.add(squared, cc.Stencil([(0, 0), (0, 1), (0, 2)]))
+    without = cc.solve(model)
+    result = cc.solve(model.add(cc.LabelCosts(1.5)))
+    assert "merging" in result.method
+    assert result.energy == pytest.approx(model.energy(result.labels))
+    assert result.energy < model.energy(without.labels)

@@ -11,7 +11,7 @@ from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
-from cliquecut.solvers.auto._label_sets import choose_label_set, solve_other_terms
+from cliquecut.solvers.auto._label_sets import choose_label_set, has_levels, merge_levels, solve_other_terms
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -32,6 +32,7 @@ STEPS: tuple[Row, ...] = (
     Row((when.is_forest,), do.trws(1), "dynamic programming"),
     # A label-set cost waits until this same table has solved the other terms.
     Row((when.has_cliques_and_label_sets, unless(when.answers_an_edit)), _other_terms),
+    Row((after(_other_terms), when.is_unsettled, has_levels), merge_levels, "merging"),
     Row((after(_other_terms), when.is_unsettled), choose_label_set),
     Row(
         (when.is_unsettled, unless(when.answers_an_edit), exchanges.suit_first), exchanges.first, "exchanges"

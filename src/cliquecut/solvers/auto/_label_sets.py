@@ -1,5 +1,6 @@
 """The default under a label-set cost: solve the other terms first, and then choose which labels to keep."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,15 +8,19 @@ import numpy as np
 from cliquecut._jit import Array
 from cliquecut.moves._schedules import expand
 from cliquecut.moves.engine import Engine
+from cliquecut.problem._problem import Problem
 from cliquecut.solvers._relaxed import without_label_set
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.auto._facts import Facts
 from cliquecut.solvers.auto._rows import Row, follow
 from cliquecut.solvers.starts._label_set import confined, promising_label_sets
+from cliquecut.solvers.starts.descent._smoothness import Growth, growth
 
 # These are round choices.
 _TIME_SHARE = 0.6  # of the time left, after which a step here gives way to those that pay the label-set cost
 _NEGLIGIBLE = 1e-4  # of what the other terms cost above the least unaries
+_MINOR = 0.02  # of the same: once levels are merged, what moves could save of it is not worth their time
+_MANY_LEVELS = 16
 _MOST_SETS = 3  # that are tried at their true energy, as long as they hold fewer labels than there are
 
 
@@ -39,16 +44,45 @@ def _deadline(facts: Facts) -> float:
 
 def _is_label_set_negligible(run: Run, relaxed: Run) -> bool:
     """Return True if all that other labels could save is too little to show, or to move the rarest label."""
-    cost = run.problem.label_set_cost
     unary = run.problem.unary
-    assert cost is not None
-    if relaxed.best.forbidden or not cost.is_never_negative:
-        return False
+    at_stake, excess = _stakes(run.problem, relaxed.labels)
     counts = np.bincount(relaxed.labels if unary.inside is None else relaxed.labels[unary.inside])
     rarest = counts.min(where=counts > 0, initial=unary.n)
-    excess = relaxed.energy - unary.chosen(unary.cheapest()).sum()
-    paid = cost.value(unary.used(relaxed.labels))
-    return bool(paid <= min(_NEGLIGIBLE * excess, rarest * relaxed.scale.typical))
+    return bool(at_stake <= min(_NEGLIGIBLE * excess, rarest * relaxed.scale.typical))
+
+
+def _stakes(problem: Problem, labels: Array) -> tuple[float, float]:
+    """Return the most that the label-set cost can fall, and what the others cost above the least unaries."""
+    cost = problem.label_set_cost
+    unary = problem.unary
+    assert cost is not None
+    energy = problem.energy(labels)
+    if energy == math.inf or not cost.is_never_negative:
+        return math.inf, 0.0
+    paid = cost.value(unary.used(labels))
+    return paid, energy - paid - unary.chosen(unary.cheapest()).sum()
+
+
+def has_levels(facts: Facts) -> bool:
+    """The labels are many levels under a higher-order prior, where moves are far slower than the starts."""
+    is_costly = facts.is_higher_order and facts.problem.n_labels >= _MANY_LEVELS
+    return is_costly and growth(facts.problem) is not Growth.UNORDERED
+
+
+def merge_levels(facts: Facts, until: float) -> None:
+    """Merge each label, the rarest first, into the next in use below or above it, if the energy falls."""
+    run = facts.run
+    unary = facts.problem.unary
+    inside = np.ones(unary.n, bool) if unary.inside is None else unary.inside
+    levels, counts = np.unique(run.labels[inside], return_counts=True)
+    for level in levels[np.argsort(counts, kind="stable")]:
+        labels = run.labels.copy()
+        used = np.flatnonzero(unary.used(labels))
+        for other in np.concatenate([used[used < level][-1:], used[used > level][:1]]):
+            run.offer(np.where(inside & (labels == level), np.int32(other), labels))
+        run.step()
+    at_stake, excess = _stakes(facts.problem, run.labels)
+    facts.is_settled = at_stake <= _MINOR * excess
 
 
 def choose_label_set(facts: Facts, until: float) -> None:

@@ -1,5 +1,6 @@
 """The steps of the default method. Each takes the facts, and the time on the run's clock at which to stop."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -214,8 +215,16 @@ def exact_search(facts: Facts, until: float) -> None:
 
 
 def label_set_search(facts: Facts, until: float) -> None:
-    is_unbounded = until == math.inf and facts.run.energy < math.inf and not facts.has_few_label_sets
-    search_label_sets(facts.run, _SHORT_LABEL_SET_SEARCH if is_unbounded else _effort(facts, until))
+    cost = facts.problem.label_set_cost
+    assert cost is not None
+    if until < math.inf or facts.run.energy == math.inf or facts.has_few_label_sets:
+        effort = _effort(facts, until)
+    elif any(part.pairs is not None for part in cost.summands()):
+        # Pairs of labels relax so weakly that HiGHS spends seconds on its first node.
+        effort = dataclasses.replace(_SHORT_LABEL_SET_SEARCH, program=0)
+    else:
+        effort = _SHORT_LABEL_SET_SEARCH
+    search_label_sets(facts.run, effort)
 
 
 def label_set_bound(facts: Facts, until: float) -> None:
