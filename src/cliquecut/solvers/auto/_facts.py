@@ -23,7 +23,7 @@ from cliquecut.solvers.starts.descent._valleys import Valleys, find_valleys
 # Up to this many variables, or this many labellings, exact search is quick enough to run without a limit.
 _FEW_VARIABLES = 12
 _FEW_LABELLINGS = 2**32
-_FEW_LABELS = 12  # under a label-set cost, that also needs few sets to search
+_FEW_LABELS = 16  # under a label-set cost, a search of more sets than these make can take minutes
 
 # Work is counted in table entries, of which message passing reads about 2**29 a second.
 MEDIUM = 2**21  # a sweep at which a search for a proof adds a fraction of a second
