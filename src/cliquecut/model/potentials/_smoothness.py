@@ -101,6 +101,7 @@ def _truncated_linear(x: Array, rows: Array, params: Array, data: Array, out: Ar
 
 @kernel
 def _truncated_linear_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the capped distance between the values of each pair of labels."""
     _capped_distances(x, rows, params, data, 1, out)
 
 
@@ -130,6 +131,7 @@ def _truncated_quadratic(x: Array, rows: Array, params: Array, data: Array, out:
 
 @kernel
 def _truncated_quadratic_of_values(x: Array, rows: Array, params: Array, data: Array, out: Array) -> None:
+    """Set `out` to the capped squared distance between the values of each pair of labels."""
     _capped_distances(x, rows, params, data, 2, out)
 
 
