@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/.package
 	$(BIN)/cliquecut demo -o demo.png
 
+# Compiling first keeps the two test workers from each compiling the same kernels.
 test: .venv/.test
+	NUMBA_BOUNDSCHECK=1 $(BIN)/cliquecut compile
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 fuzz: .venv/.test

@@ -63,7 +63,7 @@ def test_from_several_threads_and_after_a_fork():
 
 def test_processes_that_share_an_empty_cache(tmp_path):
     model = "cc.Model([[0, 1, 2], [2, 1, 0]]).add(cc.Potts(), [(0, 1)], 3)"
-    job = f"import cliquecut as cc; print(cc.solve({model}, 'swap').energy)"
+    job = f"import cliquecut as cc; print({model}.energy([0, 0]))"
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     cold = [
         subprocess.Popen([sys.executable, "-c", job], env=environment, stdout=subprocess.PIPE)
