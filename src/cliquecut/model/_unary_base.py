@@ -138,6 +138,10 @@ class UnaryCosts(ABC):
         inside = np.empty(0, bool) if self.inside is None else self.inside
         return Subtotal(*_total(self.rows, labels, inside))
 
+    def variables_inside(self) -> Array:
+        """Return the numbers of the variables inside the model's mask, in rising order."""
+        return np.arange(self.n) if self.inside is None else np.flatnonzero(self.inside)
+
     def used(self, labels: Array) -> Array:
         """Return a mask (labels,) of the labels that a labelling (n,) uses inside the model's mask."""
         used = np.zeros(self.n_labels, bool)

@@ -114,8 +114,7 @@ def _promising_drops(engine: Engine) -> list[tuple[float, int]]:
 
 def _variables_by_label(problem: Problem, labels: Array, used: Array) -> list[Array]:
     """Return the variables inside the mask that have each used label, in rising order."""
-    inside = problem.unary.inside
-    variables = np.arange(len(labels)) if inside is None else np.flatnonzero(inside)
+    variables = problem.unary.variables_inside()
     by_label = variables[np.argsort(labels[variables], kind="stable")]
     counts = np.bincount(labels[variables], minlength=len(used))
     return np.split(by_label, counts[used].cumsum())[:-1]

@@ -43,7 +43,7 @@ def may_gain(facts: Facts) -> bool:
     problem = facts.problem
     if facts.is_plain or problem.n_labels <= 2 or (facts.is_small and facts.has_few_label_sets):
         return False
-    if not len(_variables_inside(problem)):
+    if not len(problem.unary.variables_inside()):
         return False
     if problem.n_variables * problem.n_labels > max(_MOST_FILLED_ENTRIES, 8 * len(problem.unary.values)):
         return False
@@ -156,14 +156,9 @@ def _better_sets(run: Run, costs: Array, most_work: float) -> Iterator[Array]:
     return Interchange(costs, cost, run.check).search(used, most_work)
 
 
-def _variables_inside(problem: Problem) -> Array:
-    inside = problem.unary.inside
-    return np.arange(problem.n_variables) if inside is None else np.flatnonzero(inside)
-
-
 def _sampled_unaries(problem: Problem, most_entries: int) -> Array:
     """Return the unary costs (n_rows, n_labels) of all variables, or of a sample that is scaled up to all."""
-    variables = _variables_inside(problem)
+    variables = problem.unary.variables_inside()
     n_rows = max(_FEWEST_ROWS, most_entries // problem.n_labels)
     if len(variables) <= n_rows:
         return problem.unary.dense(variables)
@@ -177,7 +172,7 @@ def _pooled_unaries(run: Run, tile_size: float) -> Array:
     from scipy.sparse import csr_array
 
     problem = run.problem
-    variables = _variables_inside(problem)
+    variables = problem.unary.variables_inside()
     keys = run.labels[variables].astype(np.int64)
     if tile_size < math.inf:
         side = round(tile_size ** (1 / len(problem.shape)))
@@ -200,7 +195,7 @@ def _pooled_unaries(run: Run, tile_size: float) -> Array:
 def _cheapest_among(run: Run, chosen: Array) -> Array:
     """Return the labelling (n_variables,) in which each variable takes its cheapest label of `chosen`."""
     problem = run.problem
-    variables = _variables_inside(problem)
+    variables = problem.unary.variables_inside()
     labels = np.zeros(problem.n_variables, np.int32)
     labels[variables] = chosen[0]
     least = np.full(len(variables), math.inf)

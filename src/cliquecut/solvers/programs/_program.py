@@ -97,8 +97,7 @@ def tied_factors(problem: Problem, check: Check = no_check, *, full: bool) -> tu
     cost = problem.label_set_cost
     if cost is None:
         return builder, None
-    inside = problem.unary.inside
-    counted = np.arange(problem.n_variables) if inside is None else np.flatnonzero(inside)
+    counted = problem.unary.variables_inside()
     return builder, Presence(counted, add_presence(builder, cost, problem.n_labels, full=full))
 
 
