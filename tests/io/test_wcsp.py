@@ -6,6 +6,7 @@ import json
 import lzma
 import math
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -90,13 +91,14 @@ def random_network(seed, upper_bound):
             paid = dict(tuples).get(tuple(labels[i] for i in scope), default)
             totals[labels] += paid if paid < upper_bound else math.inf
     lines = [["random", 5, counts.max(), 8, upper_bound], counts, *lines]
-    return "".join(" ".join(map(str, line)) + "\n" for line in lines), list(totals.values())
+    text = "".join(" ".join(map(str, line)) + "\n" for line in lines)
+    return text, [total if total < upper_bound else math.inf for total in totals.values()]
 
 
 @infeasible_at_times
 def test_every_labelling_costs_the_sum_of_its_tuples(tmp_path):
     for seed in range(60):
-        text, expected = random_network(seed, 30)
+        text, expected = random_network(seed, [30, 1000][seed % 2])
         assert energies(cc.read(saved(tmp_path / "m.wcsp", text))) == expected
 
 
@@ -114,7 +116,7 @@ def test_toulbar2_finds_the_same_solutions_at_the_same_costs(tmp_path):
         path = saved(tmp_path / f"{number}.wcsp", text)
         model = cc.read(path)
         priced = zip(labellings(model.label_counts), energies(model), strict=True)
-        if allowed := {labels: energy for labels, energy in priced if energy < int(text.split()[4])}:
+        if allowed := {labels: energy for labels, energy in priced if energy < math.inf}:
             solutions[path] = allowed  # on the others, toulbar2 may give up while it reads
     assert toulbar2_solutions(solutions) == list(solutions.values())
     assert sum(map(len, solutions.values())) > 300
@@ -230,10 +232,63 @@ def test_evidence_and_warnings(tmp_path):
         cc.read(saved(path, "m 2 2 1 9\n2 2\n2 0 1 9 0"))
 
 
-@pytest.mark.parametrize("upper_bound", [11, 12])
-def test_the_command_says_if_the_total_reaches_the_upper_bound(tmp_path, capsys, upper_bound):
+@infeasible_at_times
+@pytest.mark.parametrize("method", ["auto", "exact", "expansion", "trws"])
+def test_results_hold_for_the_energy_under_the_upper_bound(tmp_path, method):
+    statuses = set()
+    for seed in range(20):
+        text, expected = random_network(seed, 35)
+        model = pickle.loads(pickle.dumps(cc.read(saved(tmp_path / "m.wcsp", text))))
+        running = []
+        results = [cc.solve(model, method, callback=running.append), cc.Incremental(model, method).solve()]
+        for result in [*results, *cc.solve_many([model], method), *running]:
+            assert result.energy == model.energy(result.labels)
+            assert result.lower_bound <= min(expected)
+            assert result.history[-1][1:] == (result.energy, result.lower_bound)
+            assert all(energy < 35 or energy == math.inf for _, energy, _ in result.history)
+            assert result.status != "optimal" or result.energy == min(expected) < math.inf
+            assert result.status != "infeasible" or min(expected) == math.inf
+        statuses.add(results[0].status)
+    assert method not in ("auto", "exact") or statuses == {"optimal", "infeasible"}
+
+
+def test_a_total_at_the_bound_is_not_infeasible_until_that_is_proved(tmp_path):
+    model = cc.read(saved(tmp_path / "m.wcsp", WCSP.replace("50", "15")))
+    stopped = cc.solve(model, init=[1, 1], time_limit=0)
+    assert (stopped.energy, stopped.status) == (math.inf, "time_limit")
+    assert cc.solve(model, init=[1, 1]).energy == 11
+
+
+def test_the_bound_outlasts_evidence_edits_and_the_pairwise_form(tmp_path):
+    path = saved(tmp_path / "m.wcsp", WCSP.replace("50", "15"))
+    assert cc.solve(cc.read(path, {0: 1})).status == "infeasible"
+    live = cc.Incremental(cc.read(path))
+    live.fix(0, 1)
+    assert live.solve().status == "infeasible"
+    assert min(energies(live.model)) == math.inf
+    live.release(0)
+    assert live.solve().energy == 11
+    for label_cost, least in [(3, 14), (4, math.inf)]:
+        form = cc.pairwise_form(cc.read(path).add(cc.LabelCosts(label_cost)))
+        assert min(energies(form.model)) == least
+
+
+def test_blocks_keep_the_bound(tmp_path):
+    pytest.importorskip("dask")
+    model = cc.read(saved(tmp_path / "m.wcsp", "m 2 2 2 6\n2 2\n1 0 3 0\n1 1 3 0\n"))
+    assert cc.solve(model, cc.Blocks()).energy == math.inf
+
+
+def test_writing_warns_only_if_a_total_may_reach_the_bound(tmp_path, recwarn):
+    cc.write(cc.read(saved(tmp_path / "m.wcsp", WCSP.replace("50", "22"))), tmp_path / "m.lg")
+    assert not recwarn
+    with pytest.warns(UserWarning, match="upper bound of 21"):
+        cc.write(cc.read(saved(tmp_path / "m.wcsp", WCSP.replace("50", "21"))), tmp_path / "m.lg")
+    assert energies(cc.read(tmp_path / "m.lg")) == ENERGIES
+
+
+@pytest.mark.parametrize(("upper_bound", "status"), [(11, "infeasible"), (12, "optimal")])
+def test_the_command_keeps_the_upper_bound(tmp_path, capsys, upper_bound, status):
     path = saved(tmp_path / "m.wcsp", WCSP.replace("50", str(upper_bound)))
     assert main(["solve", str(path), "--json"]) == 0
-    printed = capsys.readouterr()
-    assert json.loads(printed.out)["energy"] == 11
-    assert ("upper bound of 11" in printed.err) == (upper_bound == 11)
+    assert json.loads(capsys.readouterr().out)["status"] == status

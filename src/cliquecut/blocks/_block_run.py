@@ -37,6 +37,7 @@ from cliquecut.solvers._drive import name_of
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._verdict import held_to_ceiling
 
 # A gain is negligible up to this share of the energy, or of all gains so far if that is less. The run ends
 # when a round of each shift, and a move of regions, gain no more. A round choice.
@@ -82,6 +83,7 @@ class BlockRun(Control):
         super().__init__(f"blocks of {name_of(self._solver)}", options.time_limit, options.callback)
         self._seed = options.seed
         self._label_set_cost = problem.label_set_cost
+        self._ceiling = problem.ceiling
         self._changes = Changes(self._tiling)
         self._init = None if options.init is None else grid.checked_labels("init", options.init)
         self._rounds = 0
@@ -127,7 +129,7 @@ class BlockRun(Control):
                 self._best = self._best._replace(stored=published)
             self._store.keep(published, self._best.rounds)
             self._store.delete_scratch()
-        return Result(
+        result = Result(
             labels=self._best.stored.labels,
             energy=self._best.energy,
             lower_bound=self.bound,
@@ -135,6 +137,7 @@ class BlockRun(Control):
             method=self.method,
             history=(*self.history, Record(self.elapsed(), self._best.energy, self.bound)),
         )
+        return held_to_ceiling(result, self._ceiling)
 
     # The order of the moves.
 

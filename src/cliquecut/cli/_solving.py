@@ -1,6 +1,5 @@
 """The command that solves a model file."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -38,13 +37,13 @@ def _evidence_beside(file: Path) -> Path | None:
     return None
 
 
-def _read(file: Path, evidence: Path | None, table_order: str) -> tuple[cc.Model, float]:
-    """Read a model and print its notes. Return it with the file's upper bound, or with inf."""
+def _read(file: Path, evidence: Path | None, table_order: str) -> cc.Model:
+    """Read a model and print its notes."""
     builder = assemble(file, evidence, table_order)
     model = builder.model()
     for text in builder.notes():
         note(text)
-    return model, builder.upper_bound
+    return model
 
 
 def solve(
@@ -79,15 +78,13 @@ def solve(
         check_output(output, None, (file, evidence))
     if plot is not None:
         check_output(plot, FIGURES, (file, evidence, output))
-    model, upper_bound = _read(file, evidence, table_order)
+    model = _read(file, evidence, table_order)
     try:
         result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise
         result = interrupt.result
-    if upper_bound <= result.energy < math.inf:
-        note(f"the energy reaches the file's upper bound of {upper_bound:.0f}, so toulbar2 would reject it")
     unused_evidence = _evidence_beside(file) if evidence is None else None
     if unused_evidence is not None:
         note(f"{unused_evidence} was not applied; pass it with --evidence")

@@ -22,7 +22,7 @@ class ModelBuilder:
     Attributes:
         counts: (n,) the number of labels of each variable.
         unary: (n, most labels) the sum of the one-variable factors so far; inf past a variable's labels.
-        upper_bound: the file accepts only energies below this, which a model cannot express.
+        ceiling: the file forbids a labelling whose costs add up to this or more.
     """
 
     def __init__(self, path: Path, counts: Array) -> None:
@@ -36,7 +36,7 @@ class ModelBuilder:
         self.path = path
         self.counts = counts.astype(np.int64)
         self.unary = np.where(np.arange(most) < self.counts[:, None], 0.0, np.inf)
-        self.upper_bound = np.inf
+        self.ceiling = np.inf
         self._terms: list[tuple[Potential, Array, Array | int]] = []
         self._tables: list[tuple[Array, Array, Array]] = []  # the arguments of `add_tables`, for `observe`
         self._infeasible: str | None = None  # the first cause found
@@ -132,7 +132,7 @@ class ModelBuilder:
 
     def model(self) -> Model:
         try:
-            model = ragged_model(self.unary, self.counts)
+            model = ragged_model(self.unary, self.counts, self.ceiling)
             for term in self._terms:
                 model.add(*term)
         except ValueError as error:

@@ -1,5 +1,6 @@
 """Reading and writing a model, in the format that the file's name gives."""
 
+import math
 import os
 import warnings
 from collections.abc import Mapping
@@ -33,7 +34,7 @@ def read(
 
     Args:
         path: `.uai`, whose energy is `-ln` of the product of its tables; `.lg`, whose tables hold those
-            logarithms; toulbar2's `.wcsp`, whose costs are added, and forbid if they reach its upper bound;
+            logarithms; toulbar2's `.wcsp`, whose costs are added, and forbid if the sum reaches its bound;
             any of these followed by `.gz` or `.xz`; or OpenGM's `.h5` or `.hdf5`, whose values are added.
         evidence: a UAI evidence file, or a mapping from variables to their observed labels.
         table_order: of a UAI or LG file. `"last-fastest"` is the format's own. For Bayesian networks,
@@ -90,6 +91,9 @@ def write(model: Model, path: PathLike) -> None:
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
     For toulbar2, spell an LG file's suffix `.LG`.
 
+    Warns:
+        UserWarning: if the model is from a WCSP file whose upper bound a total may reach.
+
     Examples:
         >>> model = cc.Model(np.zeros((2, 3, 4))).add(cc.Potts(), cc.Neighbors(4))
         >>> cc.write(model, "grid.uai.gz")
@@ -103,6 +107,12 @@ def write(model: Model, path: PathLike) -> None:
             f"{path}: expected a name that ends in .uai or .lg, perhaps with .gz or .xz, or in .h5"
         )
     problem = prepare(model, merge=False)
+    if problem.ceiling < math.inf:
+        warnings.warn(
+            f"{path} cannot hold the model's upper bound of {problem.ceiling:.0f}; "
+            "it has the same costs, but allows totals that reach the bound",
+            stacklevel=2,
+        )
     with replacing(path) as temporary:
         if path.suffix.lower() in _HDF5:
             write_opengm(problem, temporary)

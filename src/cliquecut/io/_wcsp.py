@@ -2,12 +2,14 @@
 
 A file is a name; the number of variables, the largest domain, the number of functions and an upper bound;
 each variable's number of labels; and the functions. A function is its arity, its variables, a default cost,
-the number of tuples, and each tuple's labels and cost. A cost that reaches the upper bound forbids.
+the number of tuples, and each tuple's labels and cost. A cost that reaches the upper bound forbids, and so
+does a total.
 
 A negative arity marks a function as shared. Those are numbered from 1, and a later function reuses the k-th
 by giving -k as its number of tuples.
 """
 
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,21 +62,31 @@ def read_wcsp(path: Path) -> ModelBuilder:
     numbers.integers(np.array([_LARGEST_DOMAIN]), 0, _EXACT_INTEGERS, "the largest number of labels")
     _whole_costs(numbers, np.array([_UPPER_BOUND]), "an upper bound")
     builder = ModelBuilder(path, _read_domains(numbers, n))
-    builder.upper_bound = float(numbers.values[_UPPER_BOUND])
 
     functions = _find_functions(numbers, _DOMAINS + n)
     groups = [_group(numbers, functions, arity, builder) for arity in np.unique(functions.arities).tolist()]
     n_entries = sum(group.shapes.prod(axis=1).sum() for group in groups)
     remedy = "every table is held in full, so leave this file to toulbar2"
     check_limit(f"{path}: entries of all tables", n_entries, MAX_FACTOR_ENTRIES, remedy)
-    spare_bytes(8 * n_entries, 0, f"reading {path}", remedy)
+    spare_bytes(16 * n_entries, 0, f"reading {path}", remedy)
 
+    dearest = np.zeros(len(functions.places))  # the largest finite cost of each function
     for group in groups:
         entries, origins = _tabulate(numbers, functions, group)
         empty = np.minimum.reduceat(entries, origins) == np.inf
         builder.note_empty_factors(group.functions, group.scopes, empty[group.tables])
         builder.add_tables(group.scopes, entries, origins[group.tables])
+        finite = np.where(entries < np.inf, entries, 0.0)
+        dearest[group.functions] = np.maximum.reduceat(finite, origins)[group.tables]
+    builder.ceiling = _ceiling(float(numbers.values[_UPPER_BOUND]), dearest)
     return builder
+
+
+def _ceiling(upper_bound: float, dearest: Array) -> float:
+    """Return the least forbidden total, or inf if the functions' `dearest` costs together stay below it."""
+    if upper_bound in dearest:  # a huge cost that is allowed has been rounded up to the bound
+        upper_bound = math.nextafter(upper_bound, math.inf)
+    return upper_bound if sum(dearest.tolist()) >= upper_bound else math.inf
 
 
 def _read_domains(numbers: Numbers, n: int) -> Array:

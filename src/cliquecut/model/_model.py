@@ -1,5 +1,6 @@
 """The energy to minimise."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from cliquecut.model._ambiguous_scopes import checked_scopes
 from cliquecut.model._deferred import Deferred, StencilTerm, deferred_kind
 from cliquecut.model._mixed import MixedScopes, MixedTerm
 from cliquecut.model._stencil_terms import as_stencil_term, stencil_term
-from cliquecut.model._sums import Energy, Subtotal
+from cliquecut.model._sums import Energy, Subtotal, under_ceiling
 from cliquecut.model._term import Term
 from cliquecut.model._unary import Unary, new_unary
 from cliquecut.model._values import Values
@@ -51,6 +52,7 @@ class Model:
         mask = unlabelled(mask)
         self._variables: Unary | Deferred = (deferred_kind(unary, mask) or new_unary)(unary, mask)
         self._added: list[Added] = []
+        self._ceiling = math.inf  # a total that reaches it is forbidden; only a file sets one
 
     def __copy__(self) -> Self:
         """Return a model that shares the arrays, but has its own list of terms."""
@@ -190,9 +192,11 @@ class Model:
             labels: a label for each variable, in the model's shape or flat.
 
         Returns:
-            The energy, summed in float64; `inf` if the labelling is forbidden.
+            The energy, summed in float64; `inf` if the labelling is forbidden, as it is when the sum reaches
+            the upper bound of the WCSP file that the model was read from.
         """
-        return Energy().plus(subtotal for term in self._costs(labels) for subtotal in term).value
+        total = Energy().plus(subtotal for term in self._costs(labels) for subtotal in term).value
+        return under_ceiling(total, self._ceiling)
 
     def energy_by_term(self, labels: ArrayLike) -> dict[str, float]:
         """Evaluate a labelling, term by term.
@@ -251,10 +255,14 @@ class Model:
         return f"Model(shape={self.shape}, {self.n_labels} labels{terms})"
 
 
-def ragged_model(unary: Array, counts: Array) -> Model:
-    """Build a model whose variable i has `counts[i]` labels. `unary` (n, labels) is inf past them."""
+def ragged_model(unary: Array, counts: Array, ceiling: float = math.inf) -> Model:
+    """Build a model whose variable i has `counts[i]` labels. `unary` (n, labels) is inf past them.
+
+    A labelling whose costs add up to `ceiling` or more is forbidden.
+    """
     model = Model(unary)
     model._unary.counts = counts if (counts < model.n_labels).any() else None
+    model._ceiling = ceiling
     return model
 
 

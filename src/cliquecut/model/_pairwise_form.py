@@ -122,6 +122,7 @@ def _extended(model: Model, extra: list[Array]) -> Model:
         mask=None if inside.all() else np.pad(inside, (0, len(extra)), constant_values=True),
     )
     form._added = [t.widened(form.n_labels) for t in model._added if isinstance(t, Term | MixedTerm)]
+    form._ceiling = model._ceiling
     return form
 
 

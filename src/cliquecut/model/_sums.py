@@ -47,6 +47,11 @@ class Energy(NamedTuple):
         return Energy(forbidden, finite, math.fsum([-finite, *pieces]))
 
 
+def under_ceiling(total: float, ceiling: float) -> float:
+    """Return a sum of costs, or inf if it reaches the ceiling."""
+    return math.inf if total >= ceiling else total
+
+
 @helper
 def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
     """Return `total + term`, and `error` plus the rounding error of that sum (Knuth's two-sum)."""

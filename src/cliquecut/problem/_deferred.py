@@ -15,6 +15,7 @@ class DeferredProblem(NamedTuple):
     grid: Deferred
     terms: list[StencilTerm]
     label_set_cost: LabelSetTerm | None
+    ceiling: float  # as in `Problem`
 
 
 def variables_of(model: Model) -> Unary | Deferred:
@@ -27,4 +28,4 @@ def prepare_deferred(model: Model, kind: type[Deferred]) -> DeferredProblem:
     grid, added = model._deferred(kind)
     terms = [term for term in added if isinstance(term, StencilTerm)]
     costs = [term for term in added if isinstance(term, LabelSetCost)]
-    return DeferredProblem(grid, terms, label_set_term(costs, grid.n_labels))
+    return DeferredProblem(grid, terms, label_set_term(costs, grid.n_labels), model._ceiling)

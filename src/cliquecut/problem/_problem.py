@@ -34,12 +34,24 @@ _SMALLEST_TYPICAL = 1e-290
 
 
 class Problem:
-    """An energy over flat labellings: int32 arrays (n_variables,), which hold 0 outside the mask."""
+    """An energy over flat labellings: int32 arrays (n_variables,), which hold 0 outside the mask.
 
-    def __init__(self, unary: Unary, terms: list[CliqueTerm], label_set_cost: LabelSetTerm | None) -> None:
+    Attributes:
+        ceiling: the model forbids a total that reaches it. Energies here are plain sums all the same, which
+            have the same minimum and show a solver the way down. Only results are held against the ceiling.
+    """
+
+    def __init__(
+        self,
+        unary: Unary,
+        terms: list[CliqueTerm],
+        label_set_cost: LabelSetTerm | None,
+        ceiling: float = math.inf,
+    ) -> None:
         self.unary = unary
         self.terms = terms
         self.label_set_cost = label_set_cost
+        self.ceiling = ceiling
         self.shape = unary.shape
         self.n_variables = unary.n
         self.n_labels = unary.n_labels
@@ -172,4 +184,5 @@ def prepare(model: Model, *, merge: bool = True) -> Problem:
     model._unary.check_unchanged()
     terms = [CliqueTerm(term.potential, term.parts, term.groups) for term in model._terms]
     costs = [term for term in model._added if isinstance(term, LabelSetCost)]
-    return Problem(model._unary, merged(terms) if merge else terms, label_set_term(costs, model.n_labels))
+    label_set_cost = label_set_term(costs, model.n_labels)
+    return Problem(model._unary, merged(terms) if merge else terms, label_set_cost, model._ceiling)

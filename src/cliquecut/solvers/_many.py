@@ -18,6 +18,7 @@ from cliquecut.solvers._drive import checked_threads, solver_of
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._result import Record, Result
 from cliquecut.solvers._solver import Solver
+from cliquecut.solvers._verdict import held_to_ceiling
 
 # In unary costs. A smaller model spends its time in Python, where threads only wait for each other, and so is
 # solved on the calling thread. A round estimate.
@@ -121,7 +122,7 @@ def _expanded_at_once(model: Model, init: ArrayLike | None) -> Result | None:
     energy = moved.energy.value
     if problem.refine_scale(moved.labels.view, energy):
         return None
-    return Result(
+    result = Result(
         labels=problem.unary.shaped_labels(moved.labels),
         energy=energy,
         lower_bound=-math.inf,
@@ -129,6 +130,7 @@ def _expanded_at_once(model: Model, init: ArrayLike | None) -> Result | None:
         method="expansion",
         history=(Record(0.0, moved.first.value, -math.inf), Record(CLOCK.now() - began, energy, -math.inf)),
     )
+    return held_to_ceiling(result, problem.ceiling)
 
 
 class _Batch:

@@ -21,7 +21,7 @@ from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
 from cliquecut.solvers._result import Record, Result, Status
 from cliquecut.solvers._threads import Threads
-from cliquecut.solvers._verdict import WIDEST_GAP, Verdict, judge
+from cliquecut.solvers._verdict import WIDEST_GAP, Verdict, held_to_ceiling, judge
 
 _WORTH_THREADS = 2**16  # variables, below which pricing takes less time than waking a thread
 _FEW_DIFFERING = 1 / 8  # of the variables: with their neighbours, about half as many as a whole network has
@@ -398,7 +398,7 @@ class Run(Control):
     def result(self, status: Status) -> Result:
         proved, bound = self._verdict(self._proved_gap)
         past = (Record(time, energy, min(known, bound)) for time, energy, known in self.history)
-        return Result(
+        result = Result(
             labels=self.problem.unary.shaped_labels(self.labels),
             energy=self.energy,
             lower_bound=bound,
@@ -407,3 +407,4 @@ class Run(Control):
             history=(*past, Record(self.elapsed(), self.energy, bound)),
             ratio=self.ratio,
         )
+        return held_to_ceiling(result, self.problem.ceiling)
