@@ -17,7 +17,12 @@ def away(x, data):
     return abs(x[0] + x[-1] - data[0]) * data[1]
 
 
+def cross(v):
+    return v[0, 0] * v[1, 1] - v[0, 1] * v[1, 0]
+
+
 SPREAD = cc.Function(spread)
+CROSS = cc.Function(cross)
 
 
 @dataclass
@@ -27,11 +32,12 @@ class Case:
     terms: list = field(default_factory=list)  # (potential, on, weights)
     cliques: list = field(default_factory=list)  # (scope, function of a tuple of labels)
     set_costs: list = field(default_factory=list)  # functions of a frozenset of labels
+    values: dict = field(default_factory=dict)  # by the position of the term
 
     def model(self):
         model = cc.Model(self.unary, mask=self.mask)
-        for term in self.terms:
-            model.add(*term)
+        for position, term in enumerate(self.terms):
+            model.add(*term, values=self.values.get(position))
         return model
 
     def add(self, potential, cost, on, scopes, weights):
@@ -177,6 +183,24 @@ def random_potential(kind, rng, size, count, n_labels, hard):
     return SPREAD, lambda c, x: spread(x)
 
 
+def random_valued_potential(rng, is_vector):
+    """A potential, its clique size, and its plain cost of values (members, components)."""
+    filters, alphas = rng.normal(size=(2, 3)), rng.random(2)
+
+    def curvature(v):
+        return 4 if np.abs(np.diff(v, axis=0)).max() > 2 else min((np.diff(v, 2, axis=0) ** 2).sum(), 4)
+
+    choices = [
+        (cc.Potts(), rng.choice([2, 3, 5]), lambda v: float((v != v[0]).any())),
+        (cc.TruncatedLinear(2.5), 2, lambda v: min(np.abs(v[0] - v[1]).sum(), 2.5)),
+        (cc.TruncatedQuadratic(5), 2, lambda v: min(((v[0] - v[1]) ** 2).sum(), 5)),
+        (cc.Curvature(4, max_step=2), 3, curvature),
+        (cc.FieldOfExperts(filters, alphas), 3, lambda v: (alphas @ np.log1p((filters @ v) ** 2 / 2)).sum()),
+        (CROSS, 2, cross) if is_vector else (SPREAD, 3, lambda v: spread(v[:, 0])),
+    ]
+    return choices[rng.integers(len(choices))]
+
+
 SIZES = {
     "potts": (2, 2, 3, 5),
     "linear": (2,),
@@ -190,10 +214,14 @@ SIZES = {
 GROUPS = ("regions", "robust", "big_potts")
 SET_COSTS = ("label_costs", "subset", "cooccurrence", "set_function")
 KINDS = (*SIZES, *GROUPS, *SET_COSTS)
+VALUED = ("number_values", "vector_values")
 
 
 def add_random_term(case, rng, kind, hard=False, signed=True):
     *shape, n_labels = case.unary.shape
+    if kind in VALUED:
+        add_random_valued_term(case, rng, kind == "vector_values", hard, signed)
+        return
     if kind in GROUPS:
         add_random_group(case, rng, kind, signed)
         return
@@ -202,7 +230,29 @@ def add_random_term(case, rng, kind, hard=False, signed=True):
         case.terms.append((cost,))
         case.set_costs.append(plain)
         return
-    n, size = math.prod(shape), rng.choice(SIZES[kind])
+    size = rng.choice(SIZES[kind])
+    on, scopes, weights = random_cliques(rng, shape, size, hard, signed)
+    case.add(*random_potential(kind, rng, size, len(scopes), n_labels, hard), on, scopes, weights)
+
+
+def add_random_valued_term(case, rng, is_vector, hard, signed):
+    """Each component of the values is shared by all variables or not, and whole or not."""
+    *shape, n_labels = case.unary.shape
+    components = tuple(
+        rng.integers(-2, 3, case.unary.shape if rng.random() < 0.6 else n_labels) * rng.choice([1, 0.75])
+        for _ in range(1 + is_vector)
+    )
+    every = np.stack([np.broadcast_to(each, case.unary.shape) for each in components], axis=-1)
+    every = every.reshape(-1, n_labels, len(components))
+    potential, size, cost = random_valued_potential(rng, is_vector)
+    on, scopes, weights = random_cliques(rng, shape, size, hard, signed)
+    case.values[len(case.terms)] = components if is_vector else components[0]
+    case.add(potential, lambda c, x: cost(every[scopes[c], x]), on, scopes, weights)
+
+
+def random_cliques(rng, shape, size, hard, signed):
+    """The argument `on`, its scopes as lists, and their weights."""
+    n = math.prod(shape)
     if rng.random() < 0.5:
         offsets = rng.integers(-1, 1, (size, len(shape)))
         offsets[:, -1] += rng.integers(0, 2, size)
@@ -214,7 +264,7 @@ def add_random_term(case, rng, kind, hard=False, signed=True):
     weights = rng.integers(low, 6, len(scopes)) if rng.random() < 0.6 else int(rng.integers(1, 5))
     if rng.random() < 0.3:
         weights = weights * rng.random()
-    case.add(*random_potential(kind, rng, size, len(scopes), n_labels, hard), on, scopes, weights)
+    return on, scopes, weights
 
 
 def random_case(seed, kinds=KINDS, *, shape=None, n_labels=None, hard=None, signed=True, terms=None):

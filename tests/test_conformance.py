@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference import GROUPS, KINDS, SET_COSTS, SIZES, Case, random_case, submodular_table
+from reference import GROUPS, KINDS, SET_COSTS, SIZES, VALUED, Case, random_case, submodular_table
 
 import cliquecut as cc
 
@@ -59,7 +59,7 @@ def check(case, solver, init=None):
 
 
 @every_solver
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, *VALUED])
 @settings(max_examples=10)
 @given(seed=seeds)
 def test_each_term(solver, kind, seed):
@@ -69,7 +69,7 @@ def test_each_term(solver, kind, seed):
 @every_solver
 @given(seed=seeds)
 def test_mixed_terms_from_any_start(solver, seed):
-    case = random_case(seed)
+    case = random_case(seed, [*KINDS, *VALUED])
     check(
         case, solver, np.random.default_rng(seed).integers(case.unary.shape[-1], size=case.unary.shape[:-1])
     )
@@ -79,6 +79,8 @@ def test_mixed_terms_from_any_start(solver, seed):
 def test_in_chunks(solver, tiny_chunks):
     for seed in range(25):
         check(random_case(seed), solver)
+    for seed in range(4):
+        check(random_case(seed, VALUED), solver)
 
 
 @every_move_solver
