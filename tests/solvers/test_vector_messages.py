@@ -5,6 +5,7 @@ import pytest
 
 import cliquecut as cc
 from cliquecut.problem._problem import prepare
+from cliquecut.solvers._fusing import fuse_into_best
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages import _choice, _grids
 
@@ -143,10 +144,10 @@ def test_fusing_few_variables_apart_gives_what_fusing_all_does(monkeypatch):
     model = cc.Model(rng.random((20, 20, 4))).add(cc.Potts(), cc.Neighbors(4), 0.2)
     first = np.zeros(400, np.int32)
     second = np.where(rng.random(400) < 0.1, 2, first).astype(np.int32)
-    monkeypatch.setattr("cliquecut.solvers._run._WORTH_THREADS", 0)
+    monkeypatch.setattr("cliquecut.solvers._fusing._MANY_VARIABLES", 0)
     run = Run(prepare(model), "", first)
     run.begin()
-    run.fuse(second)
+    fuse_into_best(run, second)
     assert run.energy == pytest.approx(cc.fuse(model, first, second).energy)
     assert run.energy == model.energy(run.labels) < min(model.energy(first), model.energy(second))
 

@@ -1,21 +1,19 @@
 """A run on a problem: the best labelling and the best bound so far, and the steps that led to them."""
 
+import contextlib
 import math
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from cliquecut._jit import Array
 from cliquecut._limits import TooLarge
 from cliquecut._memory import ShortOfMemory
-from cliquecut.model._rows import DenseRows
 from cliquecut.model._sums import Energy
-from cliquecut.moves._kinds import Fuse
 from cliquecut.moves.engine import Engine, NetworkOptions, WarmStart
-from cliquecut.problem._conditioning import conditioned
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._scale import Scale
 from cliquecut.solvers._control import Control, Stop
@@ -24,7 +22,6 @@ from cliquecut.solvers._threads import Threads
 from cliquecut.solvers._verdict import WIDEST_GAP, Verdict, held_to_ceiling, judge
 
 _WORTH_THREADS = 2**16  # variables, below which pricing takes less time than waking a thread
-_FEW_DIFFERING = 1 / 8  # of the variables: with their neighbours, about half as many as a whole network has
 _BOUND_ROUNDING = 1e-14  # of a bound: some 50 roundings of float64, which every bound is lowered by
 _FLOAT_GAP = 1e-13  # of the energy: a gap so near that rounding that no finer scale can narrow it
 _NO_ENERGY_YET = Energy(forbidden=2**62)
@@ -44,6 +41,7 @@ class Run(Control):
         has_bounded_moves: some move raised a cost to make it submodular, so no guarantee covers the result.
         ratio: ρ of SoSPD's guarantee.
         cancelled: another thread may set this event to stop the run.
+        fusing_engines: those that `fuse_into_best` keeps, by whether they use roof duality.
     """
 
     def __init__(
@@ -64,15 +62,15 @@ class Run(Control):
         self.has_bounded_moves = False
         self.ratio: float | None = None
         self.cancelled: threading.Event | None = None
+        self.fusing_engines: dict[bool, Engine] = {}
 
         self._init = init
         self._seed = seed
         self._threads = Threads(threads)
-        self._parent: Run | None = None  # of a run that `delegate` began
-        self._supervisor: Run | None = None  # the run whose clock this one obeys, if not its own
+        self._supervisor: Run | None = None  # the run that this one works under
+        self._parent: Run | None = None  # the supervisor, if it has the same problem and takes all findings
         self._labels: Callable[[], Array] = lambda: np.zeros(problem.n_variables, np.int32)
         self._first = self.best  # the energy at the beginning
-        self._fusing_engines: dict[bool, Engine] = {}  # by whether they use roof duality
 
         self._is_exhausted = False  # the bound is from a search of all labellings
         self._proved_gap = 0.0  # a gap that passed for a proof before the scale was lowered
@@ -168,49 +166,6 @@ class Run(Control):
         self.energy = energy.value
         self.record()
 
-    def fuse(self, labels: Array, *, roof: bool = True) -> None:
-        """Offer a labelling, then fuse the worse of it and the former best into the better.
-
-        Args:
-            roof: solve the fusion by roof duality, which needs no bound on pairs that repel.
-        """
-        former = self.labels.copy()
-        former_energy = self.best
-        self.offer(labels)
-        worse = labels if self.best is former_energy else former
-        if not self.is_solved and not self._fuse_few(worse, roof=roof):
-            self._fuse_all(worse, roof=roof)
-
-    def _fuse_few(self, labels: Array, *, roof: bool) -> bool:
-        """Fuse in a problem of only the variables that differ. Return False unless that is far smaller."""
-        problem = self.problem
-        is_plain = isinstance(problem.unary.rows, DenseRows) and problem.label_set_cost is None
-        if problem.n_variables < _WORTH_THREADS or not is_plain or problem.groups():
-            return False
-        fused = self.labels.copy()
-        differing = np.flatnonzero(labels != fused)
-        if len(differing) > _FEW_DIFFERING * problem.n_variables:
-            return False
-        if len(differing):
-            smaller, variables = conditioned(problem, fused, differing)
-            smaller.scale = problem.scale
-            part = Run(smaller, self.method, fused[variables])
-            part._supervisor = self
-            part.rng = self.rng
-            part.begin()
-            Engine(part, NetworkOptions(roof=roof)).move(Fuse(labels[variables]))
-            fused[variables] = part.labels
-            self.offer(fused)
-        self.step()
-        return True
-
-    def _fuse_all(self, labels: Array, *, roof: bool) -> None:
-        if roof not in self._fusing_engines:
-            self._fusing_engines[roof] = Engine(self, NetworkOptions(roof=roof))
-        engine = self._fusing_engines[roof]
-        engine.impose(self.labels)
-        engine.move(Fuse(labels))
-
     def price(self, labels: Array) -> Energy:
         is_large = self.problem.n_variables >= _WORTH_THREADS and not self.closed.is_set()
         return self.problem.price(labels, self.map if is_large else map)
@@ -258,7 +213,7 @@ class Run(Control):
         lost_a_proof = self._is_exhausted and not was_solved
         if not self.problem.refine_scale(self._labels, self.energy, for_proof=lost_a_proof):
             return False
-        self._fusing_engines.clear()  # their quanta are too coarse now
+        self.fusing_engines.clear()  # their quanta are too coarse now
         if was_solved:
             self._note_proved_gap(gap)
         return True
@@ -335,7 +290,7 @@ class Run(Control):
         # Only here, past the handler, are the step's arrays freed.
         if was_cut_short:  # an engine may be half way through a change
             self.reprice()
-            self._fusing_engines.clear()
+            self.fusing_engines.clear()
             if self.warm_start is not None:
                 self.warm_start.discard()
         self._was_short_of_memory |= is_short_of_memory
@@ -346,32 +301,47 @@ class Run(Control):
         self.list_step(f"{refused} too large")
         return False
 
+    # Runs under other runs
+
+    @classmethod
+    @contextlib.contextmanager
+    def under(
+        cls, supervisor: "Run", problem: Problem, init: Array | None, until: float | None = None
+    ) -> Iterator[Self]:
+        """Yield a run that shares another's clock, threads and random numbers, and stops when that one must.
+
+        Args:
+            init: (n_variables,) where `begin`, which is left to the caller, starts by default.
+            until: its own time limit on that clock, in place of the supervisor's.
+        """
+        time_limit = supervisor.time_limit if until is None else until
+        child = cls(problem, supervisor.method, init, time_limit, supervisor._seed)
+        child._supervisor = supervisor
+        child._started = supervisor._started
+        child._threads = supervisor._threads
+        child.rng = supervisor.rng
+        try:
+            yield child
+        finally:  # engines refer to the child, which would make cycles
+            child.warm_start = None
+            child.fusing_engines.clear()
+
     def delegate(self, solver: Minimizer, init: Array | None = None) -> None:
         """Let another solver work from `init`, or else from the best labelling, and take what it finds."""
         if self.is_solved:
             return
-        child = Run(self.problem, self.method, init, self.time_limit)
-        child._parent = child._supervisor = self
-        child._share_with(self)
-        child.rng = self.rng
-        if init is None:
-            child.warm_start = self.warm_start
-            child.is_cold = self.is_still_cold
-            child.begin(self._labels, self.best)
-        else:
-            child.begin()
-        try:
+        with Run.under(self, self.problem, init) as child:
+            child._parent = self
+            if init is None:
+                child.warm_start = self.warm_start
+                child.is_cold = self.is_still_cold
+                child.begin(self._labels, self.best)
+            else:
+                child.begin()
             solver._minimize(child)
-        finally:  # engines refer to the child, which would make cycles
-            child.warm_start = None
-            child._fusing_engines.clear()
         self._is_exhausted |= child._is_exhausted
 
-    def _share_with(self, other: "Run") -> None:
-        """Use another run's clock, threads and seed."""
-        self._started = other._started
-        self._threads = other._threads
-        self._seed = other._seed
+    # Control
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """Call a function on the run's threads, of which this is one."""
@@ -382,8 +352,7 @@ class Run(Control):
             raise Stop("stopped")
         if self._supervisor is not None:
             self._supervisor.check()
-        else:
-            super().check()
+        super().check()
 
     def step(self) -> None:
         """End one unit of work, such as a move."""
@@ -393,7 +362,7 @@ class Run(Control):
 
     def close(self) -> None:
         self._threads.close()
-        self._fusing_engines.clear()  # they refer to this run, which would make a cycle
+        self.fusing_engines.clear()  # they refer to this run, which would make a cycle
 
     def result(self, status: Status) -> Result:
         proved, bound = self._verdict(self._proved_gap)

@@ -12,6 +12,7 @@ from cliquecut.moves._proposals import fuse_random_proposals
 from cliquecut.moves._schedules import by_popularity, expand
 from cliquecut.moves.engine import Engine, NetworkOptions
 from cliquecut.problem._quadratic import quadratic_form
+from cliquecut.solvers._fusing import fuse_into_best
 from cliquecut.solvers._graph_cuts import Expansion, Fusion
 from cliquecut.solvers._solver import Solver
 from cliquecut.solvers.annealing import anneal, anneal_spins, cool_once
@@ -134,7 +135,7 @@ def roof_duality(facts: Facts, until: float) -> None:
             before = run.labels.copy()
             cooled = anneal_spins(run, form, labels, np.flatnonzero(is_free), _SPIN_SWEEPS)
             # Large regions turn over more easily by a cut than by single flips.
-            run.fuse(np.where(run.labels == cooled, before, cooled), roof=False)
+            fuse_into_best(run, np.where(run.labels == cooled, before, cooled), roof=False)
             moves(facts, until)
     facts.is_settled = run.energy < math.inf
     facts.is_hard = True
@@ -168,7 +169,7 @@ def anneal_once(facts: Facts, until: float) -> None:
         energy_before = run.energy
         cooled = cool_once(run, search.graph, before, sweeps)
         worse = before if run.energy < energy_before else cooled
-        run.fuse(without_auxiliaries(facts.problem, worse))
+        fuse_into_best(run, without_auxiliaries(facts.problem, worse))
 
 
 def anneal_repeatedly(facts: Facts, until: float) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cliquecut._checks import integer, number
 from cliquecut.factors._build import without_auxiliaries
 from cliquecut.solvers._factor_graphs import offer_graph_labels
+from cliquecut.solvers._fusing import fuse_into_best
 from cliquecut.solvers._graph_cuts import Expansion
 from cliquecut.solvers._run import Run
 from cliquecut.solvers._solver import Solver
@@ -56,7 +57,10 @@ def raise_by_messages(
             labels = without_auxiliaries(run.problem, messages.labels())
             # The first iteration's rounding and the cheapest labels are both too poor to be worth a cut.
             is_worth_a_cut = fuses and messages.n_iterations > 1 and not run.is_still_cold
-            (run.fuse if is_worth_a_cut else run.offer)(labels)
+            if is_worth_a_cut:
+                fuse_into_best(run, labels)
+            else:
+                run.offer(labels)
         run.step()
         if is_last or run.is_solved:
             return
