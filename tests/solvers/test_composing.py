@@ -102,3 +102,13 @@ def test_rare_levels_are_merged_under_a_higher_order_prior():
     assert "merging" in result.method
     assert result.energy == pytest.approx(model.energy(result.labels))
     assert result.energy < model.energy(without.labels)
+
+
+def test_a_budget_of_levels_keeps_those_that_cost_most_to_lose():
+    # Level 30 is the rarest, but it is far from all others. Levels 10 and 11 are common, and nearly the same.
+    truth = np.repeat([[2] * 8 + [10] * 8 + [11] * 8 + [20] * 8 + [30] * 3], 12, axis=0)
+    model = cc.Model(np.abs(truth[..., None] - np.arange(32.0)))
+    model.add(cc.Curvature(2), cc.Stencil([(0, 0), (0, 1), (0, 2)]), 0.1).add(cc.MaxLabels(4))
+    result = cc.solve(model)
+    assert "merging" in result.method
+    assert set(np.unique(result.labels)) in ({2, 10, 20, 30}, {2, 11, 20, 30})

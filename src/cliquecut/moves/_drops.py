@@ -13,6 +13,7 @@ import numpy as np
 from cliquecut._jit import Array, helper, kernel
 from cliquecut.model._rows import Rows, cost_of, entry_of, length_of
 from cliquecut.model._sums import Energy
+from cliquecut.moves._kinds import Offer
 from cliquecut.moves._schedules import by_popularity, expand
 from cliquecut.moves.engine import Engine
 from cliquecut.problem._problem import Problem
@@ -21,6 +22,9 @@ from cliquecut.problem._problem import Problem
 _N_COMPETITORS = 8  # labels that compete, by expansion, for a dropped label's variables
 _OPTIMISM = 0.5  # with cliques, a drop is tried if it would gain at this share of its estimated price
 _SEGMENT = 8  # with cliques, the estimate supposes that this many adjacent variables share one label
+
+# A change of energy: the sign of the change in broken hard constraints, and then the change in finite costs.
+Rise = tuple[int, float]
 
 
 def with_drops(engine: Engine, converge: Callable[[], None], *, denoise: bool = True) -> None:
@@ -54,41 +58,43 @@ def _is_same(energy: Energy, other: Energy) -> bool:
 
 
 def _drop_greedily(engine: Engine) -> bool:
+    return drop_greedily(engine, _promising_drops(engine), _drop)
+
+
+def drop_greedily(engine: Engine, queue: list[tuple[Rise, int]], drop: Callable[[Engine, int], bool]) -> bool:
     """Drop the label that gains most, while any gains. Return True if the energy changed.
 
     This is the lazy greedy method: gains seldom grow, so old ones rank the trials.
+
+    Args:
+        queue: labels, each after an estimate of its drop. It is used up.
+        drop: takes a label out of use, or returns False and changes nothing.
     """
     first_energy = engine.energy
-    queue = _promising_drops(engine)
     heapq.heapify(queue)
     while queue:
         _, label = heapq.heappop(queue)
         old_labels = engine.labels.copy()
         old_energy = engine.energy
-        if not _drop(engine, label):
+        if not drop(engine, label):
             continue
-        change = _change_of_energy(old_energy, engine.energy)
-        is_gain = change < -engine.problem.scale.tolerance(old_energy.finite)
+        rise = _rise(old_energy, engine.energy)
+        is_gain = rise < (0, -engine.problem.scale.tolerance(old_energy.finite))
         if not is_gain:
             engine.impose(old_labels)
-        elif queue and change > queue[0][0]:  # another drop may gain more, so this one waits its turn
+        elif queue and rise > queue[0][0]:  # another drop may gain more, so this one waits its turn
             engine.impose(old_labels)
-            heapq.heappush(queue, (change, label))
+            heapq.heappush(queue, (rise, label))
         engine.run.check()
     return not _is_same(engine.energy, first_energy)
 
 
-def _change_of_energy(old: Energy, new: Energy) -> float:
-    """Return `new - old`, which is infinite if they break different numbers of hard constraints."""
-    if new.forbidden < old.forbidden:
-        return -math.inf
-    if new.forbidden > old.forbidden:
-        return math.inf
-    return new.finite - old.finite
+def _rise(old: Energy, new: Energy) -> Rise:
+    return int(np.sign(new.forbidden - old.forbidden)), new.finite - old.finite
 
 
-def _promising_drops(engine: Engine) -> list[tuple[float, int]]:
-    """Return (optimistic change of energy, label) for each label in use whose drop might gain."""
+def _promising_drops(engine: Engine) -> list[tuple[Rise, int]]:
+    """Return an optimistic rise of the energy, and the label, for each label whose drop might gain."""
     problem = engine.problem
     label_set_cost = engine.label_set_cost
     assert label_set_cost is not None
@@ -102,11 +108,12 @@ def _promising_drops(engine: Engine) -> list[tuple[float, int]]:
     for label, variables in zip(used_labels, _variables_by_label(problem, labels, used), strict=True):
         used[label] = False
         finite, n_infinite = label_set_cost.cost(used)
-        saving = math.inf if n_infinite < n_infinite_now else finite_now - finite
-        if saving > 0:
-            price = _reassign(problem, variables, used, labels)
-            if price < math.inf and optimism * price < saving:
-                drops.append((optimism * price - saving, label))
+        mends = n_infinite < n_infinite_now
+        saving = finite_now - finite
+        if mends or saving > 0:
+            rise = optimism * _reassign(problem, variables, used, labels) - saving
+            if rise < (math.inf if mends else 0):
+                drops.append(((-int(mends), rise), label))
         used[label] = True
         engine.run.check()
     return drops
@@ -138,9 +145,18 @@ def _drop(engine: Engine, label: int) -> bool:
     with engine.ignoring_label_set():
         engine.impose(labels)
         if problem.has_cliques:
-            # After a start, the rest of the labelling has settled, and a second sweep seldom gains.
-            expand(engine, competitors[:_N_COMPETITORS].tolist(), sweeps=None if engine.run.is_cold else 1)
+            _compete(engine, competitors[:_N_COMPETITORS].tolist(), variables)
     return True
+
+
+def _compete(engine: Engine, labels: list[int], variables: Array) -> None:
+    """Let some labels compete for the `variables` of a dropped one."""
+    if engine.run.is_cold:
+        expand(engine, labels)
+        return
+    # After a start, the rest of the labelling has settled, and a second sweep seldom gains.
+    for label in labels:
+        engine.move(Offer(variables, np.full(len(variables), label, np.int32)))
 
 
 def _reassign(problem: Problem, variables: Array, allowed: Array, labels: Array) -> float:

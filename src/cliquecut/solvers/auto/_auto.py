@@ -11,7 +11,7 @@ from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
-from cliquecut.solvers.auto._label_sets import choose_label_set, has_levels, merge_levels, solve_other_terms
+from cliquecut.solvers.auto._label_sets import choose_label_set, has_levels, solve_other_terms, thin_levels
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -20,6 +20,7 @@ from cliquecut.solvers.starts._one_label import ONE_LABEL
 _SECOND_OPINION = do.trws(16)  # fused, the roundings gain little after that many iterations
 _SHORT_BOUND = do.trws(100)  # the bound of a model that is worth a proof stalls by then
 _LONG_BOUND = do.trws(do.ENDLESS)
+_MAY_START = (when.is_unsettled, unless(when.answers_an_edit))
 
 
 def _other_terms(facts: when.Facts, until: float) -> None:
@@ -32,19 +33,17 @@ STEPS: tuple[Row, ...] = (
     Row((when.is_forest,), do.trws(1), "dynamic programming"),
     # A label-set cost waits until this same table has solved the other terms.
     Row((when.has_cliques_and_label_sets, unless(when.answers_an_edit)), _other_terms),
-    Row((after(_other_terms), when.is_unsettled, has_levels), merge_levels, "merging"),
+    Row((after(_other_terms), when.is_unsettled, has_levels), thin_levels, "merging"),
     Row((after(_other_terms), when.is_unsettled), choose_label_set),
-    Row(
-        (when.is_unsettled, unless(when.answers_an_edit), exchanges.suit_first), exchanges.first, "exchanges"
-    ),
+    Row((*_MAY_START, exchanges.suit_first), exchanges.first, "exchanges"),
     # The structure of the costs suggests a first answer.
     Row((when.is_infeasible_so_far,), ONE_LABEL),
     Row((when.is_unsettled, when.has_many_labels), do.solve_by_order, is_optional=False),
-    Row((when.is_unsettled, unless(when.answers_an_edit)), CONTRACTION, "contraction"),
+    Row(_MAY_START, CONTRACTION, "contraction"),
     Row((after(CONTRACTION),), do.anneal_borders, "annealing"),
-    Row((when.is_unsettled, unless(when.answers_an_edit), when.slopes_throughout), descent_first, "descent"),
+    Row((*_MAY_START, when.slopes_throughout), descent_first, "descent"),
     Row((when.is_unsettled, when.starts_cold, when.suits_messages_first), messages_then_moves, "trws"),
-    Row((when.is_unsettled, unless(when.answers_an_edit), unless(after(descent_first))), chains_then_moves),
+    Row((*_MAY_START, unless(after(descent_first)), unless(after(_other_terms))), chains_then_moves),
     Row((bits.has_bits_beyond_a_cut,), bits.decode_checks),
     Row((when.is_unsettled, bits.has_bits_beyond_a_cut, bits.has_wide_tables), bits.flips_then_cuts),
     Row((when.is_unsettled,), do.moves, is_optional=False),

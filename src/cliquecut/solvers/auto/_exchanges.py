@@ -94,7 +94,7 @@ def after_moves(facts: Facts, until: float) -> None:
         _search_unaries(run)
         return
     before = run.best
-    _try_sets(run)
+    _try_sets(run, after_moves=True)
     if run.best < before and not _is_full(run):
         moves(facts, until)
 
@@ -107,8 +107,12 @@ def _search_unaries(run: Run) -> None:
         run.step()
 
 
-def _try_sets(run: Run) -> None:
-    """Try the best set for each size of tile in turn, until none gains."""
+def _try_sets(run: Run, *, after_moves: bool = False) -> None:
+    """Try the best set for each size of tile in turn, until none gains.
+
+    Args:
+        after_moves: leave out sets that only add labels, or only drop some, as moves have tried that.
+    """
     problem = run.problem
     engine = Engine(run)
     tried = {problem.unary.used(run.labels).tobytes()}
@@ -124,9 +128,11 @@ def _try_sets(run: Run) -> None:
         else:
             costs = _pooled_unaries(run, tile_size)
         *_, chosen = _better_sets(run, costs, _PASSES_WITH_CLIQUES * costs.size)
-        key = np.isin(np.arange(problem.n_labels), chosen).tobytes()
-        if key not in tried:
-            tried.add(key)
+        is_chosen = np.isin(np.arange(problem.n_labels), chosen)
+        used = problem.unary.used(run.labels)
+        is_exchange = (is_chosen & ~used).any() and (used & ~is_chosen).any()
+        if is_chosen.tobytes() not in tried and (is_exchange or not after_moves):
+            tried.add(is_chosen.tobytes())
             n_expansions += len(chosen)
             before = run.best
             _move_to_set(run, engine, chosen)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.moves._levels import merge_levels, slide_levels, step_between_levels
 from cliquecut.moves._schedules import expand
 from cliquecut.moves.engine import Engine
 from cliquecut.problem._problem import Problem
@@ -19,7 +20,9 @@ from cliquecut.solvers.starts.descent._smoothness import Growth, growth
 # These are round choices.
 _TIME_SHARE = 0.6  # of the time left, after which a step here gives way to those that pay the label-set cost
 _NEGLIGIBLE = 1e-4  # of what the other terms cost above the least unaries
-_MINOR = 0.02  # of the same: once levels are merged, what moves could save of it is not worth their time
+_MINOR = 0.005  # of the same: a round of merging that gains less is the last
+_LEAST_LOSS = 0.05  # of the same, for each variable: about the least that one loses by leaving its level
+_MOST_ROUNDS = 4
 _MANY_LEVELS = 16
 _MOST_SETS = 3  # that are tried at their true energy, as long as they hold fewer labels than there are
 
@@ -45,22 +48,24 @@ def _deadline(facts: Facts) -> float:
 def _is_label_set_negligible(run: Run, relaxed: Run) -> bool:
     """Return True if all that other labels could save is too little to show, or to move the rarest label."""
     unary = run.problem.unary
-    at_stake, excess = _stakes(run.problem, relaxed.labels)
+    cost = run.problem.label_set_cost
+    assert cost is not None
+    if relaxed.energy == math.inf or not cost.is_never_negative:
+        return False
     counts = np.bincount(relaxed.labels if unary.inside is None else relaxed.labels[unary.inside])
     rarest = counts.min(where=counts > 0, initial=unary.n)
+    at_stake = cost.value(unary.used(relaxed.labels))
+    excess = _excess(run.problem, relaxed.labels)
     return bool(at_stake <= min(_NEGLIGIBLE * excess, rarest * relaxed.scale.typical))
 
 
-def _stakes(problem: Problem, labels: Array) -> tuple[float, float]:
-    """Return the most that the label-set cost can fall, and what the others cost above the least unaries."""
+def _excess(problem: Problem, labels: Array) -> float:
+    """Return what a labelling's finite costs, but for the label-set cost, lie above the least unaries."""
     cost = problem.label_set_cost
     unary = problem.unary
     assert cost is not None
-    energy = problem.energy(labels)
-    if energy == math.inf or not cost.is_never_negative:
-        return math.inf, 0.0
-    paid = cost.value(unary.used(labels))
-    return paid, energy - paid - unary.chosen(unary.cheapest()).sum()
+    paid, _ = cost.cost(unary.used(labels))
+    return float(problem.price(labels).finite - paid - unary.chosen(unary.cheapest()).sum())
 
 
 def has_levels(facts: Facts) -> bool:
@@ -69,20 +74,26 @@ def has_levels(facts: Facts) -> bool:
     return is_costly and growth(facts.problem) is not Growth.UNORDERED
 
 
-def merge_levels(facts: Facts, until: float) -> None:
-    """Merge each label, the rarest first, into the next in use below or above it, if the energy falls."""
+def thin_levels(facts: Facts, until: float) -> None:
+    """Merge levels and move those that stay, until that gains little or little is left to gain."""
     run = facts.run
-    unary = facts.problem.unary
-    inside = np.ones(unary.n, bool) if unary.inside is None else unary.inside
-    levels, counts = np.unique(run.labels[inside], return_counts=True)
-    for level in levels[np.argsort(counts, kind="stable")]:
-        labels = run.labels.copy()
-        used = np.flatnonzero(unary.used(labels))
-        for other in np.concatenate([used[used < level][-1:], used[used > level][:1]]):
-            run.offer(np.where(inside & (labels == level), np.int32(other), labels))
-        run.step()
-    at_stake, excess = _stakes(facts.problem, run.labels)
-    facts.is_settled = at_stake <= _MINOR * excess
+    assert facts.relaxed_labels is not None
+    engine = Engine(run)
+    engine.impose(facts.relaxed_labels)
+    problem = facts.problem
+    excess = _excess(problem, facts.relaxed_labels)
+    for turn in range(_MOST_ROUNDS):
+        before = engine.energy.value
+        if not merge_levels(engine, _LEAST_LOSS * excess / problem.n_variables):
+            break
+        step_between_levels(engine)
+        if before - engine.energy.value <= _MINOR * excess:
+            break
+        slide_levels(engine)
+        if not turn and growth(problem) is Growth.CAPPED:  # a whole region may gain from a distant level
+            with engine.ignoring_label_set():
+                expand(engine, np.flatnonzero(problem.unary.used(engine.labels)).tolist(), sweeps=1)
+    facts.is_settled = run.energy < math.inf
 
 
 def choose_label_set(facts: Facts, until: float) -> None:
