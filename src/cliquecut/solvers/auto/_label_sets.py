@@ -15,6 +15,7 @@ from cliquecut.solvers._run import Run
 from cliquecut.solvers.auto._facts import Facts
 from cliquecut.solvers.auto._rows import Row, follow
 from cliquecut.solvers.starts._label_set import confined, promising_label_sets
+from cliquecut.solvers.starts.chains._start import CurvatureStart
 from cliquecut.solvers.starts.descent._smoothness import Growth, growth
 
 # These are round choices.
@@ -71,7 +72,12 @@ def _excess(problem: Problem, labels: Array) -> float:
 def has_levels(facts: Facts) -> bool:
     """The labels are many levels under a higher-order prior, where moves are far slower than the starts."""
     is_costly = facts.is_higher_order and facts.problem.n_labels >= _MANY_LEVELS
-    return is_costly and growth(facts.problem) is not Growth.UNORDERED
+    return is_costly and (growth(facts.problem) is not Growth.UNORDERED or _has_tight_curvature(facts))
+
+
+def _has_tight_curvature(facts: Facts) -> bool:
+    """A curvature cost can reach its cap at the first step, and still leaves slopes free."""
+    return CurvatureStart.of(facts.problem) is not None and not facts.structure.is_metric
 
 
 def thin_levels(facts: Facts, until: float) -> None:
@@ -90,7 +96,7 @@ def thin_levels(facts: Facts, until: float) -> None:
         if before - engine.energy.value <= _MINOR * excess:
             break
         slide_levels(engine)
-        if not turn and growth(problem) is Growth.CAPPED:  # a whole region may gain from a distant level
+        if not turn and growth(problem) is not Growth.STEADY:  # a whole region may gain from a distant level
             with engine.ignoring_label_set():
                 expand(engine, np.flatnonzero(problem.unary.used(engine.labels)).tolist(), sweeps=1)
     facts.is_settled = run.energy < math.inf
