@@ -6,6 +6,8 @@ The public API is the names listed here and those in `cliquecut.vision`.
 from cliquecut.blocks._blocks import Blocks
 from cliquecut.flow._upper_bound import submodular_upper_bound
 from cliquecut.io._formats import read, write
+from cliquecut.marginals._gaussian_kernel import GaussianKernel
+from cliquecut.marginals._mean_field import mean_field
 from cliquecut.model._candidates import Candidates
 from cliquecut.model._model import Model
 from cliquecut.model._neighbors import Neighbors
@@ -52,6 +54,7 @@ __all__ = [
     "FieldOfExperts",
     "Function",
     "Fusion",
+    "GaussianKernel",
     "Incremental",
     "LabelCosts",
     "LabelSetCost",
@@ -77,6 +80,7 @@ __all__ = [
     "fuse",
     "label_sets_of",
     "learn_cooccurrence",
+    "mean_field",
     "pairwise_form",
     "persistent_labels",
     "read",

@@ -1,0 +1,1 @@
+"""Probabilities of labels by mean field, and the lattice that blurs for fully connected kernels."""
