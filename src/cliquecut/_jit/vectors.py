@@ -4,6 +4,7 @@ An array of *blocks* has a record dtype that holds one vector, so its type tells
 lanes. Lanes are int16, float32 or float64. Integer sums saturate, and the largest int16 stands in for inf.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,8 @@ from cliquecut._jit._intrinsics import intrinsic
 _LARGEST_INT16 = 2**15 - 1
 _WHOLE_ROW = "row"  # this and the next are names of a block's one field
 _PART = "part"
+# `decay` gives 0 past this, in place of under 1e-30. Products with less would be subnormal, and slow.
+_MOST_DECAY = 69.0
 _ALIGNMENT = 64  # bytes: a cache line, so that no block lies across two
 
 
@@ -140,6 +143,61 @@ def store(_context: Any, blocks: Any, block: Any, vector: Any) -> Any:
     return numba.none(blocks, numba.int64, _vector_in(blocks)), emit
 
 
+def _move_run(
+    context: Any, builder: Any, kind: Any, numbers: Any, start: Any, vector: Any, *, is_store: bool
+) -> Any:
+    """Emit a load or a store of the `vector` at `numbers[start:]`, cut short where those end."""
+    array = context.make_array(kind)(context, builder, numbers)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, start, array.nitems)
+    first = builder.gep(array.data, [start])
+    left = builder.sub(array.nitems, start)
+    is_whole = builder.icmp_signed(">=", left, left.type(vector.type.count))
+    result = cgutils.alloca_once(builder, vector.type)
+    with builder.if_else(is_whole, likely=True) as (whole, short):
+        with whole:
+            place = builder.bitcast(first, vector.type.as_pointer())
+            if is_store:
+                builder.store(vector, place, align=1)
+            else:
+                builder.store(builder.load(place, align=1), result)
+        with short:
+            room = cgutils.alloca_once(builder, vector.type)
+            builder.store(vector, room)
+            target, source = (first, room) if is_store else (room, first)
+            cgutils.raw_memcpy(builder, target, source, left, kind.dtype.bitwidth // 8)
+            builder.store(builder.load(room), result)
+    return builder.load(result)
+
+
+@intrinsic
+def load_run(_context: Any, numbers: Any, start: Any, count: Any, padding: Any) -> Any:
+    """Return the vector `padding`, with up to `count` first lanes taken from the flat `numbers[start:]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        loaded = _move_run(context, builder, numbers, values[0], values[1], values[3], is_store=False)
+        counts = _repeated(builder, builder.trunc(values[2], ir.IntType(32)), padding.lanes)
+        is_taken = builder.icmp_signed("<", counts.type(list(range(padding.lanes))), counts)
+        return builder.select(is_taken, loaded, values[3])
+
+    return (padding(numbers, numba.int64, numba.int64, padding), emit) if _holds(numbers, padding) else None
+
+
+@intrinsic
+def store_run(_context: Any, numbers: Any, start: Any, vector: Any) -> Any:
+    """Overwrite the flat `numbers[start:]` with as many lanes as fit."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _move_run(context, builder, numbers, *values, is_store=True)
+        return context.get_dummy_value()
+
+    return (numba.none(numbers, numba.int64, vector), emit) if _holds(numbers, vector) else None
+
+
+def _holds(numbers: Any, vector: Any) -> bool:
+    return bool(numbers.dtype == vector.dtype and numbers.layout == "C")
+
+
 # Arithmetic, lane by lane
 
 
@@ -258,6 +316,51 @@ def times(_context: Any, vector: Any, factor: Any) -> Any:
 
 
 @intrinsic
+def product(_context: Any, left: Any, right: Any) -> Any:
+    """Multiply floats."""
+    return _of_two(lambda builder, _, a, b: builder.fmul(a, b), left, right)
+
+
+@intrinsic
+def plus_product(_context: Any, total: Any, left: Any, right: Any) -> Any:
+    """Return `total + left * right` of floats, where `right` is a vector or one number."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        factor = values[2] if right == left else _repeated(builder, values[2], left.lanes)
+        return _call(builder, "fmuladd", total, values[0].type, values[1], factor, values[0])
+
+    return (total(total, total, right), emit) if right in (total, total.dtype) else None
+
+
+@intrinsic
+def decay(_context: Any, vector: Any) -> Any:
+    """Return exp(-x) of float32 from 0 to inf, to a relative error of about 1e-7 · (2 + x)."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = values[0].type
+        integers = ir.VectorType(ir.IntType(32), vector.lanes)
+
+        def constant(number: float) -> Any:
+            return floats([number] * vector.lanes)
+
+        # exp(-x) is 2 ** whole · 2 ** rest. A sum with 1.5 · 2²³ holds `whole` in its lowest bits.
+        power = builder.fmul(values[0], constant(-math.log2(math.e)))
+        shifted = builder.fadd(power, constant(1.5 * 2**23))
+        rest = builder.fsub(power, builder.fsub(shifted, constant(1.5 * 2**23)))
+        taylor = [constant(math.log(2) ** k / math.factorial(k)) for k in range(7)]
+        series = taylor.pop()
+        for coefficient in reversed(taylor):
+            series = _call(builder, "fmuladd", vector, floats, series, rest, coefficient)
+        exponent = builder.shl(builder.bitcast(shifted, integers), integers([23] * vector.lanes))
+        result = builder.bitcast(builder.add(builder.bitcast(series, integers), exponent), floats)
+        return builder.select(
+            builder.fcmp_ordered("<", values[0], constant(_MOST_DECAY)), result, constant(0)
+        )
+
+    return (vector(vector), emit) if vector.dtype == numba.float32 else None
+
+
+@intrinsic
 def widened(_context: Any, vector: Any) -> Any:
     """Convert to float64."""
     wide = Vector(numba.float64, vector.lanes)
@@ -281,6 +384,18 @@ def least_lane(_context: Any, vector: Any) -> Any:
         if vector.is_float:
             return _call(builder, "vector.reduce.fmin", vector, lane, values[0], fastmath=("nnan", "nsz"))
         return _call(builder, "vector.reduce.smin", vector, lane, values[0])
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def lane_sum(_context: Any, vector: Any) -> Any:
+    """Return the sum of a vector of floats, added in any order."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lane = values[0].type.element
+        flags = ("reassoc", "nsz")
+        return _call(builder, "vector.reduce.fadd", vector, lane, lane(0), values[0], fastmath=flags)
 
     return vector.dtype(vector), emit
 
