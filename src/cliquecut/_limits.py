@@ -4,6 +4,7 @@
 MAX_VARIABLES = 2**30
 MAX_ARCS = 2**32 - 2**10  # the highest numbers are kept as markers
 MAX_CLIQUE_SIZE = 16  # members; a move's table has 2 ** size entries
+MAX_VERTICES = 2**31  # of a lattice; the 32nd bit is a flag
 
 # These are round choices that keep memory to some gigabytes.
 MAX_TABLE_ENTRIES = 2**30  # of given tables, and of a move's tables
@@ -17,6 +18,9 @@ MAX_FILE_UNARIES = 2**27  # variables × most labels of a model file
 # A label-set function is enumerated by 2 ** labels calls. These are round choices that bound the time.
 MAX_SUPPORT = 16  # labels, in solvers
 MAX_ENUMERATED_LABELS = 22  # labels, in `is_monotone` and `monotone_closure`
+
+# Features of a Gaussian kernel. Placing a point takes their number squared in steps. A round choice.
+MAX_FEATURES = 64
 
 
 class TooLarge(ValueError):

@@ -8,6 +8,7 @@ The signatures are a closed list because kernels differ only along these lines:
 - the weights of pairs: float32 or float64.
 - the kind of move.
 - messages: on a grid or on lists, in vectors of each number type and width.
+- mean field: the width of its vectors.
 """
 
 import itertools
@@ -24,6 +25,7 @@ import cliquecut as cc
 from cliquecut._jit import Array
 from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
+from cliquecut.marginals._work import LANES
 from cliquecut.model.potentials._base import compile_potentials
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._run import Run
@@ -208,6 +210,13 @@ def _finer_cuts() -> None:
         graph.maxflow()
 
 
+def _mean_field() -> None:
+    """Run mean field under a kernel with a matrix of costs, with rows of each width."""
+    for n_labels in LANES:
+        kernel = cc.GaussianKernel(np.eye(3), costs=np.eye(n_labels))
+        cc.mean_field(cc.Model(np.zeros((3, n_labels))), [kernel])
+
+
 def _files() -> None:
     """Write and read each model format, and compile the built-in potentials."""
     with tempfile.TemporaryDirectory() as folder:
@@ -236,6 +245,7 @@ EXERCISES: list[Callable[[], None]] = [
     partial(_plausible_labels, True),
     _exchanges,
     _small_arrays,
+    _mean_field,
     _files,
     partial(_graphs, int),
     partial(_graphs, float),

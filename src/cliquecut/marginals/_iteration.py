@@ -5,7 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
-from cliquecut._jit import Array
+from cliquecut._jit import Array, as_bytes
+from cliquecut.marginals._dense_kernel import CostAdder, DenseKernel
+from cliquecut.marginals._softmax import load_costs, narrow_costs, softmax
+from cliquecut.marginals._work import VectorRows, flat_view, on_threads, require_memory, tasks
+from cliquecut.model._dense import kernel_dtype
+from cliquecut.solvers._drive import checked_threads
 
 
 class CostSource(Protocol):
@@ -36,20 +41,34 @@ class MeanField:
         inside: Array | None = None,
         threads: int | None = None,
     ) -> None:
+        self._kernels = [source for source in sources if isinstance(source, DenseKernel)]
+        self._others = [source for source in sources if not isinstance(source, DenseKernel)]
+        self._inside = np.empty(0, bool) if inside is None else inside
+        self._threads = checked_threads(threads)
+        self._tasks = tasks(*unary.shape)
         self._unary = unary
-        self._sources = sources
-        self._inside = slice(None) if inside is None else inside
+        if unary.dtype != np.float32 or not unary.flags.c_contiguous:
+            self._unary = self._new_rows()
+            self._add_narrowed(unary, self._unary)
 
     def start(self) -> Array:
         """Return the probabilities under the unary costs alone, as float32 (n, labels)."""
-        return self._softmax(self._unary)
+        probabilities = self._new_rows()
+        self._update(self._unary, [], probabilities)
+        return probabilities
 
     def step(self, probabilities: Array) -> None:
         """Overwrite `probabilities`, float32 (n, labels) in C order, with those of the next iteration."""
-        costs = np.zeros_like(probabilities)
-        for source in self._sources:
-            source.add_costs(probabilities, costs)
-        probabilities[:] = self._softmax(self._unary + costs)
+        is_usable = probabilities.dtype == np.float32 and probabilities.flags.carray
+        if not is_usable or probabilities.shape != self._unary.shape:
+            raise ValueError(f"probabilities must be writable float32 {self._unary.shape}, in C order")
+        costs = self._unary
+        if self._others:
+            costs = self._new_rows()
+            for source in self._others:
+                source.add_costs(probabilities, costs)
+            self._add_narrowed(self._unary, costs)
+        self._update(costs, [kernel.cost_adder(probabilities) for kernel in self._kernels], probabilities)
 
     def run(self, iterations: int) -> Array:
         """Return the probabilities after some iterations, as float32 (n, labels)."""
@@ -58,9 +77,34 @@ class MeanField:
             self.step(probabilities)
         return probabilities
 
-    def _softmax(self, costs: Array) -> Array:
-        probabilities = np.zeros(costs.shape, np.float32)
-        kept = costs[self._inside].astype(np.float64)
-        odds = np.exp(kept.min(axis=1, keepdims=True) - kept)
-        probabilities[self._inside] = odds / odds.sum(axis=1, keepdims=True)
-        return probabilities
+    def _new_rows(self) -> Array:
+        require_memory(4 * self._unary.size)
+        return np.zeros(self._unary.shape, np.float32)
+
+    def _add_narrowed(self, unary: Array, costs: Array) -> None:
+        """Add `unary` to the float32 `costs`, up to a constant in each row."""
+
+        def add(rows: slice) -> None:
+            given = np.ascontiguousarray(unary[rows], kernel_dtype(unary.dtype))
+            entries, code = as_bytes(flat_view(given).reshape(given.shape))
+            narrow_costs(entries, code, np.empty(unary.shape[1]), costs[rows])
+
+        on_threads(add, self._tasks, self._threads)
+
+    def _update(self, costs: Array, adders: list[CostAdder], probabilities: Array) -> None:
+        """Write the softmax of `costs` plus those of the kernels, which never leave the processor's cache."""
+        n_labels = costs.shape[1]
+
+        def update(rows: slice) -> int:
+            totals = VectorRows(rows.stop - rows.start, n_labels)
+            stuck = load_costs(flat_view(costs[rows]), n_labels, self._inside[rows], totals.blocks)
+            if stuck >= 0:
+                return rows.start + stuck
+            for add in adders:
+                add(rows, totals)
+            softmax(totals.blocks, n_labels, self._inside[rows], probabilities[rows].reshape(-1))
+            return -1
+
+        for stuck in on_threads(update, self._tasks, self._threads):
+            if stuck >= 0:
+                raise ValueError(f"unary is inf for every label of variable {stuck}; expected a finite cost")

@@ -1,9 +1,45 @@
-"""A Gaussian blur in a space of features: the permutohedral lattice of Adams, Baek and Davis (2010)."""
+"""A Gaussian blur in a space of features: the permutohedral lattice of Adams, Baek and Davis (2010).
+
+Each point is *splatted* on the d + 1 corners of its simplex, the vertices are blurred along each of the
+lattice's d + 1 directions, and each point is *sliced*, or read back, from its corners.
+"""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from cliquecut._checks import refuse_where
-from cliquecut._jit import Array
+from cliquecut._jit import Array, kernel
+from cliquecut._jit.vectors import filled, lanes_of, load, load_run, plus_product, product, store
+from cliquecut._limits import MAX_FEATURES, check_limit
+from cliquecut.marginals._simplices import Simplices
+from cliquecut.marginals._vertices import STARTS_LINE, Vertices
+from cliquecut.marginals._work import VectorRows, flat_view, on_threads, ranges, require_memory, tasks
+from cliquecut.solvers._drive import checked_threads
+
+# Points that are placed at a time, and that one thread may splat by itself. All are round choices: the first
+# keeps its arrays in the cache, and the last is still a small fraction of a second's work.
+_PLACED_POINTS = 2**12
+_SHARE_POINTS = (2**14, 2**16, 2**18, 2**20)
+
+
+class _Share(NamedTuple):
+    """Some points, and a range of vertices that holds all their corners."""
+
+    points: slice
+    vertices: slice
+
+
+def check_dimension(d: int) -> None:
+    """Raise unless a lattice can have `d` features."""
+    if d < 1:
+        raise ValueError("features has none for each variable; expected at least one")
+    check_limit("features of a kernel", d, MAX_FEATURES, "keep the first few principal components")
+
+
+def lattice_bytes(n: int, d: int) -> int:
+    """Return the memory that a lattice takes for its points. That of the vertices is known only later."""
+    return n * (8 * (d + 1) + 4)
 
 
 class Lattice:
@@ -12,43 +48,179 @@ class Lattice:
     Args:
         features: (n, d) real numbers, in standard deviations of the Gaussian.
         inside: (n,) bool, true for the points that take part, or None for all.
+        threads: the most threads to use, or None for one on each core.
+
+    Attributes:
+        gain: the factor of the standard filter, which `blur` applies and `slice_into` does not.
     """
 
-    def __init__(self, features: Array, inside: Array | None = None) -> None:
-        from scipy import sparse
-
+    def __init__(self, features: Array, inside: Array | None = None, threads: int | None = None) -> None:
         n, d = features.shape
-        kept = np.arange(n) if inside is None else np.flatnonzero(inside)
-        features = features[kept].astype(np.float64)
-        refuse_where("features", features, ~np.isfinite(features), "a finite number")
-        axes = np.arange(1, d + 1)
-        basis = np.tri(d, d + 1)
-        basis[axes - 1, axes] = -axes
-        lifted = features * ((d + 1) * np.sqrt(2 / 3 / (axes * (axes + 1)))) @ basis
-        origin = np.floor(lifted / (d + 1) + 0.5).astype(np.int64)
-        rank = (origin * (d + 1) - lifted).argsort(axis=1, kind="stable").argsort(axis=1)
-        turns, rank = np.divmod(rank + origin.sum(axis=1, keepdims=True), d + 1)
-        origin = (origin - turns) * (d + 1)
-        rests = np.sort(lifted - origin, axis=1) / (d + 1)
-        weights = np.diff(rests, axis=1, prepend=rests[:, -1:] - 1)
-        k = np.arange(d + 1)[:, None]
-        corners = (origin[:, None] + k - (d + 1) * (rank[:, None] > d - k)).reshape(-1, d + 1)
-        numbers: dict[tuple[int, ...], int] = {}
-        vertices = [numbers.setdefault(key, len(numbers)) for key in map(tuple, corners.tolist())]
-        m = len(numbers)
-        self._slice = sparse.csr_array((weights.ravel(), (kept.repeat(d + 1), vertices)), (n, m))
-        keys = np.array(list(numbers)).reshape(m, d + 1)
-        self._passes = []
-        for step in (d + 1) * np.eye(d + 1, dtype=int) - 1:
-            after = np.array([numbers.get(key, -1) for key in map(tuple, (keys + step).tolist())], int)
-            found = np.flatnonzero(after >= 0)
-            half = sparse.csr_array((np.full(len(found), 0.5), (found, after[found])), (m, m))
-            self._passes.append(sparse.identity(m) + half + half.T)
-        self._gain = 1 / (1 + 2.0**-d)
+        check_dimension(d)
+        require_memory(lattice_bytes(n, d))
+        self.gain = 1 / (1 + 2.0**-d)
+        self._threads = checked_threads(threads)
+        self._inside = inside
+        self._corners = np.zeros((n, d + 1), np.uint32)
+        self._weights = np.zeros((n, d + 1), np.float32)
+        simplices = Simplices(features, inside)
+        vertices = Vertices(simplices.steps.shape[1])
+        self._shares = _shares(self._place_points(simplices, vertices))
+        self._n_vertices = vertices.count
+        self._lines = [vertices.lines(step, self._threads) for step in simplices.steps]
+
+    def _place_points(self, simplices: Simplices, vertices: Vertices) -> list[_Share]:
+        """Fill in every point's corners and weights, and return the shares of the batches."""
+        batches = ranges(len(self._corners), _PLACED_POINTS)
+        shares = []
+        for wave in ranges(len(batches), 4 * self._threads - 3):
+            found = on_threads(simplices.around, batches[wave], self._threads)
+            for rows, (keys, weights) in zip(batches[wave], found, strict=True):
+                corners = vertices.number(keys)
+                kept = slice(None) if self._inside is None else self._inside[rows]
+                self._corners[rows][kept] = corners.reshape(weights.shape)
+                self._weights[rows][kept] = weights
+                shares.append(_Share(rows, slice(int(corners.min(initial=vertices.count)), vertices.count)))
+        return shares
+
+    def unit_scales(self) -> Array:
+        """Return float32 (n,): 1 for the points that take part, and 0 for the others."""
+        inside = self._inside
+        return np.ones(len(self._corners), np.float32) if inside is None else inside.astype(np.float32)
 
     def blur(self, values: Array, *, transposed: bool = False) -> Array:
         """Return the blur of `values` (n, k), as float32 (n, k). Points outside give and get nothing."""
-        sums = self._slice.T @ values
-        for each in self._passes[:: -1 if transposed else 1]:
-            sums = each @ sums
-        return np.asarray(self._slice @ sums * self._gain, np.float32)
+        scales = self.unit_scales()
+        blurred = np.zeros(values.shape, np.float32)
+        at_vertices = self.blur_to_vertices(values, scales, transposed=transposed)
+        self.add_slices(at_vertices, scales, VectorRows.of(np.full((1, values.shape[1]), self.gain)), blurred)
+        return blurred
+
+    def blur_to_vertices(self, values: Array, scales: Array, *, transposed: bool = False) -> VectorRows:
+        """Splat `values` (n, k) times `scales` (n,), blur them, and return the vertices' rows."""
+        sums = self._splat_all(np.ascontiguousarray(values, np.float32), scales)
+        for batches in reversed(self._lines) if transposed else self._lines:
+            on_threads(partial(_blur_lines, sums.blocks), batches, self._threads)
+        return sums
+
+    def slice_into(
+        self, at_vertices: VectorRows, scales: Array, factors: VectorRows, rows: slice, totals: VectorRows
+    ) -> None:
+        """Add the slices of some points, times their `scales` (n,) and the `factors` (1, k), to `totals`."""
+        corners = self._corners[rows]
+        _slice(at_vertices.blocks, corners, self._weights[rows], scales[rows], factors.blocks, totals.blocks)
+
+    def add_slices(self, at_vertices: VectorRows, scales: Array, factors: VectorRows, totals: Array) -> None:
+        """Do as `slice_into` for all points, with `totals` a plain array (n, k)."""
+
+        def add(rows: slice) -> None:
+            slices = VectorRows(*totals[rows].shape)
+            self.slice_into(at_vertices, scales, factors, rows, slices)
+            totals[rows] += slices.numbers
+
+        on_threads(add, tasks(*totals.shape), self._threads)
+
+    def _splat_all(self, values: Array, scales: Array) -> VectorRows:
+        """Return the sums at the vertices. Each is added up in one order, whatever the threads."""
+        n, k = values.shape
+        sums = VectorRows(self._n_vertices, k)
+
+        def splat(points: slice, first_vertex: int, target: VectorRows) -> VectorRows:
+            numbers = flat_view(values[points])
+            corners = self._corners[points]
+            _splat(numbers, k, scales[points], corners, self._weights[points], first_vertex, target.blocks)
+            return target
+
+        def splat_apart(share: _Share) -> VectorRows:
+            first = share.vertices.start
+            return splat(share.points, first, VectorRows(share.vertices.stop - first, k))
+
+        if not self._shares:
+            for points in tasks(n, k):
+                splat(points, 0, sums)
+        for wave in ranges(len(self._shares), self._threads):
+            shares = self._shares[wave]
+            for share, own in zip(shares, on_threads(splat_apart, shares, self._threads), strict=True):
+                sums.padded[share.vertices] += own.padded
+        return sums
+
+
+def _shares(batches: list[_Share]) -> list[_Share]:
+    """Join batches into shares that threads can splat apart, or return none if merging would cost too much.
+
+    Vertices are numbered as points first reach them, so a part of an image has a narrow range of them.
+    """
+    for size in _SHARE_POINTS:
+        shares = []
+        for group in ranges(len(batches), size // _PLACED_POINTS):
+            joined = batches[group]
+            points = slice(joined[0].points.start, joined[-1].points.stop)
+            vertices = slice(min(batch.vertices.start for batch in joined), joined[-1].vertices.stop)
+            shares.append(_Share(points, vertices))
+        merged_rows = sum(share.vertices.stop - share.vertices.start for share in shares)
+        if len(shares) > 1 and merged_rows <= shares[-1].points.stop / 2:
+            return shares
+    return []
+
+
+@kernel
+def _splat(
+    values: Array, k: int, scales: Array, corners: Array, weights: Array, first_vertex: int, sums: Array
+) -> None:
+    """Add the flat `values` (points · k,), times `scales` (points,), to their corners.
+
+    Args:
+        corners: (points, d + 1) numbers of vertices. `weights` has the same shape.
+        sums: (vertices, blocks in a row), from the vertex `first_vertex` on.
+    """
+    in_row = sums.shape[1]
+    zeros = filled(sums, 0.0)
+    for block in range(in_row):
+        column = block * lanes_of(sums)
+        offset = block - first_vertex * in_row
+        for point in range(len(scales)):
+            if scales[point] == 0:
+                continue
+            value = product(load_run(values, point * k + column, k - column, zeros), scales[point])
+            for corner in range(corners.shape[1]):
+                place = corners[point, corner] * in_row + offset
+                store(sums, place, plus_product(load(sums, place), value, weights[point, corner]))
+
+
+@kernel
+def _blur_lines(sums: Array, lines: Array) -> None:
+    """Add half of each neighbour to the vertices of some `lines`, in `sums` (vertices, blocks in a row)."""
+    in_row = sums.shape[1]
+    for block in range(in_row):
+        place = (lines[0] - STARTS_LINE) * in_row + block
+        value = load(sums, place)
+        blurred = value
+        for i in range(1, len(lines)):
+            tie = np.float32(0.5) * np.float32(lines[i] < STARTS_LINE)
+            next_place = (lines[i] & (STARTS_LINE - 1)) * in_row + block
+            next_value = load(sums, next_place)
+            store(sums, place, plus_product(blurred, next_value, tie))
+            blurred = plus_product(next_value, value, tie)
+            value = next_value
+            place = next_place
+        store(sums, place, blurred)
+
+
+@kernel
+def _slice(sums: Array, corners: Array, weights: Array, scales: Array, factors: Array, totals: Array) -> None:
+    """Add to `totals` (points, blocks in a row) what each point reads from `sums` (vertices, the same).
+
+    That is multiplied by the point's entry of `scales` (points,) and by the one row of `factors`.
+    """
+    in_row = sums.shape[1]
+    for block in range(in_row):
+        factor = load(factors, block)
+        for point in range(len(scales)):
+            if scales[point] == 0:
+                continue
+            value = filled(sums, 0.0)
+            for corner in range(corners.shape[1]):
+                at_corner = load(sums, corners[point, corner] * in_row + block)
+                value = plus_product(value, at_corner, weights[point, corner])
+            place = point * in_row + block
+            store(totals, place, plus_product(load(totals, place), product(value, scales[point]), factor))

@@ -1,13 +1,18 @@
 """The public call for probabilities."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from cliquecut._checks import integer
 from cliquecut._jit import Array
 from cliquecut.marginals._gaussian_kernel import GaussianKernel
 from cliquecut.marginals._iteration import MeanField
 from cliquecut.marginals._terms import term_sources
+from cliquecut.marginals._work import require_memory
+from cliquecut.model._dense import DenseUnary
 from cliquecut.model._model import Model, check_model
+from cliquecut.problem._problem import unary_of
+from cliquecut.solvers._drive import checked_threads
 
 
 def mean_field(
@@ -35,12 +40,31 @@ def mean_field(
         >>> kernel = cc.GaussianKernel([[0.0], [0.1], [0.2], [9.0]], weight=4)
         >>> cc.mean_field(model, [kernel]).argmax(axis=-1).tolist()
         [0, 0, 0, 1]
+
+    References:
+        P. Krähenbühl and V. Koltun, "Efficient Inference in Fully Connected CRFs with Gaussian Edge
+        Potentials", NIPS 2011.
     """
     check_model(model)
     iterations = integer("iterations", iterations, minimum=0)
-    kernels = [kernels] if isinstance(kernels, GaussianKernel) else list(kernels)
-    unary = model._unary  # noqa: SLF001
+    threads = checked_threads(threads)
+    kernels = _listed(kernels)
+    unary = unary_of(model)
+    unary.require_dense("mean field")
+    for index, kernel in enumerate(kernels):
+        kernel._check_fits(f"kernels[{index}]", unary.shape, unary.n_labels, unary.inside)
+    require_memory(4 * unary.n * unary.n_labels + sum(kernel._bytes() for kernel in kernels))
     sources = term_sources(model)
-    sources += [kernel._source(unary.inside) for kernel in kernels]  # noqa: SLF001
-    field = MeanField(unary.dense(), sources, unary.inside, threads)
+    sources += [kernel._source(unary.inside, threads) for kernel in kernels]
+    costs = unary.costs if isinstance(unary, DenseUnary) else unary.dense()
+    field = MeanField(costs, sources, unary.inside, threads)
     return field.run(iterations).reshape(*model.shape, model.n_labels)
+
+
+def _listed(kernels: Any) -> list[GaussianKernel]:
+    """Return the argument `kernels`, which may also be one kernel, as a list."""
+    listed = list(kernels) if isinstance(kernels, Iterable) else [kernels]
+    for kernel in listed:
+        if not isinstance(kernel, GaussianKernel):
+            raise TypeError(f"kernels must be a list of GaussianKernel, found {type(kernel).__name__}")
+    return listed

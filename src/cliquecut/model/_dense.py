@@ -28,7 +28,7 @@ class DenseUnary(UnaryCosts):
         if array.size <= LARGEST_COPY:
             array = array.astype(np.float64, order="C")
         else:
-            array = np.ascontiguousarray(array, _kernel_dtype(array.dtype))
+            array = np.ascontiguousarray(array, kernel_dtype(array.dtype))
         self._costs = array.reshape(self.n, self.n_labels)
         if array.dtype.kind == "f" and array.size and not array.min() > -np.inf:
             wrong = ~(self._costs > -np.inf)
@@ -126,7 +126,7 @@ def _padded(unary: Any) -> tuple[Array, Array | None]:
     return real_array("unary", unary), None
 
 
-def _kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def kernel_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """Return the closest dtype that kernels can read."""
     if dtype.kind == "f":
         return np.dtype(np.float32 if dtype.itemsize <= 4 else np.float64)
