@@ -1,1 +1,1 @@
-"""The calls of PyMaxflow, gco-wrapper and pygco: `from cliquecut.compat import gco, maxflow`."""
+"""The calls of PyMaxflow, gco-wrapper, pygco and pydensecrf, in packages named as theirs are."""
