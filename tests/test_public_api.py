@@ -1,5 +1,6 @@
 """What is released is kept for ever. To add to it, run this file and review the change to public_api.txt."""
 
+import enum
 import inspect
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import cliquecut
 import cliquecut.vision
 from cliquecut.cli import _app
 from cliquecut.compat import gco, maxflow
+from cliquecut.compat.pydensecrf import densecrf, utils
 
 PINNED = Path(__file__).with_name("public_api.txt")
 
@@ -20,10 +22,11 @@ def _signature(function):
 
 
 def public_api():
-    for module in (cliquecut, cliquecut.vision, gco, maxflow, maxflow.fastmin):
+    for module in (cliquecut, cliquecut.vision, gco, maxflow, maxflow.fastmin, densecrf, utils):
         for name in sorted(module.__all__):
             thing = getattr(module, name)
-            is_plain = not callable(thing) or (inspect.isclass(thing) and issubclass(thing, Exception))
+            is_inherited = inspect.isclass(thing) and issubclass(thing, Exception | enum.Enum)
+            is_plain = not callable(thing) or is_inherited
             yield f"{module.__name__}.{name}{'' if is_plain else _signature(thing)}"
             for member, value in inspect.getmembers(thing) if inspect.isclass(thing) else []:
                 if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
