@@ -180,6 +180,12 @@ def _dtypes() -> None:
         cc.solve(cc.Model(np.zeros((2**19 + 1, 2), dtype)))
 
 
+def _mean_field_terms() -> None:
+    """Run mean field under pairs and a large agreement clique."""
+    model = cc.Model(np.eye(_SIDE)).add(cc.Potts(), [(0, 1)]).add(cc.RobustPn(), [range(_SIDE)])
+    cc.mean_field(model)
+
+
 def _small_arrays() -> None:
     """Make the moves that `compat` runs on small arrays without a `Model`."""
     gco.cut_simple(_unary(4, 3, is_whole=True, is_sparse=False), 1 - np.eye(3))
@@ -244,6 +250,7 @@ EXERCISES: list[Callable[[], None]] = [
     partial(_plausible_labels, False),
     partial(_plausible_labels, True),
     _exchanges,
+    _mean_field_terms,
     _small_arrays,
     _mean_field,
     _files,

@@ -7,11 +7,11 @@ from cliquecut._checks import integer
 from cliquecut._jit import Array
 from cliquecut.marginals._gaussian_kernel import GaussianKernel
 from cliquecut.marginals._iteration import MeanField
-from cliquecut.marginals._terms import term_sources
 from cliquecut.marginals._work import require_memory
+from cliquecut.marginals.terms._sweep import Sweeper
 from cliquecut.model._dense import DenseUnary
 from cliquecut.model._model import Model, check_model
-from cliquecut.problem._problem import unary_of
+from cliquecut.problem._problem import prepare
 from cliquecut.solvers._drive import checked_threads
 
 
@@ -25,7 +25,8 @@ def mean_field(
     """Estimate each variable's probabilities, where a labelling's is proportional to `exp(-energy)`.
 
     Args:
-        model: the unary costs, the mask, and any terms.
+        model: the unary costs, the mask, and its terms: any on pairs, `Potts` and `RobustPn` on larger
+            cliques, `LabelCosts`, `Cooccurrence` and `SubsetCost`. Others raise `TypeError`.
         kernels: fully connected kernels to add to the model's energy.
         iterations: how often all variables are updated. With 0, only the unary costs count.
         threads: the most threads to use; by default, one for each core. The result is the same for any.
@@ -44,18 +45,24 @@ def mean_field(
     References:
         P. Krähenbühl and V. Koltun, "Efficient Inference in Fully Connected CRFs with Gaussian Edge
         Potentials", NIPS 2011.
+
+        V. Vineet, J. Warrell and P. H. S. Torr, "Filter-based Mean-Field Inference for Random Fields with
+        Higher-Order Terms and Product Label-Spaces", ECCV 2012.
     """
     check_model(model)
     iterations = integer("iterations", iterations, minimum=0)
     threads = checked_threads(threads)
     kernels = _listed(kernels)
-    unary = unary_of(model)
+    problem = prepare(model)
+    unary = problem.unary
     unary.require_dense("mean field")
     for index, kernel in enumerate(kernels):
         kernel._check_fits(f"kernels[{index}]", unary.shape, unary.n_labels, unary.inside)
     require_memory(4 * unary.n * unary.n_labels + sum(kernel._bytes() for kernel in kernels))
-    sources = term_sources(model)
-    sources += [kernel._source(unary.inside, threads) for kernel in kernels]
+    sweeper = None if problem.is_separable else Sweeper(problem)
+    sources = [kernel._source(unary.inside, threads) for kernel in kernels]
+    if sweeper is not None:
+        return sweeper.run(sources, iterations, threads).reshape(*model.shape, model.n_labels)
     costs = unary.costs if isinstance(unary, DenseUnary) else unary.dense()
     field = MeanField(costs, sources, unary.inside, threads)
     return field.run(iterations).reshape(*model.shape, model.n_labels)
