@@ -245,8 +245,8 @@ class DenseCRF2D(DenseCRF):
         colour_widths = widths("srgb", srgb, 3, trim=True)
         if image.dtype.kind == "f" and 0 < np.abs(image).max(initial=0) <= 1 < colour_widths.min():
             warnings.warn(
-                f"rgbim has no value above 1, so with an srgb of {colour_widths.min():g} its colours hardly count; "
-                "multiply it by 255, or divide srgb by 255",
+                f"rgbim has no value above 1, so with an srgb of {colour_widths.min():g} "
+                "its colours hardly count; multiply it by 255, or divide srgb by 255",
                 stacklevel=2,
             )
         y, x = np.indices(self._shape, sparse=True)
