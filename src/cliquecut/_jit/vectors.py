@@ -39,11 +39,18 @@ def numbers_of(blocks: Array) -> Array:
 
 
 class Vector(numba.types.Type):  # type: ignore[misc]
-    """Numba's type of a vector in registers."""
+    """Numba's type of a vector in registers.
+
+    Attributes:
+        stored: the lanes in memory.
+        lanes: those in registers, where the last may be idle. LLVM takes a vector apart into single numbers
+            at every branch unless this is a power of two.
+    """
 
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype = dtype
-        self.lanes = lanes
+        self.stored = lanes
+        self.lanes = 1 << (lanes - 1).bit_length()
         self.is_float = isinstance(dtype, numba.types.Float)
         super().__init__(f"Vector({dtype}, {lanes})")
 
@@ -63,24 +70,55 @@ def _vector_in(blocks: Any) -> Vector:
     return Vector(field.dtype, field.shape[0])
 
 
+def _lanes_from(builder: Any, low: Any, high: Any, first: int, count: int) -> Any:
+    """Return `count` lanes of two joined vectors, from the lane `first` on."""
+    taken = ir.VectorType(ir.IntType(32), count)(list(range(first, first + count)))
+    return builder.shuffle_vector(low, high, taken)
+
+
+def _pieces(builder: Any, pointer: Any, vector: Vector) -> list[Any]:
+    """Point at the pieces of a vector in memory, whose common length is a power of two."""
+    piece = ir.VectorType(pointer.type.pointee, math.gcd(vector.stored, vector.lanes))
+    first = builder.bitcast(pointer, piece.as_pointer())
+    return [builder.gep(first, [ir.IntType(32)(index)]) for index in range(vector.stored // piece.count)]
+
+
+def _read(builder: Any, pointer: Any, vector: Vector) -> Any:
+    """Load a vector from a pointer to its first number. Idle lanes are 0."""
+    parts = [builder.load(piece, align=1) for piece in _pieces(builder, pointer, vector)]
+    parts += [parts[0].type(None)] * (vector.lanes // parts[0].type.count - len(parts))
+    while len(parts) > 1:
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [_lanes_from(builder, low, high, 0, 2 * low.type.count) for low, high in pairs]
+    return parts[0]
+
+
+def _write(builder: Any, pointer: Any, vector: Vector, value: Any) -> None:
+    """Store a vector at a pointer to its first number."""
+    pieces = _pieces(builder, pointer, vector)
+    count = vector.stored // len(pieces)
+    for index, piece in enumerate(pieces):
+        builder.store(_lanes_from(builder, value, value, index * count, count), piece, align=1)
+
+
 def _pointer(context: Any, builder: Any, kind: Any, blocks: Any, block: Any, lane: Any) -> Any:
     """Point at the vector that starts `lane` numbers after the start of a block."""
     vector = _vector_in(kind)
     array = context.make_array(kind)(context, builder, blocks)
-    start = builder.add(builder.mul(block, block.type(vector.lanes)), lane)
+    start = builder.add(builder.mul(block, block.type(vector.stored)), lane)
     if context.enable_boundscheck:
         starts = builder.sub(
-            builder.mul(array.nitems, block.type(vector.lanes)), block.type(vector.lanes - 1)
+            builder.mul(array.nitems, block.type(vector.stored)), block.type(vector.stored - 1)
         )
         cgutils.do_boundscheck(context, builder, start, starts)
     numbers = builder.bitcast(array.data, context.get_value_type(vector.dtype).as_pointer())
-    return builder.bitcast(builder.gep(numbers, [start]), context.get_value_type(vector).as_pointer())
+    return builder.gep(numbers, [start])
 
 
 @intrinsic
 def lanes_of(_context: Any, blocks: Any) -> Any:
     """Return the number of lanes in a block, as a constant."""
-    lanes = _vector_in(blocks).lanes
+    lanes = _vector_in(blocks).stored
     return numba.int64(blocks), lambda context, *_: context.get_constant(numba.int64, lanes)
 
 
@@ -113,9 +151,8 @@ def load(_context: Any, blocks: Any, block: Any) -> Any:
     """Return one block."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(
-            _pointer(context, builder, blocks, values[0], values[1], values[1].type(0)), align=1
-        )
+        pointer = _pointer(context, builder, blocks, values[0], values[1], values[1].type(0))
+        return _read(builder, pointer, _vector_in(blocks))
 
     return _vector_in(blocks)(blocks, numba.int64), emit
 
@@ -125,7 +162,7 @@ def load_shifted(_context: Any, blocks: Any, block: Any, lanes: Any) -> Any:
     """Return the vector that starts some lanes after the start of a block, or before it."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, blocks, *values), align=1)
+        return _read(builder, _pointer(context, builder, blocks, *values), _vector_in(blocks))
 
     return _vector_in(blocks)(blocks, numba.int64, numba.int64), emit
 
@@ -135,39 +172,19 @@ def store(_context: Any, blocks: Any, block: Any, vector: Any) -> Any:
     """Overwrite one block."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(
-            values[2], _pointer(context, builder, blocks, values[0], values[1], values[1].type(0)), align=1
-        )
+        pointer = _pointer(context, builder, blocks, values[0], values[1], values[1].type(0))
+        _write(builder, pointer, _vector_in(blocks), values[2])
         return context.get_dummy_value()
 
     return numba.none(blocks, numba.int64, _vector_in(blocks)), emit
 
 
-def _move_run(
-    context: Any, builder: Any, kind: Any, numbers: Any, start: Any, vector: Any, *, is_store: bool
-) -> Any:
-    """Emit a load or a store of the `vector` at `numbers[start:]`, cut short where those end."""
+def _run_at(context: Any, builder: Any, kind: Any, numbers: Any, start: Any) -> tuple[Any, Any]:
+    """Point at `numbers[start]`, and count the numbers from there on."""
     array = context.make_array(kind)(context, builder, numbers)
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, start, array.nitems)
-    first = builder.gep(array.data, [start])
-    left = builder.sub(array.nitems, start)
-    is_whole = builder.icmp_signed(">=", left, left.type(vector.type.count))
-    result = cgutils.alloca_once(builder, vector.type)
-    with builder.if_else(is_whole, likely=True) as (whole, short):
-        with whole:
-            place = builder.bitcast(first, vector.type.as_pointer())
-            if is_store:
-                builder.store(vector, place, align=1)
-            else:
-                builder.store(builder.load(place, align=1), result)
-        with short:
-            room = cgutils.alloca_once(builder, vector.type)
-            builder.store(vector, room)
-            target, source = (first, room) if is_store else (room, first)
-            cgutils.raw_memcpy(builder, target, source, left, kind.dtype.bitwidth // 8)
-            builder.store(builder.load(room), result)
-    return builder.load(result)
+    return builder.gep(array.data, [start]), builder.sub(array.nitems, start)
 
 
 @intrinsic
@@ -175,7 +192,12 @@ def load_run(_context: Any, numbers: Any, start: Any, count: Any, padding: Any) 
     """Return the vector `padding`, with up to `count` first lanes taken from the flat `numbers[start:]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        loaded = _move_run(context, builder, numbers, values[0], values[1], values[3], is_store=False)
+        first, left = _run_at(context, builder, numbers, values[0], values[1])
+        room = builder.bitcast(cgutils.alloca_once(builder, values[3].type), first.type)
+        is_short = builder.icmp_signed("<", left, left.type(padding.stored))
+        with builder.if_then(is_short, likely=False):
+            cgutils.raw_memcpy(builder, room, first, left, numbers.dtype.bitwidth // 8)
+        loaded = _read(builder, builder.select(is_short, room, first), padding)
         counts = _repeated(builder, builder.trunc(values[2], ir.IntType(32)), padding.lanes)
         is_taken = builder.icmp_signed("<", counts.type(list(range(padding.lanes))), counts)
         return builder.select(is_taken, loaded, values[3])
@@ -188,7 +210,12 @@ def store_run(_context: Any, numbers: Any, start: Any, vector: Any) -> Any:
     """Overwrite the flat `numbers[start:]` with as many lanes as fit."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _move_run(context, builder, numbers, *values, is_store=True)
+        first, left = _run_at(context, builder, numbers, values[0], values[1])
+        room = builder.bitcast(cgutils.alloca_once(builder, values[2].type), first.type)
+        is_short = builder.icmp_signed("<", left, left.type(vector.stored))
+        _write(builder, builder.select(is_short, room, first), vector, values[2])
+        with builder.if_then(is_short, likely=False):
+            cgutils.raw_memcpy(builder, first, room, left, numbers.dtype.bitwidth // 8)
         return context.get_dummy_value()
 
     return (numba.none(numbers, numba.int64, vector), emit) if _holds(numbers, vector) else None
@@ -363,7 +390,7 @@ def decay(_context: Any, vector: Any) -> Any:
 @intrinsic
 def widened(_context: Any, vector: Any) -> Any:
     """Convert to float64."""
-    wide = Vector(numba.float64, vector.lanes)
+    wide = Vector(numba.float64, vector.stored)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         convert = builder.fpext if vector.is_float else builder.sitofp
@@ -375,6 +402,16 @@ def widened(_context: Any, vector: Any) -> Any:
 # Across the lanes
 
 
+def _without_idle_lanes(builder: Any, vector: Vector, value: Any, neutral: float) -> Any:
+    """Put a number that changes no result into the lanes that are not stored."""
+    if vector.stored == vector.lanes:
+        return value
+    is_stored = ir.VectorType(ir.IntType(1), vector.lanes)(
+        [lane < vector.stored for lane in range(vector.lanes)]
+    )
+    return builder.select(is_stored, value, value.type([neutral] * vector.lanes))
+
+
 @intrinsic
 def least_lane(_context: Any, vector: Any) -> Any:
     """Return the least number of a vector."""
@@ -382,8 +419,10 @@ def least_lane(_context: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lane = values[0].type.element
         if vector.is_float:
-            return _call(builder, "vector.reduce.fmin", vector, lane, values[0], fastmath=("nnan", "nsz"))
-        return _call(builder, "vector.reduce.smin", vector, lane, values[0])
+            value = _without_idle_lanes(builder, vector, values[0], np.inf)
+            return _call(builder, "vector.reduce.fmin", vector, lane, value, fastmath=("nnan", "nsz"))
+        value = _without_idle_lanes(builder, vector, values[0], _LARGEST_INT16)
+        return _call(builder, "vector.reduce.smin", vector, lane, value)
 
     return vector.dtype(vector), emit
 
@@ -394,8 +433,8 @@ def lane_sum(_context: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lane = values[0].type.element
-        flags = ("reassoc", "nsz")
-        return _call(builder, "vector.reduce.fadd", vector, lane, lane(0), values[0], fastmath=flags)
+        value = _without_idle_lanes(builder, vector, values[0], 0.0)
+        return _call(builder, "vector.reduce.fadd", vector, lane, lane(0), value, fastmath=("reassoc", "nsz"))
 
     return vector.dtype(vector), emit
 
@@ -408,27 +447,20 @@ def first_lane_with(_context: Any, vector: Any, number: Any) -> Any:
         compare = builder.fcmp_ordered if vector.is_float else builder.icmp_signed
         is_equal = compare("==", values[0], _repeated(builder, values[1], vector.lanes))
         bits = builder.zext(builder.bitcast(is_equal, ir.IntType(vector.lanes)), ir.IntType(64))
-        return builder.cttz(builder.or_(bits, bits.type(1 << vector.lanes)), cgutils.true_bit)
+        return builder.cttz(builder.or_(bits, bits.type(1 << vector.stored)), cgutils.true_bit)
 
     return numba.int64(vector, vector.dtype), emit
-
-
-def _slid(builder: Any, low: Any, high: Any, first: int) -> Any:
-    lanes = low.type.count
-    return builder.shuffle_vector(
-        low, high, ir.VectorType(ir.IntType(32), lanes)(list(range(first, first + lanes)))
-    )
 
 
 @intrinsic
 def nearest(_context: Any, before: Any, middle: Any, after: Any, step: Any) -> Any:
     """For each lane of `middle`, return the lesser of the numbers a constant `step` before and after it."""
-    if not isinstance(step, numba.types.IntegerLiteral):
+    if not isinstance(step, numba.types.IntegerLiteral) or middle.stored != middle.lanes:
         return None
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        below = _slid(builder, values[0], values[1], middle.lanes - step.literal_value)
-        above = _slid(builder, values[1], values[2], step.literal_value)
+        below = _lanes_from(builder, values[0], values[1], middle.lanes - step.literal_value, middle.lanes)
+        above = _lanes_from(builder, values[1], values[2], step.literal_value, middle.lanes)
         return builder.select(_is_less(builder, middle, below, above), below, above)
 
     return middle(before, middle, after, step), emit

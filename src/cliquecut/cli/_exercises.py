@@ -25,7 +25,6 @@ import cliquecut as cc
 from cliquecut._jit import Array
 from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
-from cliquecut.marginals._work import LANES
 from cliquecut.model.potentials._base import compile_potentials
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._run import Run
@@ -218,7 +217,7 @@ def _finer_cuts() -> None:
 
 def _mean_field() -> None:
     """Run mean field under a kernel with a matrix of costs, with rows of each width."""
-    for n_labels in LANES:
+    for n_labels in (4, 8, 16, 24):
         kernel = cc.GaussianKernel(np.eye(3), costs=np.eye(n_labels))
         cc.mean_field(cc.Model(np.zeros((3, n_labels))), [kernel])
 

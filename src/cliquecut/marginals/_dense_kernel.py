@@ -8,15 +8,15 @@ import numpy as np
 
 from cliquecut._checks import refuse_where
 from cliquecut._jit import Array, kernel
-from cliquecut._jit.vectors import filled, load, plus_product, store
+from cliquecut._jit.vectors import blocks_in_row, filled, load, plus_product, store
 from cliquecut.marginals._lattice import Lattice
 from cliquecut.marginals._work import VectorRows, on_threads, tasks
 from cliquecut.solvers._drive import checked_threads
 
 # Whose sum of k(i, j) divides it, where i receives: nobody's, j's, i's, or the square roots of both.
 Normalisation = Literal["none", "before", "after", "symmetric"]
-# Adds the expected costs of a range of points to their rows.
-CostAdder = Callable[[slice, VectorRows], None]
+# Adds the expected costs of a range of points to their blocks.
+CostAdder = Callable[[slice, Array], None]
 
 _LARGEST_COST = 1e20  # sums of it over any number of points stay far below the end of float32
 
@@ -87,7 +87,7 @@ def _scales(lattice: Lattice, normalisation: Normalisation) -> tuple[Array, Arra
 @kernel
 def _multiply(rows: Array, matrix: Array, products: Array) -> None:
     """Write `rows` (count, labels) times `matrix` (labels, blocks) to `products` (count, blocks)."""
-    in_row = matrix.shape[1]
+    in_row = blocks_in_row(matrix, matrix.shape[1])
     for row in range(len(rows)):
         for block in range(in_row):
             total = filled(matrix, 0.0)

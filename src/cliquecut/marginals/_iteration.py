@@ -1,5 +1,6 @@
 """The iteration of mean field (Krähenbühl and Koltun, 2011), which updates all variables at once."""
 
+import threading
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -94,15 +95,18 @@ class MeanField:
     def _update(self, costs: Array, adders: list[CostAdder], probabilities: Array) -> None:
         """Write the softmax of `costs` plus those of the kernels, which never leave the processor's cache."""
         n_labels = costs.shape[1]
+        scratch = threading.local()
 
         def update(rows: slice) -> int:
-            totals = VectorRows(rows.stop - rows.start, n_labels)
-            stuck = load_costs(flat_view(costs[rows]), n_labels, self._inside[rows], totals.blocks)
+            if not hasattr(scratch, "blocks"):
+                scratch.blocks = VectorRows(self._tasks[0].stop, n_labels).blocks
+            totals = scratch.blocks[: rows.stop - rows.start]
+            stuck = load_costs(flat_view(costs[rows]), n_labels, self._inside[rows], totals)
             if stuck >= 0:
                 return rows.start + stuck
             for add in adders:
                 add(rows, totals)
-            softmax(totals.blocks, n_labels, self._inside[rows], probabilities[rows].reshape(-1))
+            softmax(totals, n_labels, self._inside[rows], probabilities[rows].reshape(-1))
             return -1
 
         for stuck in on_threads(update, self._tasks, self._threads):

@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut._jit import Array, kernel
-from cliquecut._jit.vectors import filled, lanes_of, load, load_run, plus_product, product, store
+from cliquecut._jit.vectors import (
+    blocks_in_row,
+    filled,
+    lanes_of,
+    load,
+    load_run,
+    plus_product,
+    product,
+    store,
+)
 from cliquecut._limits import MAX_FEATURES, check_limit
 from cliquecut.marginals._simplices import Simplices
 from cliquecut.marginals._vertices import STARTS_LINE, Vertices
@@ -20,7 +29,7 @@ from cliquecut.solvers._drive import checked_threads
 # Points that are placed at a time, and that one thread may splat by itself. All are round choices: the first
 # keeps its arrays in the cache, and the last is still a small fraction of a second's work.
 _PLACED_POINTS = 2**12
-_SHARE_POINTS = (2**14, 2**16, 2**18, 2**20)
+_SHARE_POINTS = (2**16, 2**18, 2**20)
 
 
 class _Share(NamedTuple):
@@ -104,18 +113,18 @@ class Lattice:
         return sums
 
     def slice_into(
-        self, at_vertices: VectorRows, scales: Array, factors: VectorRows, rows: slice, totals: VectorRows
+        self, at_vertices: VectorRows, scales: Array, factors: VectorRows, rows: slice, totals: Array
     ) -> None:
-        """Add the slices of some points, times their `scales` (n,) and the `factors` (1, k), to `totals`."""
+        """Add some points' slices, times `scales` (n,) and `factors` (1, k), to their blocks `totals`."""
         corners = self._corners[rows]
-        _slice(at_vertices.blocks, corners, self._weights[rows], scales[rows], factors.blocks, totals.blocks)
+        _slice(at_vertices.blocks, corners, self._weights[rows], scales[rows], factors.blocks, totals)
 
     def add_slices(self, at_vertices: VectorRows, scales: Array, factors: VectorRows, totals: Array) -> None:
         """Do as `slice_into` for all points, with `totals` a plain array (n, k)."""
 
         def add(rows: slice) -> None:
             slices = VectorRows(*totals[rows].shape)
-            self.slice_into(at_vertices, scales, factors, rows, slices)
+            self.slice_into(at_vertices, scales, factors, rows, slices.blocks)
             totals[rows] += slices.numbers
 
         on_threads(add, tasks(*totals.shape), self._threads)
@@ -158,7 +167,7 @@ def _shares(batches: list[_Share]) -> list[_Share]:
             vertices = slice(min(batch.vertices.start for batch in joined), joined[-1].vertices.stop)
             shares.append(_Share(points, vertices))
         merged_rows = sum(share.vertices.stop - share.vertices.start for share in shares)
-        if len(shares) > 1 and merged_rows <= shares[-1].points.stop / 2:
+        if len(shares) > 2 and merged_rows <= shares[-1].points.stop / 2:
             return shares
     return []
 
@@ -173,7 +182,7 @@ def _splat(
         corners: (points, d + 1) numbers of vertices. `weights` has the same shape.
         sums: (vertices, blocks in a row), from the vertex `first_vertex` on.
     """
-    in_row = sums.shape[1]
+    in_row = blocks_in_row(sums, sums.shape[1])
     zeros = filled(sums, 0.0)
     for block in range(in_row):
         column = block * lanes_of(sums)
@@ -190,7 +199,7 @@ def _splat(
 @kernel
 def _blur_lines(sums: Array, lines: Array) -> None:
     """Add half of each neighbour to the vertices of some `lines`, in `sums` (vertices, blocks in a row)."""
-    in_row = sums.shape[1]
+    in_row = blocks_in_row(sums, sums.shape[1])
     for block in range(in_row):
         place = (lines[0] - STARTS_LINE) * in_row + block
         value = load(sums, place)
@@ -212,7 +221,7 @@ def _slice(sums: Array, corners: Array, weights: Array, scales: Array, factors: 
 
     That is multiplied by the point's entry of `scales` (points,) and by the one row of `factors`.
     """
-    in_row = sums.shape[1]
+    in_row = blocks_in_row(sums, sums.shape[1])
     for block in range(in_row):
         factor = load(factors, block)
         for point in range(len(scales)):

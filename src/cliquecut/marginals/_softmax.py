@@ -4,6 +4,7 @@ import numpy as np
 
 from cliquecut._jit import Array, f64, kernel, least, row_numbers
 from cliquecut._jit.vectors import (
+    blocks_in_row,
     decay,
     filled,
     lane_sum,
@@ -50,11 +51,13 @@ def load_costs(costs: Array, n_labels: int, inside: Array, rows: Array) -> int:
     Returns:
         The first row without a finite cost, or -1.
     """
-    in_row = rows.shape[1]
+    in_row = blocks_in_row(rows, rows.shape[1])
     lanes = lanes_of(rows)
     forbidden = filled(rows, np.inf)
     for i in range(len(rows)):
         if len(inside) and not inside[i]:
+            for block in range(i * in_row, (i + 1) * in_row):
+                store(rows, block, filled(rows, 0.0))
             continue
         lowest = forbidden
         for block in range(in_row):
@@ -75,7 +78,7 @@ def softmax(rows: Array, n_labels: int, inside: Array, probabilities: Array) -> 
 
     Each step is a pass of its own, so that the processor works on several rows at once.
     """
-    in_row = rows.shape[1]
+    in_row = blocks_in_row(rows, rows.shape[1])
     for i in range(len(rows)):
         lowest = load(rows, i * in_row)
         for block in range(i * in_row + 1, (i + 1) * in_row):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cliquecut._jit import Array, kernel, u32
+from cliquecut._jit import Array, helper, kernel, u32
 from cliquecut._limits import MAX_VERTICES, check_limit
 from cliquecut.marginals._work import on_threads, ranges, require_memory
 
@@ -80,25 +80,34 @@ def _look_up(slots: Array, known: Array, count: int, keys: Array, adds: bool, nu
     words = keys.shape[1]
     last_slot = len(slots) - 1
     for i in range(len(numbers)):
-        mixed = np.uint64(keys[i, 0]) * _ODD_FACTOR
+        first_word = keys[i, 0]
+        mixed = np.uint64(first_word) * _ODD_FACTOR
         for word in range(1, words):
             mixed = (mixed ^ (mixed >> _HALF_BITS) ^ np.uint64(keys[i, word])) * _ODD_FACTOR
         mixed = (mixed ^ (mixed >> _HALF_BITS)) * _ODD_FACTOR
         slot = u32(u32(mixed >> _HALF_BITS) & last_slot)
-        while slots[slot] != _ABSENT:
-            word = 0
-            while word < words and known[slots[slot], u32(word)] == keys[i, u32(word)]:
-                word += 1
-            if word == words:
+        number = slots[slot]
+        while number != _ABSENT:
+            if known[number, 0] == first_word and _same_after_first(known[number], keys[i]):
                 break
             slot = u32((slot + 1) & last_slot)
-        if adds and slots[slot] == _ABSENT:
-            slots[slot] = count
+            number = slots[slot]
+        if number == _ABSENT and adds:
+            number = u32(count)
+            slots[slot] = number
             for word in range(words):
                 known[count, word] = keys[i, word]
             count += 1
-        numbers[i] = slots[slot]
+        numbers[i] = number
     return count
+
+
+@helper
+def _same_after_first(key: Array, other: Array) -> bool:
+    word = 1
+    while word < len(key) and key[u32(word)] == other[u32(word)]:
+        word += 1
+    return word >= len(key)
 
 
 @kernel

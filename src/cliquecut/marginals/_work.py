@@ -14,7 +14,10 @@ from cliquecut.solvers._threads import Threads
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-LANES = (4, 8, 16, 24)  # the widths of vector for which kernels are compiled
+# Kernels are compiled for each of these layouts. A row that would fill most of one of the first widths is
+# one vector, and any other is a series of vectors of the last.
+_WHOLE_ROW_LANES = {4: range(5), 8: range(5, 9), 24: range(17, 25)}
+_PART_LANES = 16
 # Numbers that one task handles. As float32 they take 1 MiB, which stays in the cache. A round choice.
 _TASK_NUMBERS = 2**18
 
@@ -59,10 +62,10 @@ class VectorRows:
     """
 
     def __init__(self, rows: int, columns: int) -> None:
-        in_row = -(-columns // LANES[-1])
-        lanes = next(lanes for lanes in LANES if lanes * in_row >= columns)
+        lanes = next((lanes for lanes, served in _WHOLE_ROW_LANES.items() if columns in served), _PART_LANES)
+        in_row = -(-columns // lanes)
         require_memory(4 * rows * in_row * lanes)
-        blocks = new_blocks(rows * in_row, np.float32, lanes)
+        blocks = new_blocks(rows * in_row, np.float32, lanes, is_whole_row=lanes != _PART_LANES)
         self.blocks = blocks.reshape(rows, in_row)
         self.padded = numbers_of(blocks).reshape(rows, in_row * lanes)
         self.numbers = self.padded[:, :columns]
