@@ -24,6 +24,7 @@ SUITES = (
     "label_sets",
     "bounds",
     "files",
+    "dense",
     "segmentation",
     "scribbles",
     "stereo",
@@ -35,7 +36,7 @@ SUITES = (
     "scaling",
     "blocks",
 )
-NEED_DATA = {"files", "segmentation", "scribbles"}
+NEED_DATA = {"files", "dense", "segmentation", "scribbles"}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Print the benchmark tables.")
