@@ -48,8 +48,9 @@ def test_it_is_near_the_iteration_with_exact_sums(shape):
         expected = softmax(-total, axis=1)
     found = cc.mean_field(cc.Model(unary), [cc.GaussianKernel(*term) for term in terms])
     assert found.shape == unary.shape
-    assert np.abs(found.reshape(-1, 3) - expected).mean() < 0.015
-    assert np.abs(softmax(-flat, axis=1) - expected).mean() > 0.1
+    error = np.abs(found.reshape(-1, 3) - expected).mean()
+    effect = np.abs(softmax(-flat, axis=1) - expected).mean()
+    assert error < min(0.015, effect / 8)
 
 
 @pytest.mark.parametrize("n_labels", [3, 21, 40])
