@@ -64,7 +64,7 @@ def _replace(engine: Engine, level: int, other: int) -> Array:
     variables = inside[labels[inside] == level]
     labels[variables] = other
     engine.impose(labels)
-    return variables
+    return np.asarray(variables)
 
 
 def step_between_levels(engine: Engine) -> None:
