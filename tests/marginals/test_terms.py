@@ -176,10 +176,7 @@ def test_strong_pairs_do_not_oscillate():
     unary = np.stack([np.zeros((20, 20)), np.where(chequers, -1.0, 1.5)], axis=-1)
     model = cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 3)
     for iterations in (5, 6):
-        assert (
-            model.energy(cc.mean_field(model, iterations=iterations).argmax(axis=-1))
-            < model.energy(chequers) / 4
-        )
+        assert (cc.mean_field(model, iterations=iterations)[..., 0] > 0.9).all()
 
 
 @pytest.mark.parametrize("weight", [1e-9, 1])
@@ -268,3 +265,19 @@ def test_superpixels_and_cooccurrence_each_improve_on_a_dense_kernel():
 def test_a_term_that_is_not_taken_is_named(term, name):
     with pytest.raises(TypeError, match=f"cannot take {name}"):
         cc.mean_field(cc.Model(np.zeros((3, 3))).add(*term))
+
+
+@pytest.mark.parametrize(("n", "n_labels", "inside"), [(20, 1, True), (20, 3, False), (1, 3, True)])
+def test_models_with_hardly_a_choice(n, n_labels, inside):
+    model = cc.Model(np.zeros((n, n_labels)), np.full(n, inside))
+    model.add(cc.TruncatedLinear(), [(0, n - 1)]).add(cc.RobustPn(), [range(n)]).add(cc.LabelCosts(3))
+    np.testing.assert_allclose(cc.mean_field(model), inside / n_labels, atol=1e-5)
+
+
+def test_a_function_sees_only_the_candidates():
+    unary = cc.Candidates([0, 0, 1, 1], [1, 2, 1, 3], [0.0, 0.5, 1.0, 0.0])
+    inverse = cc.Function(lambda x: np.nan if x[0] * x[1] == 0 else 1 / (x[0] * x[1]))
+    case = Case(np.array([[np.inf, 0, 0.5, np.inf], [np.inf, 1, np.inf, 0]]))
+    case.add(None, lambda c, x: 1 / (x[0] * x[1]), None, [(0, 1)], 1)
+    probabilities = cc.mean_field(cc.Model(unary).add(inverse, [(0, 1)]), iterations=20)
+    np.testing.assert_allclose(probabilities, updated(case, probabilities), atol=1e-5)

@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel, subroutine
 from cliquecut._pace import no_check, paced
+from cliquecut.marginals._work import require_memory
 from cliquecut.model._cliques import Cliques
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._terms import CliqueTerm
@@ -15,6 +16,7 @@ from cliquecut.problem._terms import CliqueTerm
 LARGEST_FACTOR = 1e100
 # Past this many labels, a shared table would take over 128 MiB. Only the allowed labels are then priced.
 _MOST_TABLED_LABELS = 2**12
+_BYTES_PER_ENTRY = 64  # about the most that tabulating a pair's own costs takes
 
 # What a kind of arc has in place of the power of a distance.
 _SHARED_TABLE = 0
@@ -133,6 +135,7 @@ class Pairs:
         places = np.arange(degrees.sum()) + (first - degrees.cumsum() + degrees).repeat(degrees)
         places = places[self.arcs.powers[self.arcs.kinds[places]] == _OWN_TABLE]
         kinds = self.arcs.kinds[places]
+        require_memory(_BYTES_PER_ENTRY * len(places) * self._n_labels**2)
         tables = np.zeros((len(places), self._n_labels, self._n_labels))
         for kind in np.unique(kinds).tolist():
             part, head = self._own[kind]

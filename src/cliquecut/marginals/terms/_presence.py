@@ -18,7 +18,7 @@ from cliquecut.problem._label_sets import LabelSetTerm
 _HIGHEST_PRICE = 1e20
 # The cost of a label that a variable cannot take. It outweighs all prices, and sums of it fit in float32.
 _IMPOSSIBLE = 1e30
-# A charge below exp(-this) is lost in float32 anyway.
+# In float32, exp(-this) is lost beside 1.
 _NEGLIGIBLE_LOG = 20.0
 
 
@@ -118,10 +118,10 @@ def _clipped(prices: Array) -> Array:
     return np.asarray(prices.clip(-_HIGHEST_PRICE, _HIGHEST_PRICE))
 
 
-def _log_add(first: Array, second: Array | float) -> Array:
-    """Return `np.logaddexp`, through functions that NumPy vectorises. One argument must be finite."""
-    gap = np.minimum(np.abs(first - second), 80)  # exp(-80) is still a normal float32, and those are quick
-    return np.asarray(np.maximum(first, second) + np.log1p(np.exp(-gap)))
+def _log_add(first: Array, second: Array) -> Array:
+    """Return `np.logaddexp`, by functions that NumPy vectorises, as it does not log1p. One term is finite."""
+    gap = np.minimum(np.abs(first - second), _NEGLIGIBLE_LOG)
+    return np.asarray(np.maximum(first, second) + np.log(1 + np.exp(-gap)))
 
 
 def _total(scores: Array, labels: Array) -> Array:
@@ -147,7 +147,10 @@ def _visit(scores: Array, order: Array, visitor: Callable[[int, Array], None]) -
 def _support(own: Array, others: Array) -> Array:
     """Return each variable's part of the evidence, float64 (n,), from the total scores (2, n) of two sets."""
     log_odds = (own - others).min(axis=0)
-    return np.where(log_odds > -80, _log_add(log_odds, 0.0), 0).astype(np.float64)
+    odds = np.exp(-np.minimum(np.abs(log_odds), 2 * _NEGLIGIBLE_LOG))  # or their inverse, if that is less
+    # This is log1p(odds). Small odds must keep their digits, since they add up over a million variables.
+    tail = np.where(odds < 0.01, odds * (1 - odds / 2), np.log(1 + odds))
+    return np.asarray(np.maximum(log_odds, 0) + tail, np.float64)
 
 
 def _presence(evidence: float, price: float) -> float:
@@ -166,5 +169,8 @@ def _charge(support: Array, price: float) -> Array:
     of_others = np.maximum(support.sum() - support, 0)
     if of_others.min(initial=np.inf) > max(price, 0) + _NEGLIGIBLE_LOG:
         return np.zeros(len(support), np.float32)
+    log_not_alone = np.zeros(len(support), np.float32)
+    doubtful = of_others < _NEGLIGIBLE_LOG
     with np.errstate(divide="ignore"):
-        return _log_add(np.log(-np.expm1(-of_others)), price - of_others).astype(np.float32)
+        log_not_alone[doubtful] = np.log(-np.expm1(-of_others[doubtful]))
+    return _log_add(log_not_alone, (price - of_others).astype(np.float32))

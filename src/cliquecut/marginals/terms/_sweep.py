@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, kernel
+from cliquecut._jit import Array, kernel
 from cliquecut._pace import by_work, no_check
 from cliquecut.marginals._iteration import CostSource, MeanField
+from cliquecut.marginals._work import require_memory
 from cliquecut.marginals.terms._agreement import (
     Agreements,
     add_group_costs,
@@ -24,6 +25,7 @@ from cliquecut.marginals.terms._pairs import Arcs, Pairs, add_pair_costs
 from cliquecut.marginals.terms._presence import Presence
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
+from cliquecut.model._unary import Unary
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import folded_unary
@@ -34,7 +36,13 @@ from cliquecut.problem._terms import CliqueTerm
 _PASSES = 4
 _WORK_PER_STEP = 2**24  # operations between chances for Ctrl-C, some hundredths of a second
 _WORK_PER_LABEL = 16  # operations for one probability, beside its terms
+_ARRAYS = 3  # of float32 (n, labels) that are held at once
+_ARRAYS_WITH_LABEL_SETS = 10
 _LARGEST_COST = 1e30  # finite costs are clipped here, so that their sums fit in float32
+
+# Strong cliques would freeze the first noisy labels in place, before the kernels have had their say. So the
+# first sweeps count these shares of their costs. The last two sweeps, at least, count them in full.
+_WARM_UP = (0.125, 0.25, 0.5)
 
 # Under probabilities that are all positive, a pair's inf would forbid nearly every label. So it is a penalty
 # that rises with each sweep, and the labels settle before it binds. Both are round choices.
@@ -52,7 +60,9 @@ class Sweeper:
     def __init__(self, problem: Problem) -> None:
         singles, pairs, groups = _by_form(problem)
         self._problem = problem
-        self._unary = _shifted(folded_unary(problem.unary, singles, no_check))
+        n_arrays = _ARRAYS if problem.label_set_cost is None else _ARRAYS_WITH_LABEL_SETS
+        require_memory(4 * n_arrays * problem.n_variables * problem.n_labels)
+        self._unary = _shifted_unary(problem.unary, singles)
         inside = problem.unary.variables_inside()
         self._inside = slice(None) if problem.unary.inside is None else inside
         self._pairs = Pairs(problem, pairs)
@@ -72,28 +82,39 @@ class Sweeper:
 
     def run(self, kernels: Sequence[CostSource], iterations: int, threads: int | None) -> Array:
         """Return float32 probabilities (n, labels). The dense kernels are applied once before each sweep."""
-        probabilities = MeanField(self._unary, [], self._problem.unary.inside, threads).start()
+        inside = self._problem.unary.inside
+        probabilities = MeanField(self._unary, [], inside, threads).start()
         costs = np.empty_like(probabilities)
-        for _ in range(iterations):
+        warm_up = _WARM_UP[: max(iterations - 2, 0)]
+        for iteration in range(iterations):
             costs[:] = 0
             for dense in kernels:
                 dense.add_costs(probabilities, costs)
-            self._update(probabilities, costs)
+            share = warm_up[iteration] if iteration < len(warm_up) else 1.0
+            self._update(probabilities, costs, share)
+            # Which labels are present is judged only when the noise has been smoothed away.
+            if self._presence is not None and iteration >= len(warm_up) - 1:
+                self._charges[self._inside] = self._presence.charges(costs[self._inside])
+                costs += self._charges
+                probabilities = MeanField(costs, [], inside, threads).start()
         return probabilities
 
-    def _update(self, probabilities: Array, costs: Array) -> None:
+    def _update(self, probabilities: Array, costs: Array, share: float) -> None:
         """Update every variable once.
 
         Args:
             probabilities: float32 (n, labels), updated in place.
-            costs: float32 (n, labels), the expected costs of the dense kernels. It is overwritten.
+            costs: float32 (n, labels), the expected costs of the dense kernels. They are replaced by
+                those of all terms but the label-set costs.
+            share: a factor for the cliques' costs.
         """
         agreements = self._agreements
         if len(agreements.tallies):
             agreements.tallies[:] = 0
             for batch in self._batches:
                 _tally_all(agreements, batch, probabilities)
-            choose_jumps(agreements, probabilities)
+            if share == 1:
+                choose_jumps(agreements, probabilities)
 
         arcs = self._pairs.arcs
         scratch = np.empty((6, self._problem.n_labels + 1))
@@ -103,15 +124,8 @@ class Sweeper:
             own_tables = self._pairs.own_tables(batch, self._unary)
             self._note_constraints(own_tables)
             terms = (self._unary, arcs, own_tables, self._penalty, agreements, self._charges)
-            _sweep(batch, *terms, scratch, chances, costs, probabilities)
+            _sweep(batch, *terms, share, scratch, chances, costs, probabilities)
         self._penalty = min(self._penalty * _PENALTY_GROWTH, _LARGEST_COST)
-
-        if self._presence is not None:
-            self._charges[self._inside] = self._presence.charges(costs[self._inside])
-            for batch in self._batches:
-                totals = costs[batch].astype(np.float64) + self._charges[batch]
-                odds = np.exp(totals.min(axis=1, keepdims=True) - totals)
-                probabilities[batch] = odds / odds.sum(axis=1, keepdims=True)
 
     def _note_constraints(self, tables: Array) -> None:
         """Set the first penalty, if these are the first tables that hold inf."""
@@ -149,11 +163,12 @@ def _potts_groups(part: Cliques, n_labels: int) -> Groups:
     return Groups(start, members, part.weights_of(ids), np.ones(len(ids)), np.zeros((1, n_labels)))
 
 
-def _shifted(unary: Array) -> Array:
-    """Return float32 costs (n, labels) whose rows have a least cost of 0. `unary` is overwritten."""
-    shifted = np.empty(unary.shape, np.float32)
-    for batch in by_work(np.full(len(unary), unary.shape[1]), _WORK_PER_STEP / _WORK_PER_LABEL, no_check):
-        rows = unary[batch]
+def _shifted_unary(unary: Unary, singles: list[Cliques]) -> Array:
+    """Return float32 costs (n, labels), with the cliques `singles` added and each row's least taken off."""
+    folded = folded_unary(unary, singles, no_check) if singles else None
+    shifted = np.empty((unary.n, unary.n_labels), np.float32)
+    for batch in unary.slabs():
+        rows = unary.dense(batch) if folded is None else folded[batch]
         least = rows.min(axis=1, keepdims=True)
         if np.isinf(least).any():
             variable = batch.start + np.isinf(least).argmax()
@@ -179,6 +194,7 @@ def _sweep(
     penalty: float,
     agreements: Agreements,
     charges: Array,
+    share: float,
     scratch: Array,
     chances: Array,
     costs: Array,
@@ -191,6 +207,7 @@ def _sweep(
         own_tables: `Pairs.own_tables` of these variables.
         penalty: the cost that stands for inf in a table.
         charges: (n, labels) of the label-set costs, or empty.
+        share: a factor for the costs of pairs and groups.
         scratch: (6, labels + 1).
         chances: scratch space, as long as the largest tolerance.
         costs: (n, labels), the dense kernels' costs. They are replaced by all costs but the charges.
@@ -200,14 +217,14 @@ def _sweep(
     totals = scratch[5, :n_labels]
     n_used = 0
     for u in variables:
-        for a in range(n_labels):
-            totals[a] = f64(unary[u, a]) + costs[u, a]
+        totals[:] = 0.0
         n_used += add_pair_costs(arcs, u, probabilities, own_tables[n_used:], penalty, scratch, totals)
         tally(agreements, u, probabilities, -1.0)
         add_group_costs(agreements, u, probabilities, scratch[0, :n_labels], chances, totals)
 
         least = math.inf
         for a in range(n_labels):
+            totals[a] = share * totals[a] + unary[u, a] + costs[u, a]
             least = min(least, totals[a])
         for a in range(n_labels):
             totals[a] -= least
