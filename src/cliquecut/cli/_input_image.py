@@ -8,11 +8,13 @@ import numpy as np
 from cliquecut._checks import choice
 from cliquecut._files import replacing
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._images import TIFF, read_image, unsigned_labels, write_labels
+from cliquecut.vision._images import TIFF, read_image, unsigned_labels, write_image, write_labels
 from cliquecut.vision._nifti import NIFTI, check_same_place, is_nifti, nifti_spacing, write_nifti
+from cliquecut.vision._tiff import write_tiff
 from cliquecut.vision.segmenting._layout import GridMatch
 
 LABEL_OUTPUTS = (".npy", ".png", *TIFF, *NIFTI)
+FLOAT_OUTPUTS = (".npy", *TIFF, *NIFTI)
 
 
 class InputImage:
@@ -76,14 +78,27 @@ class InputImage:
         return array
 
     def write_labels(self, path: Path, labels: Array, n_labels: int, spacing: Array | None) -> None:
-        """Write this image's labels. A NIfTI file gets the image's own order of axes and its affine."""
+        """Write this image's labels."""
         with replacing(path) as draft:
             if is_nifti(path):
-                in_file_order = labels.squeeze().T if self._is_reversed else labels
-                like = self.path if is_nifti(self.path) else None
-                write_nifti(draft, unsigned_labels(in_file_order, n_labels), like, spacing)
+                self._write_nifti(draft, unsigned_labels(labels, n_labels), spacing)
             else:
                 write_labels(draft, labels, n_labels)
+
+    def write_floats(self, path: Path, values: Array, spacing: Array | None) -> None:
+        """Write one float for each of this image's pixels, in one of `FLOAT_OUTPUTS`."""
+        with replacing(path) as draft:
+            if is_nifti(path):
+                self._write_nifti(draft, values, spacing)
+            elif path.suffix.lower() in TIFF:
+                write_tiff(draft, values, has_channels=False)
+            else:
+                write_image(draft, values)
+
+    def _write_nifti(self, path: Path, values: Array, spacing: Array | None) -> None:
+        """Write a NIfTI file with the image's own order of axes and its affine."""
+        in_file_order = values.squeeze().T if self._is_reversed else values
+        write_nifti(path, in_file_order, self.path if is_nifti(self.path) else None, spacing)
 
 
 def check_holds_labels(path: Path, shape: tuple[int, ...]) -> None:

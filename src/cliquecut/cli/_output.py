@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,7 +46,9 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
     for source in inputs:
         if source is None:
             continue
-        if source == path or (path.exists() and source.exists() and path.samefile(source)):
+        if os.path.realpath(source) == os.path.realpath(path) or (
+            path.exists() and source.exists() and path.samefile(source)
+        ):
             raise ValueError(f"cannot write {path}: this command already uses that file")
     try:
         new_draft_folder(path).rmdir()

@@ -17,7 +17,7 @@ from cliquecut.cli._class_options import (
     Spacing,
     Stretch,
 )
-from cliquecut.cli._input_image import LABEL_OUTPUTS, InputImage, check_holds_labels
+from cliquecut.cli._input_image import FLOAT_OUTPUTS, LABEL_OUTPUTS, InputImage, check_holds_labels
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -34,6 +34,7 @@ from cliquecut.vision._class_tables import match_names, read_cooccurrence
 from cliquecut.vision._colour_tables import read_classes
 from cliquecut.vision._images import read_image, read_label_map
 from cliquecut.vision._plots import overlay_figure
+from cliquecut.vision.segmenting._confidence import label_confidence
 from cliquecut.vision.segmenting._layout import best_match
 from cliquecut.vision.segmenting._scene import Scene, Settings
 from cliquecut.vision.segmenting._settings_file import INPUT_OPTIONS, StoredSettings, read_settings
@@ -82,17 +83,30 @@ def segment(
     stretch: Stretch = False,
     axes: AxisOrder = None,
     threads: Threads = None,
+    dense: Annotated[
+        float | None, _weight_option("Of a dense CRF's kernel on position and colour. [default: 0]")
+    ] = None,
+    reach: Annotated[
+        float | None, typer.Option(metavar="CELLS", help="That kernel's width in score cells. [default: 12]")
+    ] = None,
+    confidence: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also write how far to trust each label: .npy, .tif or .nii.gz."),
+    ] = None,
 ) -> None:
     """Turn class scores into clean labels that follow the image's edges."""
     inputs = (scores, image, cooccurrence, classes, settings, presence, mask)
     check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:
         check_output(overlay, FIGURES, (*inputs, output))
+    if confidence is not None:
+        check_output(confidence, FLOAT_OUTPUTS, (*inputs, output))
     job = new_job(time_limit, threads)
 
     # Options override the file of settings.
     keywords, names = _read_stored_settings(settings, cooccurrence, classes)
     weights = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
+    weights |= {"dense": dense, "reach": reach}
     others = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
     keywords |= {key: value for key, value in (weights | others).items() if value is not None}
     input_options = {key: keywords.pop(key, None) for key in INPUT_OPTIONS}
@@ -111,9 +125,14 @@ def segment(
         raise ValueError(f"{source} names {len(names)} classes, but the scores have {scene.n_classes}")
     check_holds_labels(output, scene.shape)
 
-    model = scene.model(Settings(**keywords), None if presence is None else read_image(presence))
+    chosen = Settings(**keywords)
+    chances = None if presence is None else read_image(presence)
+    model = scene.model(chosen, scene.pixel_costs(chosen, chances, threads), chances)
     labels = job.solve(model, "expansion")
     input_image.write_labels(output, labels, len(names), input_options["spacing"])
+    if confidence is not None:
+        trust = label_confidence(scene, labels, threads)
+        input_image.write_floats(confidence, trust, input_options["spacing"])
     if overlay is not None:
         write_figure(overlay, overlay_figure(scene.guide, labels, names))
     changes = _summarise_changes(scene.unary.argmin(axis=-1), labels, names)

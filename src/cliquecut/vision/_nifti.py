@@ -62,21 +62,24 @@ def _corners(volume: Any) -> Array:
     return np.asarray(volume.affine @ np.vstack([in_voxels, np.ones(4)]))
 
 
-def write_nifti(path: Path, labels: Array, like: Path | None, spacing: Array | None) -> None:
-    """Write labels with the affines and units of the file `like` or, if that is None, with this spacing."""
+def write_nifti(path: Path, values: Array, like: Path | None, spacing: Array | None) -> None:
+    """Write values with the affines and units of the file `like` or, if that is None, with this spacing.
+
+    Integers are marked as labels.
+    """
     import nibabel
 
     if like is None:
         diagonal = np.ones(4)
         if spacing is not None:
             diagonal[: len(spacing)] = spacing
-        image = nibabel.Nifti1Image(labels, np.diag(diagonal))
+        image = nibabel.Nifti1Image(values, np.diag(diagonal))
     else:
         source = _load(like)
-        voxels = labels.reshape(source.shape[:3])
-        image = type(source)(voxels, source.affine, source.header, dtype=labels.dtype)
-        # The image's display window would hide the labels.
+        voxels = values.reshape(source.shape[:3])
+        image = type(source)(voxels, source.affine, source.header, dtype=values.dtype)
+        # The image's display window would hide the values.
         image.header["cal_min"] = 0
         image.header["cal_max"] = 0
-    image.header.set_intent("label")
+    image.header.set_intent("none" if values.dtype.kind == "f" else "label")
     nibabel.save(image, path)

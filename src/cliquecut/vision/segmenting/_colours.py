@@ -10,6 +10,20 @@ from cliquecut.vision._arrays import Array, robust_range
 _SAMPLE_SIZE = 2**16
 # The most bins along one channel, so that a grey image's bins are not mostly empty. A round choice.
 _MAX_LEVELS = 64
+# A space of more colour channels would be mostly empty, so more are reduced to their principal components.
+MAX_CHANNELS = 3
+
+
+def sample_of(image: Array, mask: Array | None) -> Array:
+    """Return an evenly spaced (n, channels) sample of a (*shape, channels) image, from inside the mask."""
+    inside = image.reshape(-1, image.shape[-1]) if mask is None else image[mask]
+    return inside[:: len(inside) // _SAMPLE_SIZE + 1]
+
+
+def principal_components(sample: Array) -> Array:
+    """Return the (channels, MAX_CHANNELS) directions in which (n, channels) colours vary most."""
+    _, eigenvectors = np.linalg.eigh(np.cov(sample, rowvar=False, bias=True))
+    return np.asarray(eigenvectors[:, -MAX_CHANNELS:], np.float32)
 
 
 class ColourBins:
@@ -27,12 +41,9 @@ class ColourBins:
 
     def __init__(self, guide: Array, target_count: int, mask: Array | None = None) -> None:
         pixels = guide.reshape(-1, guide.shape[-1])
-        inside = pixels if mask is None else pixels[mask.ravel()]
-        sample = inside[:: len(inside) // _SAMPLE_SIZE + 1]
-        if pixels.shape[1] > 3:
-            # A histogram in more dimensions would be mostly empty, so keep three principal components.
-            _, eigenvectors = np.linalg.eigh(np.cov(sample, rowvar=False, bias=True))
-            components = eigenvectors[:, -3:].astype(np.float32)
+        sample = sample_of(guide, mask)
+        if pixels.shape[1] > MAX_CHANNELS:
+            components = principal_components(sample)
             pixels = pixels @ components
             sample = sample @ components
 

@@ -22,12 +22,20 @@ _WEIGHTS_OF_COOCCURRENCE = ("separation", "strength")
 # The values that are tried for each weight, in the order in which the weights are visited.
 _GRID: dict[str, tuple[float, ...]] = {
     "colour": (0.0, 0.5, 1.0, 2.0),
+    "dense": (0.0, 3.0, 10.0),
+    "reach": (3.0, 12.0, 48.0),
     "separation": (0.0, 3.0),
     "strength": (0.0, 1 / 3, 1.0),
     "smoothness": (0.0, 1 / 32, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0),
 }
+# The search begins at the best of the defaults and these. The first suits MSRC-21's validation images, and
+# spares a few examples the task of proving each of its weights.
+_OTHER_STARTS = ({"colour": 1.0, "dense": 3.0, "smoothness": 0.5}, {"smoothness": 0.0})
 _PASSES = 2  # visits to each weight
-_MARGIN = 0.5  # the standard errors by which a greater weight must win
+# The standard errors by which a change must win. In fits to 3 to 25 validation images, 1 did better on the
+# others than 0.5. Co-occurrence gains in few pictures, so its gain is always uncertain, and it needs less.
+_MARGIN = 1.0
+_COOCCURRENCE_MARGIN = 0.5
 _FOLDS = 3  # for cross-validation; each fold repeats the search
 
 
@@ -45,8 +53,9 @@ def fit(
 ) -> dict[str, Any]:
     """Choose the weights of `segment` that give labelled examples a high mean IoU.
 
-    It chooses `smoothness` and `colour` and, if there are co-occurrence costs, `strength` and `separation`.
-    A weight is raised only if its gain stands out from chance.
+    It chooses `smoothness`, `colour`, `dense` and `reach` and, if there are co-occurrence costs, `strength`
+    and `separation`. From the best of three usual settings, a weight is changed only if the gain stands out
+    from chance.
 
     Args:
         examples: (scores, image, true labels), from pictures that the classifier was not trained on.
@@ -73,7 +82,7 @@ def fit(
         >>> scores[3, 1] = [0.4, 0.6]
         >>> settings = vision.fit([(scores, image, truth)])
         >>> sorted(settings)
-        ['colour', 'smoothness']
+        ['colour', 'dense', 'reach', 'smoothness']
         >>> np.array_equal(vision.segment(scores, image, **settings), truth)
         True
     """
@@ -98,22 +107,22 @@ def fitted_keywords(settings: Settings) -> dict[str, Any]:
 
 
 def choose_settings(trials: Trials, start: Settings, units: Array | slice = slice(None)) -> Settings:
-    """Improve the settings one weight at a time.
+    """Take the best of a few starting points, and improve it one weight at a time.
 
     Args:
         units: (n_units,) bool, the sampling units to judge by; by default all.
     """
-    best = start
+    starts = [start, *(replace(start, **weights) for weights in _OTHER_STARTS)]  # type: ignore[arg-type]
+    best = starts[int(np.argmax([mean_iou(overlaps[units]) for overlaps in trials.overlaps(*starts)]))]
     for _ in range(_PASSES):
         for name in _fitted_weights(start):
             candidates = _candidates(best, name)
             baseline, *results = (overlaps[units] for overlaps in trials.overlaps(best, *candidates))
-            gains = []
-            for candidate, overlaps in zip(candidates, results, strict=True):
-                gain = float(mean_iou(overlaps) - mean_iou(baseline))
-                if getattr(candidate, name) > getattr(best, name):
-                    gain -= _MARGIN * float(bootstrap_gains(overlaps, baseline).std())
-                gains.append(gain)
+            margin = _COOCCURRENCE_MARGIN if name in _WEIGHTS_OF_COOCCURRENCE else _MARGIN
+            gains = [
+                mean_iou(overlaps) - mean_iou(baseline) - margin * bootstrap_gains(overlaps, baseline).std()
+                for overlaps in results
+            ]
             if max(gains) > 0:
                 best = candidates[int(np.argmax(gains))]
     return best
@@ -140,8 +149,10 @@ def _fitted_weights(settings: Settings) -> list[str]:
 def _candidates(settings: Settings, name: str) -> list[Settings]:
     """List the settings to try when one weight is visited."""
     candidates = [replace(settings, **{name: value}) for value in _GRID[name]]  # type: ignore[arg-type]
+    if name == "reach":
+        return candidates if settings.dense else [settings]
     if name == "smoothness":
-        all_off = replace(settings, smoothness=0.0, colour=0.0, strength=0.0, separation=0.0)
+        all_off = replace(settings, smoothness=0.0, colour=0.0, dense=0.0, strength=0.0, separation=0.0)
         return [*candidates, all_off]
     # A term that grows takes over some of the smoothing, so it is also tried with the next lower smoothness.
     lower = max((value for value in _GRID["smoothness"] if value < settings.smoothness), default=0.0)

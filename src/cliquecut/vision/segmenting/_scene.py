@@ -20,6 +20,7 @@ from cliquecut.vision.segmenting._boundaries import (
     edge_similarities,
 )
 from cliquecut.vision.segmenting._colours import ColourBins
+from cliquecut.vision.segmenting._dense import dense_features
 from cliquecut.vision.segmenting._layout import find_layout
 from cliquecut.vision.segmenting._scores import probabilities_from_unary, unary_from_scores, upsample
 
@@ -36,6 +37,10 @@ _COLOUR_FLOOR = 0.01  # added to a class's probability given a colour, which bou
 _PRESENCE_WEIGHT = 0.1  # the factor on -ln(presence), for each pixel of the image
 _SUPERPIXEL_WEIGHT = 0.2  # the most that a mixed superpixel costs, for each of its pixels
 _SUPERPIXEL_TRUNCATION = 0.3  # the share of dissenting pixels at which that cost is reached
+_DENSE_ITERATIONS = 3  # of mean field; 5 and 10 did no better on the validation images
+
+_LEAST_REACH = 0.1  # in score cells. A round limit, far below any reach that has a use
+_LEAST_PROBABILITY = 1e-20  # below this, a float32 probability from mean field may have been rounded to 0
 
 # Estimates of peak memory. Larger jobs are refused.
 _UNARY_COPIES = 3
@@ -48,14 +53,17 @@ class Settings:
 
     smoothness: float = 1.0
     colour: float = 0.0
+    dense: float = 0.0
+    reach: float = 12.0
     superpixels: int = 0
     cooccurrence: cc.Cooccurrence | None = None
     strength: float = 1.0
     separation: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("smoothness", "colour", "strength", "separation"):
+        for name in ("smoothness", "colour", "dense", "strength", "separation"):
             number(name, getattr(self, name), minimum=0)
+        number("reach", self.reach, minimum=_LEAST_REACH)
         integer("superpixels", self.superpixels, minimum=0)
         if not isinstance(self.cooccurrence, cc.Cooccurrence | None):
             raise TypeError(f"cooccurrence must be a Cooccurrence, found {type(self.cooccurrence).__name__}")
@@ -72,6 +80,7 @@ class Scene:
         shape: the image's 2 or 3 axes of space.
         guide: (*shape, channels), the image.
         mask: (*shape) bool, True for the pixels to label; or None for all.
+        cell_pixels: (n_axes,), the pixels along each axis that span the shortest side of a score cell.
         bytes_needed: an estimate of the peak memory of a solve.
     """
 
@@ -104,6 +113,8 @@ class Scene:
         self.guide = guide_image(layout.image.channels_last(image), self.mask)
         self._spacing = checked_spacing(spacing, len(self.shape))
         self._n_pixels = size if self.mask is None else int(self.mask.sum())
+        cell_side = (np.divide(self.shape, self._scores.shape[:-1]) * self._spacing).min()
+        self.cell_pixels = cell_side / self._spacing
 
     def cell_costs(self) -> Array:
         """Return the unary costs at the scores' resolution. Raises if the scores are not of their kind."""
@@ -117,21 +128,56 @@ class Scene:
         """The (*shape, n_classes) unary costs at the image's resolution."""
         return upsample(self.cell_costs(), self.shape)
 
-    def model(self, settings: Settings, presence: ArrayLike | None = None) -> cc.Model:
-        """Build the model: scores, colours, boundaries, superpixels, co-occurrence and presence."""
+    def unary_with_colour(self, weight: float) -> Array:
+        """Return the (*shape, n_classes) unary costs plus those of the colour model, for reading only."""
+        if not weight or not self._n_pixels:
+            return self.unary
+        bin_of_pixel, bin_costs = self._colour_costs
+        unary = (float(weight) * bin_costs)[bin_of_pixel]
+        unary += self.unary
+        return np.asarray(unary)
+
+    def mean_field(self, model: cc.Model, weight: float, reach: float, threads: int | None) -> Array:
+        """Return the (*shape, n_classes) probabilities of a model under this image's dense kernel."""
+        kernel = cc.GaussianKernel(dense_features(self.guide, reach * self.cell_pixels, self.mask), weight)
+        return cc.mean_field(model, [kernel], iterations=_DENSE_ITERATIONS, threads=threads)
+
+    def pixel_costs(self, settings: Settings, presence: ArrayLike | None, threads: int | None) -> Array:
+        """Return the (*shape, n_classes) costs of the scores, the colour model and the dense kernel.
+
+        The dense kernel is no term of a model. Its expected costs under mean field stand in for it.
+        """
+        unary = self.unary_with_colour(settings.colour)
+        if not settings.dense or not self._n_pixels:
+            return unary
+        if presence is not None:
+            # A class that cannot occur must not take support from those that can.
+            unary = np.where(np.isinf(self._presence_costs(presence)), np.inf, unary)
+        # Pixels that allow no class have no probabilities. The solver will report them.
+        least = unary.min(axis=-1, keepdims=True)
+        inside = np.isfinite(least[..., 0]) if self.mask is None else np.isfinite(least[..., 0]) & self.mask
+        if not inside.any():
+            return unary
+        model = cc.Model(unary, None if inside.all() else inside)
+        probabilities = self.mean_field(model, settings.dense, settings.reach, threads)
+
+        # A class with next to no probability keeps its own cost, and pays the kernel in full.
+        costs = unary - np.where(inside[..., None], least, 0)
+        costs += float(settings.dense)
+        is_resolved = probabilities > _LEAST_PROBABILITY
+        np.log(probabilities, out=probabilities, where=is_resolved)
+        np.negative(probabilities, out=costs, where=is_resolved)
+        return np.asarray(costs)
+
+    def model(self, settings: Settings, pixel_costs: Array, presence: ArrayLike | None = None) -> cc.Model:
+        """Add boundaries, superpixels, co-occurrence and presence to the result of `pixel_costs`."""
         cooccurrence = settings.cooccurrence
         if cooccurrence is not None and len(cooccurrence.pairs) != self.n_classes:
             raise ValueError(
                 f"cooccurrence has {len(cooccurrence.pairs)} classes, but the scores have {self.n_classes}"
             )
 
-        unary = self.unary
-        if settings.colour and self._n_pixels:
-            bin_of_pixel, bin_costs = self._colour_costs
-            unary = (float(settings.colour) * bin_costs)[bin_of_pixel]
-            unary += self.unary
-        model = cc.Model(unary, self.mask)
-
+        model = cc.Model(pixel_costs, self.mask)
         if settings.smoothness:
             potential = _boundary_potential(settings)
             for edges in self._edges:
@@ -153,16 +199,15 @@ class Scene:
     def _edges(self) -> list[GridEdges]:
         """The contrast-sensitive edges along each axis, at a smoothness of 1."""
         n_axes = len(self.shape)
-        cell_side = (np.divide(self.shape, self._scores.shape[:-1]) * self._spacing).min()
         steps = axis_steps(n_axes)
         confident = self._confident_classes()
-        radii = _CONTRAST_RADIUS * cell_side / self._spacing
+        radii = _CONTRAST_RADIUS * self.cell_pixels
         similarities = edge_similarities(self.guide, steps, radii, self.mask)
         edges = []
-        for step, length, similarity in zip(steps, self._spacing, similarities, strict=True):
+        for step, cell_side, similarity in zip(steps, self.cell_pixels, similarities, strict=True):
             first, second = edge_ends(confident, step)
             similarity[(first != second) & (first >= 0) & (second >= 0)] = 0
-            weight = float(_BOUNDARY_WEIGHT / (n_axes - 1) * cell_side / length)
+            weight = float(_BOUNDARY_WEIGHT / (n_axes - 1) * cell_side)
             edges.append(GridEdges(step, weight * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * similarity)))
         return edges
 

@@ -27,6 +27,8 @@ def segment(
     strength: float = 1.0,
     separation: float = 0.0,
     stretch: bool = False,
+    dense: float = 0.0,
+    reach: float = 12.0,
 ) -> Array:
     """Turn a classifier's scores into clean labels that follow the image's edges.
 
@@ -53,6 +55,9 @@ def segment(
         separation: a boundary between the classes that `cooccurrence` charges most costs `1 + separation`
             times the usual, and others in proportion.
         stretch: the scores cover the whole image, although their shape suggests a crop.
+        dense: the weight of a dense CRF's kernel, which asks pixels of like colour to agree even if they are
+            not neighbours; about 3 where it helps.
+        reach: that kernel's standard deviation in space, in score cells.
 
     Returns:
         The class of each pixel or voxel, at the image's resolution, and -1 outside the mask.
@@ -73,6 +78,8 @@ def segment(
     settings = Settings(
         smoothness=smoothness,
         colour=colour,
+        dense=dense,
+        reach=reach,
         superpixels=superpixels,
         cooccurrence=cooccurrence,
         strength=strength,
@@ -81,5 +88,6 @@ def segment(
     scene = Scene(
         scores, image, class_axis=class_axis, kind=kind, spacing=spacing, mask=mask, stretch=stretch
     )
-    labels = job.solve(scene.model(settings, presence), "expansion")
+    costs = scene.pixel_costs(settings, presence, threads)
+    labels = job.solve(scene.model(settings, costs, presence), "expansion")
     return job.finish(labels)

@@ -1,6 +1,8 @@
 """The JSON file that `cliquecut fit` writes and `cliquecut segment` reads.
 
 JSON has no infinity, so null stands for the cost of a forbidden class or pair.
+
+Version 2 adds the dense kernel. Settings without it are written as version 1, which older releases read too.
 """
 
 import json
@@ -14,8 +16,9 @@ from cliquecut.vision._spreadsheets import read_text
 from cliquecut.vision.segmenting._scene import Settings
 
 _FORMAT = "cliquecut settings"
-_VERSION = 1
-_WEIGHTS = ("smoothness", "colour", "superpixels", "strength", "separation")
+_VERSIONS = (1, 2)
+_DENSE_KEYS = ("dense", "reach")
+_WEIGHTS = ("smoothness", "colour", "superpixels", "strength", "separation", *_DENSE_KEYS)
 # The keywords of `segment` that say how to read its arrays.
 INPUT_OPTIONS = ("class_axis", "kind", "spacing", "stretch")
 
@@ -29,7 +32,9 @@ class StoredSettings(NamedTuple):
 
 def write_settings(path: Path, settings: StoredSettings) -> None:
     """Write the settings with one key on each line, leaving out those that are None."""
-    content = {"format": _FORMAT, "version": _VERSION, **settings.keywords, "classes": settings.classes}
+    content = {"format": _FORMAT, "version": 2, **settings.keywords, "classes": settings.classes}
+    if not content.get("dense"):
+        content = {key: value for key, value in content.items() if key not in _DENSE_KEYS} | {"version": 1}
     cost = content.pop("cooccurrence", None)
     if cost is not None:
         content["cooccurrence"] = {
@@ -55,8 +60,8 @@ def _parse(content: Any) -> StoredSettings:
     if not isinstance(content, dict) or content.pop("format", None) != _FORMAT:
         raise ValueError(f'expected "format": "{_FORMAT}"')
     version = content.pop("version", None)
-    if version != _VERSION:
-        raise ValueError(f"its version is {version}, and this cliquecut reads {_VERSION}")
+    if version not in _VERSIONS:
+        raise ValueError(f"its version is {version}, and this cliquecut reads up to {_VERSIONS[-1]}")
     classes = content.pop("classes", None)
     if classes is not None and not (isinstance(classes, list) and all(isinstance(c, str) for c in classes)):
         raise ValueError("classes must be a list of names")

@@ -3,6 +3,8 @@
 import math
 import os
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +23,10 @@ _MIN_UNITS = 9
 # Trials with up to this many unary costs in all run in this process. A round estimate of the work that takes
 # as long as starting other processes.
 _MAX_SERIAL_COSTS = 2**23
+# The dense kernel about doubles the memory of a solve.
+_DENSE_MEMORY_FACTOR = 2
+# The settings on which `Scene.pixel_costs` depends. Trials that agree on them share one run of mean field.
+_PIXEL_SETTINGS = attrgetter("colour", "dense", "reach")
 
 
 class Example(NamedTuple):
@@ -77,7 +83,7 @@ class Trials:
         for example in self._examples:
             scene = example.scene()
             class_counts.add(scene.n_classes)
-            bytes_per_worker = max(bytes_per_worker, scene.bytes_needed)
+            bytes_per_worker = max(bytes_per_worker, _DENSE_MEMORY_FACTOR * scene.bytes_needed)
         if len(class_counts) > 1:
             raise ValueError(f"some examples have {min(class_counts)} classes and some {max(class_counts)}")
 
@@ -128,8 +134,11 @@ def _evaluate(example: Example, settings: list[Settings], n_strips: int) -> Arra
     scene = example.scene()
     truth = example.truth.ravel()
     strips = np.array_split(np.flatnonzero(truth >= 0), n_strips)
-    overlaps = []
-    for each in settings:
-        labels = cc.solve(scene.model(each), "expansion", threads=1).labels.ravel()
-        overlaps.append([count_overlaps(labels[strip], truth[strip], scene.n_classes) for strip in strips])
-    return np.array(overlaps)
+    overlaps = {}
+    for _, group in groupby(sorted(settings, key=_PIXEL_SETTINGS), _PIXEL_SETTINGS):
+        alike = list(group)
+        costs = scene.pixel_costs(alike[0], presence=None, threads=1)
+        for each in alike:
+            labels = cc.solve(scene.model(each, costs), "expansion", threads=1).labels.ravel()
+            overlaps[each] = [count_overlaps(labels[part], truth[part], scene.n_classes) for part in strips]
+    return np.array([overlaps[each] for each in settings])
