@@ -281,3 +281,9 @@ def test_a_function_sees_only_the_candidates():
     case.add(None, lambda c, x: 1 / (x[0] * x[1]), None, [(0, 1)], 1)
     probabilities = cc.mean_field(cc.Model(unary).add(inverse, [(0, 1)]), iterations=20)
     np.testing.assert_allclose(probabilities, updated(case, probabilities), atol=1e-5)
+
+
+def test_a_huge_price_that_must_be_paid_changes_nothing():
+    unary = np.array([[0, 1, np.inf], [0, 2, 1]])
+    probabilities = cc.mean_field(cc.Model(unary).add(cc.SubsetCost({0, 1}, 1e12)))
+    np.testing.assert_allclose(probabilities, softmax(-unary, axis=1), atol=1e-5)
