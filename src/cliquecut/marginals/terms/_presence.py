@@ -74,7 +74,7 @@ class Presence:
         if self._singles.any() or self._pairs is not None:
             self._charge_labels(scores, charges)
         # What a variable pays for every label that it can take would only blur its other costs.
-        charges -= charges.min(axis=0, where=costs.T < np.inf, initial=_IMPOSSIBLE)
+        charges -= charges.min(axis=0, where=np.isfinite(costs.T), initial=_IMPOSSIBLE)
         return charges.T
 
     def _charge_subsets(self, scores: Array, charges: Array) -> None:

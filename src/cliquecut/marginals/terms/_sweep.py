@@ -11,7 +11,8 @@ import numpy as np
 
 from cliquecut._jit import Array, kernel
 from cliquecut._pace import by_work, no_check
-from cliquecut.marginals._iteration import CostSource, MeanField
+from cliquecut.marginals._dense_kernel import DenseKernel
+from cliquecut.marginals._iteration import MeanField
 from cliquecut.marginals._work import require_memory
 from cliquecut.marginals.terms._agreement import (
     Agreements,
@@ -25,11 +26,14 @@ from cliquecut.marginals.terms._pairs import Arcs, Pairs, add_pair_costs
 from cliquecut.marginals.terms._presence import Presence
 from cliquecut.model._cliques import Cliques
 from cliquecut.model._groups import Groups
-from cliquecut.model._unary import Unary
+from cliquecut.model._unary import Unary, new_unary
 from cliquecut.model.potentials._smoothness import Potts
 from cliquecut.problem._problem import Problem
 from cliquecut.problem._tables import folded_unary
 from cliquecut.problem._terms import CliqueTerm
+from cliquecut.solvers._drive import drive
+from cliquecut.solvers._run import Run
+from cliquecut.solvers.auto._auto import Auto
 
 # In row-major order, the first label would flood a strongly coupled grid. So the variables are dealt at
 # random into this many passes. More passes are no better, and miss the processor's cache more often.
@@ -48,6 +52,7 @@ _WARM_UP = (0.125, 0.25, 0.5)
 # that rises with each sweep, and the labels settle before it binds. Both are round choices.
 _FIRST_PENALTY = 4.0  # in median costs of the strongest term, or in units of 1 if that is more
 _PENALTY_GROWTH = 8.0
+_SWEEPS_AFTER_MENDING = 2  # which turn a solver's labels into probabilities again; a round choice
 
 
 class Sweeper:
@@ -80,16 +85,14 @@ class Sweeper:
         work = self._pairs.work + problem.n_labels * (_WORK_PER_LABEL + work_of_groups(self._agreements))
         self._batches = [order[batch] for batch in by_work(work[order], _WORK_PER_STEP, no_check)]
 
-    def run(self, kernels: Sequence[CostSource], iterations: int, threads: int | None) -> Array:
+    def run(self, kernels: Sequence[DenseKernel], iterations: int, threads: int | None) -> Array:
         """Return float32 probabilities (n, labels). The dense kernels are applied once before each sweep."""
         inside = self._problem.unary.inside
         probabilities = MeanField(self._unary, [], inside, threads).start()
         costs = np.empty_like(probabilities)
         warm_up = _WARM_UP[: max(iterations - 2, 0)]
         for iteration in range(iterations):
-            costs[:] = 0
-            for dense in kernels:
-                dense.add_costs(probabilities, costs)
+            _set_dense_costs(kernels, probabilities, costs)
             share = warm_up[iteration] if iteration < len(warm_up) else 1.0
             self._update(probabilities, costs, share)
             # Which labels are present is judged only when the noise has been smoothed away.
@@ -97,7 +100,34 @@ class Sweeper:
                 self._charges[self._inside] = self._presence.charges(costs[self._inside])
                 costs += self._charges
                 probabilities = MeanField(costs, [], inside, threads).start()
+        if self._penalty:
+            self._mend_constraints(kernels, probabilities, costs)
         return probabilities
+
+    def _mend_constraints(self, kernels: Sequence[DenseKernel], probabilities: Array, costs: Array) -> None:
+        """If the likeliest labels break a pair's inf, start again from labels that a solver finds.
+
+        Single updates cannot move a variable whose neighbours forbid all its labels, but they keep to the
+        constraints once those hold. `probabilities` is updated in place, and `costs` is scratch space.
+        """
+        problem = self._problem
+        likeliest = probabilities.argmax(axis=1).astype(np.int32)
+        with np.errstate(over="ignore"):
+            if not Problem(problem.unary, problem.terms, None).price(likeliest).forbidden:
+                return
+        _set_dense_costs(kernels, probabilities, costs)
+        # The cliques of one variable are among the terms, so these are the unary costs without them.
+        rows = problem.unary.dense() + costs + (self._charges if len(self._charges) else 0)
+        mask = None if problem.unary.inside is None else problem.unary.inside.reshape(problem.shape)
+        frozen = Problem(new_unary(rows.reshape(*problem.shape, -1), mask), problem.terms, None)
+        result = drive(Auto(), Run(frozen, "auto"))
+        if result.energy == math.inf:
+            return
+        probabilities[:] = result.labels.reshape(-1, 1) == np.arange(problem.n_labels)
+        self._penalty = _LARGEST_COST
+        for _ in range(_SWEEPS_AFTER_MENDING):
+            _set_dense_costs(kernels, probabilities, costs)
+            self._update(probabilities, costs, 1.0)
 
     def _update(self, probabilities: Array, costs: Array, share: float) -> None:
         """Update every variable once.
@@ -133,6 +163,13 @@ class Sweeper:
             with np.errstate(over="ignore"):
                 usual_cost = max(self._problem.scale.strongest, 1)
             self._penalty = min(_FIRST_PENALTY * usual_cost, _LARGEST_COST)
+
+
+def _set_dense_costs(kernels: Sequence[DenseKernel], probabilities: Array, costs: Array) -> None:
+    """Set `costs` (n, labels) to the kernels' expected costs."""
+    costs[:] = 0
+    for dense in kernels:
+        dense.add_costs(probabilities, costs)
 
 
 def _by_form(problem: Problem) -> tuple[list[Cliques], list[tuple[CliqueTerm, Cliques]], list[Groups]]:
