@@ -9,6 +9,7 @@ nav:
   - incremental.md
   - images.md
   - segmenting.md
+  - probabilities.md
   - examples.md
   - large.md
   - deploying.md
