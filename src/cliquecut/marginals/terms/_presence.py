@@ -131,7 +131,7 @@ def _total(scores: Array, labels: Array) -> Array:
     total = np.full_like(scores[0], -np.inf)
     for label in np.flatnonzero(labels):
         total = _log_add(total, scores[label])
-    return total
+    return np.asarray(total)
 
 
 def _visit(scores: Array, order: Array, visitor: Callable[[int, Array], None]) -> None:
