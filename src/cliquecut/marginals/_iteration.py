@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 
@@ -14,23 +13,12 @@ from cliquecut.model._dense import kernel_dtype
 from cliquecut.solvers._drive import checked_threads
 
 
-class CostSource(Protocol):
-    """Whatever charges a variable's labels by the probabilities of the others."""
-
-    def add_costs(self, probabilities: Array, costs: Array) -> None:
-        """Add the expected costs under `probabilities` to `costs`.
-
-        Both are float32 (n, labels) in C order. Outside the mask, probabilities are 0 and costs are not read.
-        A cost may be inf, but not NaN or -inf.
-        """
-
-
 class MeanField:
-    """Unary costs and the sources of expected costs.
+    """Unary costs under fully connected kernels.
 
     Args:
         unary: (n, labels) real numbers, or inf to forbid. They are only read.
-        sources: the other terms.
+        kernels: the fully connected kernels, built with the same mask.
         inside: (n,) bool, true for the variables that take part, or None for all.
         threads: the most threads to use, or None for one on each core.
     """
@@ -38,24 +26,22 @@ class MeanField:
     def __init__(
         self,
         unary: Array,
-        sources: Sequence[CostSource],
+        kernels: Sequence[DenseKernel],
         inside: Array | None = None,
         threads: int | None = None,
     ) -> None:
-        self._kernels = [source for source in sources if isinstance(source, DenseKernel)]
-        self._others = [source for source in sources if not isinstance(source, DenseKernel)]
+        self._kernels = kernels
         self._inside = np.empty(0, bool) if inside is None else inside
         self._threads = checked_threads(threads)
         self._tasks = tasks(*unary.shape)
         self._unary = unary
         if unary.dtype != np.float32 or not unary.flags.c_contiguous:
-            self._unary = self._new_rows()
-            self._add_narrowed(unary, self._unary)
+            self._unary = self._narrowed(unary)
 
     def start(self) -> Array:
         """Return the probabilities under the unary costs alone, as float32 (n, labels)."""
         probabilities = self._new_rows()
-        self._update(self._unary, [], probabilities)
+        self._update([], probabilities)
         return probabilities
 
     def step(self, probabilities: Array) -> None:
@@ -63,13 +49,7 @@ class MeanField:
         is_usable = probabilities.dtype == np.float32 and probabilities.flags.carray
         if not is_usable or probabilities.shape != self._unary.shape:
             raise ValueError(f"probabilities must be writable float32 {self._unary.shape}, in C order")
-        costs = self._unary
-        if self._others:
-            costs = self._new_rows()
-            for source in self._others:
-                source.add_costs(probabilities, costs)
-            self._add_narrowed(self._unary, costs)
-        self._update(costs, [kernel.cost_adder(probabilities) for kernel in self._kernels], probabilities)
+        self._update([kernel.cost_adder(probabilities) for kernel in self._kernels], probabilities)
 
     def run(self, iterations: int) -> Array:
         """Return the probabilities after some iterations, as float32 (n, labels)."""
@@ -82,18 +62,21 @@ class MeanField:
         require_memory(4 * self._unary.size)
         return np.zeros(self._unary.shape, np.float32)
 
-    def _add_narrowed(self, unary: Array, costs: Array) -> None:
-        """Add `unary` to the float32 `costs`, up to a constant in each row."""
+    def _narrowed(self, unary: Array) -> Array:
+        """Return `unary` as float32 in C order, up to a constant in each row."""
+        costs = self._new_rows()
 
-        def add(rows: slice) -> None:
+        def narrow(rows: slice) -> None:
             given = np.ascontiguousarray(unary[rows], kernel_dtype(unary.dtype))
             entries, code = as_bytes(flat_view(given).reshape(given.shape))
             narrow_costs(entries, code, np.empty(unary.shape[1]), costs[rows])
 
-        on_threads(add, self._tasks, self._threads)
+        on_threads(narrow, self._tasks, self._threads)
+        return costs
 
-    def _update(self, costs: Array, adders: list[CostAdder], probabilities: Array) -> None:
-        """Write the softmax of `costs` plus those of the kernels, which never leave the processor's cache."""
+    def _update(self, adders: list[CostAdder], probabilities: Array) -> None:
+        """Write the softmax of the unary costs plus the kernels', a few rows at a time."""
+        costs = self._unary
         n_labels = costs.shape[1]
         scratch = threading.local()
 

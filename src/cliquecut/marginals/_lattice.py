@@ -184,15 +184,14 @@ def _splat(
     """
     in_row = blocks_in_row(sums, sums.shape[1])
     zeros = filled(sums, 0.0)
-    for block in range(in_row):
-        column = block * lanes_of(sums)
-        offset = block - first_vertex * in_row
-        for point in range(len(scales)):
-            if scales[point] == 0:
-                continue
+    for point in range(len(scales)):
+        if scales[point] == 0:
+            continue
+        for block in range(in_row):
+            column = block * lanes_of(sums)
             value = product(load_run(values, point * k + column, k - column, zeros), scales[point])
             for corner in range(corners.shape[1]):
-                place = corners[point, corner] * in_row + offset
+                place = (corners[point, corner] - first_vertex) * in_row + block
                 store(sums, place, plus_product(load(sums, place), value, weights[point, corner]))
 
 
@@ -222,14 +221,14 @@ def _slice(sums: Array, corners: Array, weights: Array, scales: Array, factors: 
     That is multiplied by the point's entry of `scales` (points,) and by the one row of `factors`.
     """
     in_row = blocks_in_row(sums, sums.shape[1])
-    for block in range(in_row):
-        factor = load(factors, block)
-        for point in range(len(scales)):
-            if scales[point] == 0:
-                continue
+    for point in range(len(scales)):
+        if scales[point] == 0:
+            continue
+        for block in range(in_row):
             value = filled(sums, 0.0)
             for corner in range(corners.shape[1]):
                 at_corner = load(sums, corners[point, corner] * in_row + block)
                 value = plus_product(value, at_corner, weights[point, corner])
+            factor = product(load(factors, block), scales[point])
             place = point * in_row + block
-            store(totals, place, plus_product(load(totals, place), product(value, scales[point]), factor))
+            store(totals, place, plus_product(load(totals, place), value, factor))

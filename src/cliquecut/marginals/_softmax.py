@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cliquecut._jit import Array, f64, kernel, least, row_numbers
+from cliquecut._jit import Array, kernel, least, row_numbers
 from cliquecut._jit.vectors import (
     blocks_in_row,
     decay,
@@ -20,13 +20,13 @@ from cliquecut._jit.vectors import (
     store_run,
 )
 
-# Only a unary cost forbids outright. All else counts as at most this, which float32 can still add up.
+# A finite cost is clipped here, where float32 can still add it to those of the kernels.
 _LARGEST_COST = 1e30
 
 
 @kernel
 def narrow_costs(unary: Array, code: int, row: Array, costs: Array) -> None:
-    """Add unary costs to `costs`, float32 (rows, labels), less each row's least sum.
+    """Write unary costs to `costs`, float32 (rows, labels), less each row's least.
 
     That difference is taken in float64, so a large offset loses nothing.
 
@@ -36,8 +36,6 @@ def narrow_costs(unary: Array, code: int, row: Array, costs: Array) -> None:
     """
     for i in range(len(costs)):
         row_numbers(unary, code, i, row)
-        for label in range(len(row)):
-            row[label] += max(min(f64(costs[i, label]), _LARGEST_COST), -_LARGEST_COST)
         lowest = least(row)
         for label in range(len(row)):
             cost = row[label]

@@ -179,12 +179,6 @@ class Problem:
         return self.price(labels).value
 
 
-def unary_of(model: Model) -> Unary:
-    """Return a model's unary costs, having checked that the user has not changed them."""
-    model._unary.check_unchanged()
-    return model._unary
-
-
 def prepare(model: Model, *, merge: bool = True) -> Problem:
     """Return a model's problem. Without `merge`, each call of `add` stays a term of its own, in order."""
     model._unary.check_unchanged()
