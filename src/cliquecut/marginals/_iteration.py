@@ -86,7 +86,7 @@ class MeanField:
             totals = scratch.blocks[: rows.stop - rows.start]
             stuck = load_costs(flat_view(costs[rows]), n_labels, self._inside[rows], totals)
             if stuck >= 0:
-                return rows.start + stuck
+                return int(rows.start) + stuck
             for add in adders:
                 add(rows, totals)
             softmax(totals, n_labels, self._inside[rows], probabilities[rows].reshape(-1))
