@@ -113,6 +113,9 @@ def test_the_kernel_neither_forbids_a_class_nor_allows_a_forbidden_one():
     assert np.argwhere(labels).tolist() == [[3, 4]]
     assert vision.confidence(logits, image, 0 * labels, kind="logits")[3, 4] == 0
     assert vision.segment(logits, image, kind="logits", dense=3, smoothness=1e7).all()
+    logits[9, 9] = -np.inf
+    trust = vision.confidence(logits, image, labels, kind="logits")
+    assert np.argwhere(trust == 0).tolist() == [[9, 9]]
 
 
 def test_bad_arguments_are_named():

@@ -24,7 +24,7 @@ def dense_features(guide: Array, widths: Array, mask: Array | None) -> Array:
     if colours.shape[-1] > MAX_CHANNELS:
         # The bands now have one unit, so the components are those that stand out most from the noise.
         colours = _in_widths(colours @ principal_components(sample_of(colours, mask)), mask)
-    positions = np.moveaxis(np.indices(shape, np.float32), 0, -1) / widths.astype(np.float32)
+    positions = np.moveaxis(np.indices(shape, np.float32), 0, -1) * (1 / widths).astype(np.float32)
     return np.concatenate([positions, colours], axis=-1)
 
 

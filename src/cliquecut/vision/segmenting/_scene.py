@@ -137,8 +137,17 @@ class Scene:
         unary += self.unary
         return np.asarray(unary)
 
-    def mean_field(self, model: cc.Model, weight: float, reach: float, threads: int | None) -> Array:
-        """Return the (*shape, n_classes) probabilities of a model under this image's dense kernel."""
+    def mean_field(self, unary: Array, weight: float, reach: float, threads: int | None) -> Array:
+        """Return the probabilities for (*shape, n_classes) costs under this image's dense kernel.
+
+        They are 0 outside the mask, and at pixels that allow no class.
+        """
+        inside = np.isfinite(unary.min(axis=-1))
+        if self.mask is not None:
+            inside &= self.mask
+        if not inside.any():
+            return np.zeros(unary.shape, np.float32)
+        model = cc.Model(unary, None if inside.all() else inside)
         kernel = cc.GaussianKernel(dense_features(self.guide, reach * self.cell_pixels, self.mask), weight)
         return cc.mean_field(model, [kernel], iterations=_DENSE_ITERATIONS, threads=threads)
 
@@ -148,22 +157,15 @@ class Scene:
         The dense kernel is no term of a model. Its expected costs under mean field stand in for it.
         """
         unary = self.unary_with_colour(settings.colour)
-        if not settings.dense or not self._n_pixels:
+        if not settings.dense:
             return unary
         if presence is not None:
             # A class that cannot occur must not take support from those that can.
             unary = np.where(np.isinf(self._presence_costs(presence)), np.inf, unary)
-        # Pixels that allow no class have no probabilities. The solver will report them.
-        least = unary.min(axis=-1, keepdims=True)
-        inside = np.isfinite(least[..., 0]) if self.mask is None else np.isfinite(least[..., 0]) & self.mask
-        if not inside.any():
-            return unary
-        model = cc.Model(unary, None if inside.all() else inside)
-        probabilities = self.mean_field(model, settings.dense, settings.reach, threads)
+        probabilities = self.mean_field(unary, settings.dense, settings.reach, threads)
 
         # A class with next to no probability keeps its own cost, and pays the kernel in full.
-        costs = unary - np.where(inside[..., None], least, 0)
-        costs += float(settings.dense)
+        costs = unary + float(settings.dense)
         is_resolved = probabilities > _LEAST_PROBABILITY
         np.log(probabilities, out=probabilities, where=is_resolved)
         np.negative(probabilities, out=costs, where=is_resolved)
