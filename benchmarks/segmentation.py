@@ -125,7 +125,7 @@ def run(problems):
     if importlib.util.find_spec("pydensecrf") is None:
         print("Skipped the comparison with a dense CRF: install pydensecrf2", file=sys.stderr)
         return
-    against_dense_crf(validation[::2], test[::2])
+    against_dense_crf(validation[::2], test)
 
 
 def cross_validated(folder):
