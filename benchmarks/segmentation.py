@@ -15,7 +15,7 @@ import cliquecut as cc
 from benchmarks.measure import header, row
 from cliquecut import vision
 from cliquecut._host import usable_cores
-from cliquecut.vision._class_tables import read_label_sets
+from cliquecut.vision.files._class_tables import read_label_sets
 from cliquecut.vision.segmenting._accuracy import count_overlaps, gain_interval, mean_iou
 from cliquecut.vision.segmenting._fit import BEST_SCORE_ALONE, choose_settings, cross_validate
 from cliquecut.vision.segmenting._scene import Scene, Settings

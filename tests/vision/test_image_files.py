@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from cliquecut import vision
 from cliquecut.cli import main
-from cliquecut.vision._colour_tables import read_classes
 from cliquecut.vision._images import read_image, read_label_map, write_image
+from cliquecut.vision.files._colour_tables import read_classes
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
 GREY = RGB[..., 0]

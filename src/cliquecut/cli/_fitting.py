@@ -21,10 +21,10 @@ from cliquecut.cli._class_options import (
 )
 from cliquecut.cli._input_image import InputImage
 from cliquecut.cli._output import Json, Threads, check_output, note, output_option, report, stderr_is_terminal
-from cliquecut.vision._class_tables import read_cooccurrence
-from cliquecut.vision._colour_tables import read_classes
 from cliquecut.vision._images import ARRAYS, LABEL_MAPS, PICTURES, TIFF, files_in, read_image, read_label_map
-from cliquecut.vision._nifti import NIFTI
+from cliquecut.vision.files._class_tables import read_cooccurrence
+from cliquecut.vision.files._colour_tables import read_classes
+from cliquecut.vision.files._nifti import NIFTI
 from cliquecut.vision.segmenting._accuracy import gain_interval, mean_iou
 from cliquecut.vision.segmenting._fit import (
     BEST_SCORE_ALONE,

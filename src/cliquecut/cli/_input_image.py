@@ -9,8 +9,8 @@ from cliquecut._checks import choice
 from cliquecut._files import replacing
 from cliquecut.vision._arrays import Array
 from cliquecut.vision._images import TIFF, read_image, unsigned_labels, write_image, write_labels
-from cliquecut.vision._nifti import NIFTI, check_same_place, is_nifti, nifti_spacing, write_nifti
-from cliquecut.vision._tiff import write_tiff
+from cliquecut.vision.files._nifti import NIFTI, check_same_place, is_nifti, nifti_spacing, write_nifti
+from cliquecut.vision.files._tiff import write_tiff
 from cliquecut.vision.segmenting._layout import GridMatch
 
 LABEL_OUTPUTS = (".npy", ".png", *TIFF, *NIFTI)

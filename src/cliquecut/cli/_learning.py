@@ -11,10 +11,10 @@ from cliquecut.cli._class_options import ClassFile, Ignore, values_to_ignore
 from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report, write_figure
 from cliquecut.model.label_sets._learning import STRENGTH
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._class_tables import match_names, read_label_sets, write_cooccurrence
-from cliquecut.vision._colour_tables import Classes, read_classes
 from cliquecut.vision._images import LABEL_MAPS, files_in, read_label_map
 from cliquecut.vision._plots import heat_map
+from cliquecut.vision.files._class_tables import match_names, read_label_sets, write_cooccurrence
+from cliquecut.vision.files._colour_tables import Classes, read_classes
 
 # A round limit. A larger value in a label map, such as 65535, is far more likely to mean unlabelled.
 _MAX_CLASSES = 4096

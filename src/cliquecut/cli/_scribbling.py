@@ -20,9 +20,15 @@ from cliquecut.cli._output import (
     write_figure,
 )
 from cliquecut.vision._arrays import Array, guide_image
-from cliquecut.vision._colour_tables import Classes, colour_codes, hex_names, labels_of_colours, read_classes
 from cliquecut.vision._images import read_label_image
 from cliquecut.vision._plots import overlay_figure
+from cliquecut.vision.files._colour_tables import (
+    Classes,
+    colour_codes,
+    hex_names,
+    labels_of_colours,
+    read_classes,
+)
 from cliquecut.vision.segmenting._layout import GridMatch, image_axes
 from cliquecut.vision.segmenting._scribble import run_scribble
 

@@ -30,10 +30,10 @@ from cliquecut.cli._output import (
     write_figure,
 )
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._class_tables import match_names, read_cooccurrence
-from cliquecut.vision._colour_tables import read_classes
 from cliquecut.vision._images import read_image, read_label_map
 from cliquecut.vision._plots import overlay_figure
+from cliquecut.vision.files._class_tables import match_names, read_cooccurrence
+from cliquecut.vision.files._colour_tables import read_classes
 from cliquecut.vision.segmenting._confidence import label_confidence
 from cliquecut.vision.segmenting._layout import best_match
 from cliquecut.vision.segmenting._scene import Scene, Settings

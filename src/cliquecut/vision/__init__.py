@@ -1,8 +1,8 @@
 """Image problems, ready to run: arrays in, arrays out."""
 
-from cliquecut.vision._class_tables import read_cooccurrence, write_cooccurrence
 from cliquecut.vision._denoise import denoise
 from cliquecut.vision._stereo import stereo
+from cliquecut.vision.files._class_tables import read_cooccurrence, write_cooccurrence
 from cliquecut.vision.segmenting._confidence import confidence
 from cliquecut.vision.segmenting._fit import fit
 from cliquecut.vision.segmenting._scribble import scribble

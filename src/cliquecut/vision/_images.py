@@ -10,9 +10,9 @@ import numpy as np
 from cliquecut._checks import whole_array
 from cliquecut._files import through_memory
 from cliquecut.vision._arrays import Array, without_alpha
-from cliquecut.vision._colour_tables import Classes, hex_names, labels_of_colours
-from cliquecut.vision._nifti import NIFTI, is_nifti, read_nifti
-from cliquecut.vision._tiff import ORIENTATION_TAG, read_tiff, upright, write_tiff
+from cliquecut.vision.files._colour_tables import Classes, hex_names, labels_of_colours
+from cliquecut.vision.files._nifti import NIFTI, is_nifti, read_nifti
+from cliquecut.vision.files._tiff import ORIENTATION_TAG, read_tiff, upright, write_tiff
 
 # The endings of file names.
 TIFF = (".tif", ".tiff")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import cliquecut as cc
 from cliquecut._files import replacing
-from cliquecut.vision._spreadsheets import read_text
+from cliquecut.vision.files._spreadsheets import read_text
 from cliquecut.vision.segmenting._scene import Settings
 
 _FORMAT = "cliquecut settings"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._class_tables import checked_names, read_names
-from cliquecut.vision._spreadsheets import read_rows
+from cliquecut.vision.files._class_tables import checked_names, read_names
+from cliquecut.vision.files._spreadsheets import read_rows
 
 _VOID = re.compile(r"void|unlabell?ed|ignored?", re.I)
 _HEX_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.I)

@@ -10,7 +10,7 @@ import numpy as np
 import cliquecut as cc
 from cliquecut._files import replacing
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._spreadsheets import (
+from cliquecut.vision.files._spreadsheets import (
     escape_formula,
     parse_number,
     read_rows,

@@ -7,6 +7,7 @@ import numpy as np
 
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.files._raster import RAS, Geometry, Raster
 
 NIFTI = (".nii", ".nii.gz")
 # How far apart two volumes' corners may lie, in voxel diagonals. A round choice that allows for resampling.
@@ -83,3 +84,14 @@ def write_nifti(path: Path, values: Array, like: Path | None, spacing: Array | N
         image.header["cal_max"] = 0
     image.header.set_intent("none" if values.dtype.kind == "f" else "label")
     nibabel.save(image, path)
+
+
+def read(path: Path, as_seen: bool) -> Raster:
+    """Read a volume."""
+    voxels = read_nifti(path)
+    return Raster(voxels, "XYZ????"[: voxels.ndim], Geometry(_load(path).affine, RAS))
+
+
+def write(path: Path, raster: Raster) -> None:
+    """Write a volume."""
+    write_nifti(path, raster.array, None, None)

@@ -8,6 +8,7 @@ import numpy as np
 from cliquecut._files import through_memory
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.files._raster import Raster
 
 ORIENTATION_TAG = 274  # the same number in TIFF and in Exif
 
@@ -122,3 +123,15 @@ def write_tiff(path: Path, pixels: Array, *, has_channels: bool) -> None:
             planarconfig="contig" if n_channels > 1 else None,
             extrasamples=["unassalpha"] if n_channels in (2, 4) else None,
         )
+
+
+def read(path: Path, as_seen: bool) -> Raster:
+    """Read a picture or a stack."""
+    pixels, axes, palette = read_tiff(path, as_seen=as_seen)
+    letters = "".join(axis if axis in "XYZCT" else "?" for axis in axes.replace("S", "C"))
+    return Raster(pixels, letters, palette=palette)
+
+
+def write(path: Path, raster: Raster) -> None:
+    """Write a picture or a stack."""
+    write_tiff(path, raster.with_alpha_band(), has_channels="C" in raster.axes or raster.alpha is not None)

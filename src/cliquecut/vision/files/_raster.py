@@ -1,0 +1,117 @@
+"""What every reader returns and every writer takes: an array, and what its file says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from cliquecut.vision._arrays import Array
+
+RAS = "RAS"  # the anatomical frame: x grows to the patient's right, y to the front, z to the head
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """Where the voxels lie. It goes by the names of the axes, so it stays true when an array is transposed.
+
+    Attributes:
+        affine: (4, 4), from a voxel centre's indices along X, Y and Z to the world.
+        space: `RAS`, whatever frame the file used; a map's coordinate system, as WKT; or None if the affine
+            is not known to lie in any frame, as when only the spacing is given.
+        unit: of the world's coordinates, such as "mm" or "um", or None if the file does not say.
+    """
+
+    affine: Array
+    space: str | None = None
+    unit: str | None = None
+
+    @classmethod
+    def of_spacing(cls, sizes: Mapping[str, float], unit: str | None = None) -> "Geometry":
+        """Make a geometry from the size of a voxel along some of X, Y and Z. The others get 1."""
+        return cls(np.diag([*(float(sizes.get(axis, 1)) for axis in "XYZ"), 1.0]), None, unit)
+
+    def spacing(self, axes: str) -> Array:
+        """Return the size of a voxel along each of these axes, which are among X, Y and Z."""
+        sizes = np.linalg.norm(self.affine[:3, :3], axis=0)
+        return np.array([sizes["XYZ".index(axis)] for axis in axes])
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """A picture, a volume or a map.
+
+    Attributes:
+        array: the values, without alpha.
+        axes: a letter for each axis: X, Y and Z for space, C for bands or classes, T for time, and ? where
+            the file does not say. Only ? may repeat.
+        geometry: None if the file gives neither a place nor a spacing.
+        no_data: bool, True where the file has no value. It has the array's axes without C.
+        alpha: the opacity, if the file calls a band so. It has the array's axes without C.
+        palette: (n_entries, 3) uint8, the colour of each value, if the values are indices.
+        names: the name of each value of a label map, as far as the file gives them.
+        orientation: the Exif or TIFF orientation, from 1 to 8, by which the stored pixels have been turned.
+        header: whatever else the format's own writer needs to write a file like this one.
+    """
+
+    array: Array
+    axes: str
+    geometry: Geometry | None = None
+    no_data: Array | None = None
+    alpha: Array | None = None
+    palette: Array | None = None
+    names: Mapping[int, str] = field(default_factory=dict)
+    orientation: int = 1
+    header: Any = None
+
+    def __post_init__(self) -> None:
+        if len(self.axes) != self.array.ndim:
+            raise ValueError(f"the axes {self.axes} do not fit an array of shape {self.array.shape}")
+
+    @property
+    def pixel_axes(self) -> str:
+        """The axes without C, which are those of `no_data` and `alpha`."""
+        return self.axes.replace("C", "")
+
+    def transposed(self, axes: str) -> "Raster":
+        """View the raster with its axes in another order. Those named ? keep their order among themselves.
+
+        An axis of length 1 may be left out, and a new letter becomes an axis of length 1.
+        """
+        pixel_axes = axes.replace("C", "")
+        return replace(
+            self,
+            array=rearranged(self.array, self.axes, axes),
+            axes=axes,
+            no_data=None if self.no_data is None else rearranged(self.no_data, self.pixel_axes, pixel_axes),
+            alpha=None if self.alpha is None else rearranged(self.alpha, self.pixel_axes, pixel_axes),
+        )
+
+    def bands_last(self) -> "Raster":
+        """View the raster with C, if it has that axis, as its last."""
+        return self.transposed(self.pixel_axes + "C") if "C" in self.axes else self
+
+    def with_alpha_band(self) -> Array:
+        """Return the array with its bands last, and alpha, if there is any, as the last of them."""
+        if self.alpha is None:
+            return self.bands_last().array
+        bands = rearranged(self.array, self.axes, self.pixel_axes + "C")
+        return np.concatenate([bands, self.alpha[..., None].astype(bands.dtype)], axis=-1)
+
+
+def rearranged(array: Array, axes: str, wanted: str) -> Array:
+    """View an array, whose axes have these letters, with the wanted ones. See `Raster.transposed`."""
+    unused = list(axes)
+    order = []
+    new_axes = []
+    for position, letter in enumerate(wanted):
+        if letter in unused:
+            order.append(unused.index(letter))
+            unused[order[-1]] = ""
+        else:
+            new_axes.append(position)
+    dropped = [axis for axis, letter in enumerate(unused) if letter]
+    if any(array.shape[axis] != 1 for axis in dropped):
+        raise ValueError(f"found the axes {axes} with shape {array.shape}; expected only {wanted}")
+    kept = array.transpose(order + dropped).reshape([array.shape[axis] for axis in order])
+    return np.expand_dims(kept, new_axes)
