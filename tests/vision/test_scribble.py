@@ -41,11 +41,39 @@ def test_seeds_keep_their_labels_against_all_evidence():
     assert np.array_equal(seeds, before)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u8", "f4"])
+def test_zero_is_unknown_if_no_seed_is_negative(dtype):
+    image, seeds, _ = scene((40, 64))
+    labels = vision.scribble(image, seeds.clip(0).astype(dtype))
+    assert labels.dtype.kind == "i"
+    assert np.array_equal(labels, vision.scribble(image, seeds))
+
+
+def test_what_lies_outside_the_mask_does_not_matter():
+    image, seeds, truth = scene((40, 64))
+    mask = np.indices(truth.shape)[0] < 33
+    labels = vision.scribble(image, seeds, mask=mask)
+    assert (labels == np.where(mask, truth, -1)).mean() > 0.995
+    assert np.array_equal(labels < 0, ~mask)
+    image[~mask] = np.nan
+    seeds[36] = 9
+    assert np.array_equal(vision.scribble(image, seeds, mask=mask), labels)
+
+
+def test_with_no_time_every_pixel_still_gets_a_likely_label():
+    image, seeds, truth = scene((40, 64))
+    labels = vision.scribble(image, seeds, time_limit=0)
+    assert np.array_equal(labels[seeds >= 0], seeds[seeds >= 0])
+    assert (labels == truth).mean() > 0.95
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda s: s.clip(-1, 0), "two or more"),
-        (lambda s: s.clip(0), "-1 where"),
+        (lambda s: s.clip(1), "no pixel unknown"),
+        (lambda s: s.astype(np.uint8), "mostly 255"),
+        (lambda s: s > 1, "0 stands for unknown"),
         (lambda s: s[1:], "shape"),
         (lambda s: s / 2, "integer"),
     ],

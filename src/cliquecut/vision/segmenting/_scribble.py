@@ -16,6 +16,7 @@ from cliquecut.vision._job import Job
 from cliquecut.vision.segmenting._boundaries import GridEdges, axis_steps, checked_spacing, edge_similarities
 from cliquecut.vision.segmenting._colours import ColourBins
 from cliquecut.vision.segmenting._layout import image_axes
+from cliquecut.vision.segmenting._scene import on_grid
 from cliquecut.vision.segmenting._scores import upsample
 
 # These were chosen on the validation split of MSRC-21 (docs/benchmarks.md). Costs are in nats.
@@ -35,21 +36,32 @@ _BLUR_PER_NOISE = 2.5  # the image's blur, in pixels, for noise as large as the 
 _MIN_BLUR = 0.5  # a smaller blur is skipped
 _MAX_BLUR = 1.5  # a larger blur is cut to this
 
+_WHITE = 255  # the blank of a painted sheet, which must not pass for a label
+
 # Estimates of peak memory. Larger jobs are refused.
 _BYTES_PER_COST = 110
 _BYTES_PER_PIXEL = 200
 
 
 def scribble(
-    image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None = None, threads: int | None = None
+    image: ArrayLike,
+    seeds: ArrayLike,
+    spacing: ArrayLike | None = None,
+    threads: int | None = None,
+    *,
+    mask: ArrayLike | None = None,
+    time_limit: float | None = None,
 ) -> Array:
     """Label every pixel or voxel, from strokes of two or more labels.
 
     Args:
         image: 2D or 3D, with any channels first or last.
         seeds: for each pixel a label from 0 up, or -1 where it is unknown. Labels need not be consecutive.
+            If no entry is negative, 0 stands for unknown, as in scikit-image.
         spacing: the size of a voxel along each axis.
         threads: the most threads to use; by default, the cores that the process may use.
+        mask: true for the pixels to label; the others get -1, and strokes on them are ignored.
+        time_limit: seconds for solving.
 
     Returns:
         Integer labels in the shape of `seeds`. Seeded pixels keep their labels.
@@ -69,28 +81,31 @@ def scribble(
         C. Rother, V. Kolmogorov and A. Blake, "GrabCut: Interactive Foreground Extraction using Iterated
         Graph Cuts", SIGGRAPH 2004.
     """
-    return run_scribble(Job(threads=threads), image, seeds, spacing)
+    return run_scribble(Job(time_limit, threads=threads), image, seeds, spacing, mask)
 
 
-def run_scribble(job: Job, image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None) -> Array:
+def run_scribble(
+    job: Job, image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None, mask: ArrayLike | None = None
+) -> Array:
     """Fit colour models to the strokes and solve; then refit them to that labelling and solve again."""
     given_seeds = whole_array("seeds", seeds)
     image = real_array("image", image)
-    guide = guide_image(image_axes(image, given_seeds.shape, "seeds").channels_last(image))
-    strokes = given_seeds.reshape(guide.shape[:-1])
-    user_labels = np.unique(strokes[strokes >= 0])
+    image = image_axes(image, given_seeds.shape, "seeds").channels_last(image)
+    shape = image.shape[:-1]
+    inside = None if mask is None else on_grid("mask", mask, shape) != 0
+    guide = guide_image(image, inside)
+    spacing = checked_spacing(spacing, len(shape))
+    user_labels, seeds = _numbered_strokes(given_seeds.reshape(shape), inside)
     n_labels = len(user_labels)
-    _check_strokes(strokes, user_labels)
-    spacing = checked_spacing(spacing, strokes.ndim)
-    seeds = np.where(strokes >= 0, np.searchsorted(user_labels, strokes), -1)
+    _check_size(seeds.size, n_labels)
     is_free = seeds < 0
 
     guide = _blur_if_noisy(guide, seeds, spacing)
-    bins = ColourBins(guide, _COLOUR_BINS)
+    bins = ColourBins(guide, _COLOUR_BINS, inside)
     distance_costs = _distance_costs(seeds, n_labels, spacing)
     unary = _colour_costs(bins, seeds, n_labels)[bins.of_pixel] + distance_costs
     unary[~is_free] = np.where(seeds[~is_free, None] == np.arange(n_labels), 0, np.inf)
-    model = cc.Model(unary)
+    model = cc.Model(unary, inside)
     for edges in _edges(guide, seeds, spacing):
         model.add(cc.Potts(), edges.stencil, edges.weights)
 
@@ -102,18 +117,37 @@ def run_scribble(job: Job, image: ArrayLike, seeds: ArrayLike, spacing: ArrayLik
         bin_costs = _colour_costs(bins, labels, n_labels)
         incremental.set_unary(is_free, bin_costs[bins.of_pixel[is_free]] + distance_costs[is_free])
         labels = job.resume(incremental)
-    user_labels = user_labels.astype(np.result_type(user_labels.dtype, np.int32))
-    return job.finish(user_labels[labels].reshape(given_seeds.shape))
+    # Pixels outside the mask have the label -1, which picks the last code.
+    return job.finish(np.append(user_labels, np.int32(-1))[labels].reshape(given_seeds.shape))
 
 
-def _check_strokes(strokes: Array, labels: Array) -> None:
-    """Refuse strokes that cannot be meant as they are, and jobs that are too large."""
-    if len(labels) < 2:
-        raise ValueError(f"seeds holds the labels {labels.tolist()}; expected strokes of two or more")
-    if strokes.min() >= 0 and 10 * np.count_nonzero(strokes == 0) > 9 * strokes.size:
-        raise ValueError("seeds leaves no pixel unknown, and most are 0; expected -1 where it is unknown")
-    check_limit("pixels times labels", strokes.size * len(labels), MAX_COSTS, "shrink the image")
-    needed = strokes.size * (_BYTES_PER_COST * len(labels) + _BYTES_PER_PIXEL)
+def _numbered_strokes(strokes: Array, mask: Array | None) -> tuple[Array, Array]:
+    """Return the user's (n_labels,) label codes, and seeds that number them from 0, with -1 for unknown."""
+    is_zero_unknown = strokes.min() >= 0
+    if is_zero_unknown and 2 * np.count_nonzero(strokes == _WHITE) > strokes.size:
+        raise ValueError(f"seeds is mostly {_WHITE}; expected -1 where it is unknown, or else 0")
+    is_seeded = strokes > 0 if is_zero_unknown else strokes >= 0
+    if is_seeded.all(where=True if mask is None else mask) and (mask is None or mask.any()):
+        raise ValueError("seeds leaves no pixel unknown; expected -1 where it is unknown, or else 0")
+    if mask is not None:
+        is_seeded &= mask
+
+    codes, numbers = np.unique(strokes[is_seeded], return_inverse=True)
+    if len(codes) < 2:
+        where = "" if mask is None else " inside the mask"
+        hint = ". With no -1 in seeds, 0 stands for unknown" if is_zero_unknown else ""
+        raise ValueError(
+            f"seeds holds the labels {codes.tolist()}{where}; expected strokes of two or more{hint}"
+        )
+    seeds = np.full(strokes.shape, -1, np.int32)
+    seeds[is_seeded] = numbers
+    return codes.astype(np.int64) if codes.dtype == np.uint64 else codes, seeds
+
+
+def _check_size(n_pixels: int, n_labels: int) -> None:
+    """Refuse a job that is too large."""
+    check_limit("pixels times labels", n_pixels * n_labels, MAX_COSTS, "shrink the image")
+    needed = n_pixels * (_BYTES_PER_COST * n_labels + _BYTES_PER_PIXEL)
     spare_bytes(needed, 0, "this segmentation", "shrink the image, or segment it in parts")
 
 
