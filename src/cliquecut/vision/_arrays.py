@@ -35,14 +35,15 @@ def without_alpha(image: Array) -> Array:
     return image[..., : 1 if image.shape[-1] < 3 else 3]
 
 
-def guide_image(image: Array, mask: Array | None = None) -> Array:
+def guide_image(image: Array, mask: Array | None = None, *, may_have_alpha: bool = True) -> Array:
     """Prepare the image whose edges a segmentation follows: drop alpha, and zero the masked pixels.
 
     Args:
         image: (*shape, channels), a picture or a volume.
         mask: (*shape) bool, True for the pixels to label. Those must be finite.
+        may_have_alpha: False if every channel is known to be signal.
     """
-    if image.ndim == 3 and image.shape[2] <= 4:
+    if may_have_alpha and image.ndim == 3 and image.shape[2] <= 4:
         image = without_alpha(image)
     if mask is not None:
         image = np.where(mask[..., None], image, image.dtype.type(0))

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from cliquecut._checks import integer, refuse_where, whole_array
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._label_maps import labels_of_codes
 from cliquecut.vision.segmenting._scene import Scene, Settings, on_grid
 
 # These were chosen on MSRC-21's validation images, for the area under the ROC curve.
@@ -18,7 +19,7 @@ _OWN_SCORE_POWER = 0.25
 
 def confidence(
     scores: ArrayLike,
-    image: ArrayLike,
+    image: ArrayLike | None,
     labels: ArrayLike,
     *,
     class_axis: int | None = None,
@@ -34,7 +35,7 @@ def confidence(
 
     Args:
         scores: as for `segment`.
-        image: as for `segment`.
+        image: as for `segment`, or None.
         labels: the class of each pixel, from `segment` or from anywhere else. Negative means none.
         class_axis: as for `segment`.
         kind: as for `segment`.
@@ -64,7 +65,12 @@ def confidence(
     scene = Scene(
         scores, image, class_axis=class_axis, kind=kind, spacing=spacing, mask=mask, stretch=stretch
     )
-    return label_confidence(scene, on_grid("labels", given, scene.shape), threads).reshape(given.shape)
+    chosen = on_grid("labels", given, scene.shape)
+    if scene.is_label_map:
+        # Nothing bears out a code that the map lacks.
+        known = np.where(np.isin(chosen, scene.codes), chosen.astype(np.int64), -1)
+        chosen = labels_of_codes("labels", known, scene.codes)
+    return label_confidence(scene, chosen, threads).reshape(given.shape)
 
 
 def label_confidence(scene: Scene, labels: Array, threads: int | None) -> Array:

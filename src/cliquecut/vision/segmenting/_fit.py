@@ -40,7 +40,7 @@ _FOLDS = 3  # for cross-validation; each fold repeats the search
 
 
 def fit(
-    examples: Iterable[tuple[ArrayLike, ArrayLike, ArrayLike]],
+    examples: Iterable[tuple[ArrayLike, ArrayLike | None, ArrayLike]],
     ignore: Iterable[int] | int = (),
     cooccurrence: cc.Cooccurrence | None = None,
     class_axis: int | None = None,
@@ -59,6 +59,7 @@ def fit(
 
     Args:
         examples: (scores, image, true labels), from pictures that the classifier was not trained on.
+            As for `segment`, the scores may be a label map, and the image None.
         ignore: values of the truth that mean unlabelled, such as 255. Negative values always do.
         cooccurrence: costs for each pixel, as `learn_cooccurrence` gives by default.
         class_axis: as for `segment`.
@@ -94,7 +95,8 @@ def fit(
     checked = (
         checked_example(f"examples[{i}]", triple, ignored, input_options) for i, triple in enumerate(examples)
     )
-    best = choose_settings(Trials(checked, workers, progress), start)
+    n_classes = None if cooccurrence is None else len(cooccurrence.pairs)
+    best = choose_settings(Trials(checked, workers, progress, n_classes), start)
     return fitted_keywords(best) | input_options
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from cliquecut._checks import integer
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._label_maps import looks_like_labels
 from cliquecut.vision.segmenting._scores import normalised_kind
 
 # An axis up to this long is more likely channels than space. RGBA has four.
@@ -61,11 +62,10 @@ class Layout(NamedTuple):
 def find_layout(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Layout:
     """Return the one most plausible layout, or raise an error that says what is unclear."""
     shapes = f"scores of shape {scores.shape} and an image of shape {image.shape}"
-    if class_axis is not None and integer("class_axis", class_axis, minimum=-scores.ndim) >= scores.ndim:
-        raise ValueError(f"class_axis is {class_axis}, but scores has shape {scores.shape}")
+    _check_class_axis(scores, class_axis)
     best = _best_layouts(scores, image, class_axis)
     may_be_batch = class_axis is None and _may_be_batch(scores, image)
-    if may_be_batch and not any(_is_normalised(scores, layout) for layout in best):
+    if may_be_batch and not any(_is_normalised(scores, layout.scores) for layout in best):
         raise ValueError(
             f"{shapes} look like a batch of {len(scores)}; segment each by itself, "
             "or give the class axis if they are a volume"
@@ -88,6 +88,31 @@ def find_layout(scores: Array, image: Array, class_axis: int | None, stretch: bo
     if len(best) > 1:
         raise ValueError(f"the channels of an image of shape {image.shape} could be first or last")
     return best[0]
+
+
+def find_score_axes(scores: Array, class_axis: int | None) -> Axes:
+    """Return the axes of scores, or of a label map, that come without an image."""
+    _check_class_axis(scores, class_axis)
+    possible = list(dict.fromkeys(_possible_axes(scores, True, class_axis)))
+    possible = possible or list(_possible_axes(scores, False, class_axis))[-1:]
+    if not possible:
+        raise ValueError(f"scores has shape {scores.shape}; expected 2 or 3 axes of space, and any classes")
+    normalised = [axes for axes in possible if _is_normalised(scores, axes)]
+    without_classes = [axes for axes in possible if axes.channel is None]
+    if not normalised and without_classes and looks_like_labels(scores.squeeze()):
+        return without_classes[0]
+    best = normalised or possible
+    if len(best) > 1:
+        raise ValueError(
+            f"scores of shape {scores.shape} can be read in several ways; give the class axis, "
+            "which may have length 1, or the kind 'labels' if they are a label map"
+        )
+    return best[0]
+
+
+def _check_class_axis(scores: Array, class_axis: int | None) -> None:
+    if class_axis is not None and integer("class_axis", class_axis, minimum=-scores.ndim) >= scores.ndim:
+        raise ValueError(f"class_axis is {class_axis}, but scores has shape {scores.shape}")
 
 
 def best_match(scores: Array, image: Array, class_axis: int | None) -> GridMatch:
@@ -134,7 +159,7 @@ def _rank(layout: Layout, scores: Array, image: Array) -> tuple[int, ...]:
     space_looks_like_colour = any(1 < size <= _MAX_COLOUR_CHANNELS for size in (grid[0], grid[-1]))
     channels_look_like_slices = has_channels_first and n_channels > _MAX_COLOUR_CHANNELS
     return (
-        not _is_normalised(scores, layout),
+        not _is_normalised(scores, layout.scores),
         space_looks_like_colour or channels_look_like_slices,
         min(layout.match, GridMatch.SQUEEZED),  # a possible crop ranks equal, so that it is reported
         n_channels > _MAX_LIKELY_CHANNELS,
@@ -187,11 +212,9 @@ def _has_one_scale(cells: Array, pixels: Array) -> bool:
     return bool(((cells - 1) / pixels).max() < ((cells + 1) / pixels).min())
 
 
-def _is_normalised(scores: Array, layout: Layout) -> bool:
-    """Return True if the scores give probabilities that sum to 1 along the layout's class axis."""
-    if layout.scores.channel is None:
-        return False
-    return normalised_kind(layout.scores.channels_last(scores)) is not None
+def _is_normalised(scores: Array, axes: Axes) -> bool:
+    """Return True if the scores give probabilities that sum to 1 along the class axis."""
+    return axes.channel is not None and normalised_kind(axes.channels_last(scores)) is not None
 
 
 def _may_be_batch(scores: Array, image: Array) -> bool:

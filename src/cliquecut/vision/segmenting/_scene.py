@@ -21,7 +21,13 @@ from cliquecut.vision.segmenting._boundaries import (
 )
 from cliquecut.vision.segmenting._colours import ColourBins
 from cliquecut.vision.segmenting._dense import dense_features
-from cliquecut.vision.segmenting._layout import find_layout
+from cliquecut.vision.segmenting._inputs import read_inputs
+from cliquecut.vision.segmenting._label_maps import (
+    checked_label_map,
+    class_codes,
+    labels_of_codes,
+    unary_from_labels,
+)
 from cliquecut.vision.segmenting._scores import probabilities_from_unary, unary_from_scores, upsample
 
 # These are round values, chosen with MSRC-21 in view (docs/benchmarks.md). Costs are in nats.
@@ -76,9 +82,20 @@ class Scene:
 
     The parts of the energy are computed when first needed and then kept, since `fit` builds many models.
 
+    Args:
+        arranged: the axes are known. The scores are (*cells, n_classes), or (*cells, 1) for one channel or a
+            label map. The image is (*shape, n_bands), and every band is signal. `class_axis` and `stretch`
+            are not read.
+        codes: the code of each class, in label order. By default those that a label map holds, and for
+            scores 0, 1, 2 and so on.
+        n_classes: the number of classes that have costs of co-occurrence or presence. Without `codes`, it
+            tells the classes of a label map, which need not hold them all.
+
     Attributes:
+        is_label_map: True if the scores are a hard label map.
+        codes: (n_classes,), the value that stands for each label in the user's maps.
         shape: the image's 2 or 3 axes of space.
-        guide: (*shape, channels), the image.
+        guide: (*shape, channels), the image; blank if there is none.
         mask: (*shape) bool, True for the pixels to label; or None for all.
         cell_pixels: (n_axes,), the pixels along each axis that span the shortest side of a score cell.
         bytes_needed: an estimate of the peak memory of a solve.
@@ -87,37 +104,71 @@ class Scene:
     def __init__(
         self,
         scores: ArrayLike,
-        image: ArrayLike,
+        image: ArrayLike | None = None,
         *,
         class_axis: int | None = None,
         kind: str | None = None,
         spacing: ArrayLike | None = None,
         mask: ArrayLike | None = None,
         stretch: bool = False,
+        arranged: bool = False,
+        codes: ArrayLike | None = None,
+        n_classes: int | None = None,
     ) -> None:
-        scores = real_array("scores", scores)
-        image = real_array("image", image)
-        layout = find_layout(scores, image, class_axis, stretch)
-        self._scores = layout.scores.channels_last(scores)
-        self._kind = kind
-        self.shape = layout.image.grid(image)
-        self.n_classes = max(2, self._scores.shape[-1])
+        self._scores, pixels, self._kind = read_inputs(scores, image, class_axis, kind, stretch, arranged)
+        self.is_label_map = self._kind == "labels"
+        self._has_image = pixels is not None
+        if pixels is None:
+            pixels = np.zeros((*self._scores.shape[:-1], 1), np.uint8)
+        self.shape = pixels.shape[:-1]
+        self.mask = None if mask is None else on_grid("mask", mask, self.shape) != 0
+        if self.is_label_map:
+            self._read_label_map(codes, n_classes)
+        else:
+            n_scored = max(2, self._scores.shape[-1])
+            self.codes = np.arange(n_scored, dtype=np.int32) if codes is None else np.asarray(codes)
+            if len(self.codes) != n_scored:
+                raise ValueError(f"{len(self.codes)} classes are listed, but the scores have {n_scored}")
+        self.n_classes = len(self.codes)
 
         size = math.prod(self.shape)
         check_limit("pixels times classes", size * self.n_classes, MAX_COSTS, "shrink the image")
-        bytes_per_cost = np.result_type(scores.dtype, np.float32).itemsize
+        bytes_per_cost = 4 if self.is_label_map else np.result_type(self._scores.dtype, np.float32).itemsize
         self.bytes_needed = size * (_UNARY_COPIES * bytes_per_cost * self.n_classes + _BYTES_PER_PIXEL)
         spare_bytes(self.bytes_needed, 0, "this segmentation", "shrink the image, or segment it in parts")
 
-        self.mask = None if mask is None else on_grid("mask", mask, self.shape) != 0
-        self.guide = guide_image(layout.image.channels_last(image), self.mask)
+        self.guide = guide_image(pixels, self.mask, may_have_alpha=False)
         self._spacing = checked_spacing(spacing, len(self.shape))
         self._n_pixels = size if self.mask is None else int(self.mask.sum())
         cell_side = (np.divide(self.shape, self._scores.shape[:-1]) * self._spacing).min()
         self.cell_pixels = cell_side / self._spacing
 
+    def _read_label_map(self, codes: ArrayLike | None, n_classes: int | None) -> None:
+        """Set the codes and each cell's label, and take the unlabelled pixels out of the mask."""
+        values = checked_label_map(self._scores)
+        if self.mask is not None and values.shape == self.shape:
+            values = np.where(self.mask, values, -1)
+        is_labelled = values >= 0
+        found = np.unique(values[is_labelled])
+        self.codes = class_codes(found, n_classes) if codes is None else np.asarray(codes)
+        self._cell_labels = labels_of_codes("the label map", values, self.codes)
+        if not is_labelled.all():
+            nearest = [
+                (2 * np.arange(n) + 1) * cells // (2 * n)
+                for cells, n in zip(values.shape, self.shape, strict=True)
+            ]
+            inside = is_labelled[np.ix_(*nearest)]
+            self.mask = inside if self.mask is None else self.mask & inside
+
+    def coded(self, labels: Array) -> Array:
+        """Return the code of each of the model's labels. Negative labels become -1."""
+        table = np.append(self.codes, -1).astype(np.result_type(self.codes.dtype, np.int32))
+        return np.asarray(table[np.maximum(labels, -1)])
+
     def cell_costs(self) -> Array:
         """Return the unary costs at the scores' resolution. Raises if the scores are not of their kind."""
+        if self.is_label_map:
+            return unary_from_labels(self._cell_labels, self.n_classes)
         scores = self._scores
         if self.mask is not None and scores.shape[:-1] == self.shape and scores.dtype.kind == "f":
             scores = np.where(np.isnan(scores) & ~self.mask[..., None], 0, scores)
@@ -130,7 +181,7 @@ class Scene:
 
     def unary_with_colour(self, weight: float) -> Array:
         """Return the (*shape, n_classes) unary costs plus those of the colour model, for reading only."""
-        if not weight or not self._n_pixels:
+        if not (weight and self._n_pixels and self._has_image):
             return self.unary
         bin_of_pixel, bin_costs = self._colour_costs
         unary = (float(weight) * bin_costs)[bin_of_pixel]
@@ -184,7 +235,7 @@ class Scene:
             potential = _boundary_potential(settings)
             for edges in self._edges:
                 model.add(potential, edges.stencil, settings.smoothness * edges.weights)
-        if settings.superpixels and self._n_pixels:
+        if settings.superpixels and self._n_pixels and self._has_image:
             ids = self._superpixels(settings.superpixels)
             sizes = np.bincount(ids[ids >= 0])
             weights = _SUPERPIXEL_WEIGHT * sizes[sizes > 0]
@@ -215,6 +266,8 @@ class Scene:
 
     def _confident_classes(self) -> Array:
         """Return each pixel's most probable class, or -1 where the classifier is not confident of it."""
+        if self.is_label_map:
+            return np.full(self.shape, -1, np.int8)  # a map does not say how sure it is
         probabilities = probabilities_from_unary(self.unary)
         return np.where(probabilities.max(axis=-1) >= _CONFIDENT, probabilities.argmax(axis=-1), -1)
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 import cliquecut as cc
-from cliquecut._checks import choice, refuse_where
+from cliquecut._checks import refuse_where
 from cliquecut.vision._arrays import Array
 
-KINDS = ("probabilities", "logits", "costs")
+KINDS = ("probabilities", "logits", "costs", "labels")
 # The most cells along each axis that are sampled to tell the kind. A round choice that bounds the time.
 _SAMPLE_SIDE = 32
 # How far from 1 the sum of probabilities may be. A round choice that allows for rounded scores.
@@ -39,7 +39,7 @@ def normalised_kind(scores: Array) -> str | None:
 def unary_from_scores(scores: Array, kind: str | None) -> Array:
     """Return the costs `-ln(probability)`. A single channel is the score of class 1 against class 0."""
     refuse_where("scores", scores, np.isnan(scores), "a number")
-    kind = _detect_kind(scores) if kind is None else choice("kind", kind, KINDS)
+    kind = kind or _detect_kind(scores)
     if scores.shape[-1] == 1:
         scores = _as_two_classes(scores.astype(np.result_type(scores.dtype, np.float32)), kind)
     if kind == "probabilities":

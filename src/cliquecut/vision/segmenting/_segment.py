@@ -1,5 +1,6 @@
 """Cleaning up a classifier's scores with the image's edges and colours, and with class co-occurrence."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 import cliquecut as cc
@@ -10,7 +11,7 @@ from cliquecut.vision.segmenting._scene import Scene, Settings
 
 def segment(
     scores: ArrayLike,
-    image: ArrayLike,
+    image: ArrayLike | None = None,
     *,
     class_axis: int | None = None,
     kind: str | None = None,
@@ -30,17 +31,18 @@ def segment(
     dense: float = 0.0,
     reach: float = 12.0,
 ) -> Array:
-    """Turn a classifier's scores into clean labels that follow the image's edges.
+    """Turn a classifier's scores, or a noisy label map, into clean labels that follow the image's edges.
 
     `fit` chooses the weights from labelled examples.
 
     Args:
         scores: 2 or 3 axes of space, at the image's resolution or lower, and the classes first or last.
-            One channel is the score of class 1 against class 0.
-        image: 2D or 3D, with any channels first or last.
+            One channel is the score of class 1 against class 0. Or a label map, which is negative where it
+            has no class.
+        image: 2D or 3D, with any channels first or last. Without one, all boundaries cost the same.
         class_axis: needed only if the shapes allow more than one.
-        kind: `"probabilities"`, `"logits"` or `"costs"` (lower is better); needed only if the values
-            allow more than one.
+        kind: `"probabilities"`, `"logits"`, `"costs"` (lower is better) or `"labels"`; needed only if the
+            values allow more than one.
         smoothness: multiplies the cost of a boundary, which follows the size of a score cell.
         superpixels: about how many superpixels to ask to agree; none by default.
         cooccurrence: costs for each pixel, as `learn_cooccurrence` gives by default.
@@ -60,7 +62,8 @@ def segment(
         reach: that kernel's standard deviation in space, in score cells.
 
     Returns:
-        The class of each pixel or voxel, at the image's resolution, and -1 outside the mask.
+        The class of each pixel or voxel, at the image's resolution, and -1 outside the mask. A label map
+        keeps its codes.
 
     Examples:
         The classifier tells the dark half of an image from the bright half, but is wrong at one pixel.
@@ -73,6 +76,12 @@ def segment(
         [0, 1, 0, 0, 0, 1, 1, 1, 1, 1]
         >>> vision.segment(scores, image)[3].tolist()
         [0, 0, 0, 0, 0, 1, 1, 1, 1, 1]
+
+        The same mistake in a map of class codes, with no image.
+
+        >>> codes = np.array([11, 82])[scores.argmax(axis=-1)]
+        >>> vision.segment(codes)[3].tolist()
+        [11, 11, 11, 11, 11, 82, 82, 82, 82, 82]
     """
     job = Job(time_limit, progress, threads)
     settings = Settings(
@@ -85,9 +94,19 @@ def segment(
         strength=strength,
         separation=separation,
     )
+    n_classes = None if presence is None else np.size(presence)
+    if cooccurrence is not None:
+        n_classes = len(cooccurrence.pairs)
     scene = Scene(
-        scores, image, class_axis=class_axis, kind=kind, spacing=spacing, mask=mask, stretch=stretch
+        scores,
+        image,
+        class_axis=class_axis,
+        kind=kind,
+        spacing=spacing,
+        mask=mask,
+        stretch=stretch,
+        n_classes=n_classes,
     )
     costs = scene.pixel_costs(settings, presence, threads)
     labels = job.solve(scene.model(settings, costs, presence), "expansion")
-    return job.finish(labels)
+    return job.finish(scene.coded(labels))

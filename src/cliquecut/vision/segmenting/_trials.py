@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import cliquecut as cc
-from cliquecut._checks import real_array, refuse_where, whole_array
+from cliquecut._checks import real_array, whole_array
 from cliquecut._memory import available_bytes
 from cliquecut._workers import exit_with_parent
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.segmenting._accuracy import count_overlaps
+from cliquecut.vision.segmenting._inputs import score_array
+from cliquecut.vision.segmenting._label_maps import class_codes, labels_of_codes
 from cliquecut.vision.segmenting._scene import Scene, Settings, on_grid
 
 # The fewest units for the bootstrap: three for each fold. Fewer examples than this are cut into strips.
@@ -33,8 +35,8 @@ class Example(NamedTuple):
     """One labelled image. The scores and the image keep the axes that the user gave them."""
 
     scores: Array
-    image: Array
-    truth: Array  # (*shape) int32, on the image's grid; -1 where unknown
+    image: Array | None
+    truth: Array  # (*shape), the codes of the classes on the image's grid; -1 where unknown
     input_options: dict[str, Any]  # keywords of `Scene`
 
     def scene(self) -> Scene:
@@ -51,43 +53,49 @@ def checked_example(name: str, triple: Any, ignore: Array, input_options: dict[s
     if not isinstance(triple, Sequence) or len(triple) != 3:
         raise TypeError(f"{name} must be (scores, image, true labels), found {type(triple).__name__}")
     try:
-        scores = real_array("scores", triple[0])
-        image = real_array("image", triple[1])
+        scores = score_array(triple[0])
+        image = None if triple[1] is None else real_array("image", triple[1])
         scene = Scene(scores, image, **input_options)
         scene.cell_costs()  # checks the scores
         truth = on_grid("the truth", whole_array("the truth", triple[2]), scene.shape)
-        is_known = (truth >= 0) & ~np.isin(truth, ignore)
-        expected = f"a class below {scene.n_classes}, or a value to ignore"
-        refuse_where("the truth", truth, is_known & (truth >= scene.n_classes), expected)
+        truth = np.where(np.isin(truth, ignore), -1, truth.astype(np.result_type(truth.dtype, np.int32)))
+        # The truth may hold a class that a label map has missed.
+        if not scene.is_label_map or input_options.get("codes") is not None:
+            labels_of_codes("the truth", truth, scene.codes)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    return Example(scores, image, np.where(is_known, truth.astype(np.int32), -1), input_options)
+    return Example(scores, image, truth, input_options)
 
 
 class Trials:
     """Labelled examples, with a cache of how well each setting that was tried segments them.
 
+    Args:
+        n_classes: as for `Scene`.
+
     Attributes:
+        codes: (n_classes,), the code of each class, which is the same in all examples.
         n_examples: the number of examples that have a labelled pixel.
         n_units: the number of sampling units. Each example is cut into the same number of consecutive ones.
     """
 
-    def __init__(self, examples: Iterable[Example], workers: int, progress: bool) -> None:
+    def __init__(
+        self, examples: Iterable[Example], workers: int, progress: bool, n_classes: int | None = None
+    ) -> None:
         self._examples = [example for example in examples if example.truth.max() >= 0]
         if not self._examples:
             raise ValueError(
                 "examples holds no labelled pixel; expected (scores, image, true labels) triples"
             )
-        class_counts = set()
-        bytes_per_worker = 0
-        for example in self._examples:
-            scene = example.scene()
-            class_counts.add(scene.n_classes)
-            bytes_per_worker = max(bytes_per_worker, _DENSE_MEMORY_FACTOR * scene.bytes_needed)
-        if len(class_counts) > 1:
-            raise ValueError(f"some examples have {min(class_counts)} classes and some {max(class_counts)}")
+        self.codes = _shared_codes(self._examples, n_classes)
+        self._examples = [
+            example._replace(input_options=example.input_options | {"codes": self.codes})
+            for example in self._examples
+        ]
+        bytes_per_solve = max(example.scene().bytes_needed for example in self._examples)
+        bytes_per_worker = _DENSE_MEMORY_FACTOR * bytes_per_solve
 
-        self.n_classes: int = class_counts.pop()
+        self.n_classes = len(self.codes)
         self.n_examples = len(self._examples)
         self._n_strips = math.ceil(_MIN_UNITS / self.n_examples)
         self.n_units = self._n_strips * self.n_examples
@@ -129,10 +137,28 @@ class Trials:
             self._cache.update(zip(group, np.concatenate(by_example, axis=1), strict=True))
 
 
+def _shared_codes(examples: list[Example], n_classes: int | None) -> Array:
+    """List the codes of the classes: those of the scores, or else all in the label maps and their truths."""
+    listed = []
+    found = []
+    for example in examples:
+        scene = example.scene()
+        if scene.is_label_map and example.input_options.get("codes") is None:
+            found += [scene.codes, np.unique(example.truth[example.truth >= 0])]
+        else:
+            listed.append(scene.codes)
+    counts = {len(codes) for codes in listed}
+    if len(counts) > 1:
+        raise ValueError(f"some examples have {min(counts)} classes and some {max(counts)}")
+    return listed[0] if listed else class_codes(np.unique(np.concatenate(found)), n_classes)
+
+
 def _evaluate(example: Example, settings: list[Settings], n_strips: int) -> Array:
     """Segment one example under each setting, and return (n_settings, n_strips, 2, n_classes) overlaps."""
     scene = example.scene()
-    truth = example.truth.ravel()
+    truth = labels_of_codes("the truth", example.truth, scene.codes).ravel()
+    if scene.mask is not None:
+        truth[~scene.mask.ravel()] = -1
     strips = np.array_split(np.flatnonzero(truth >= 0), n_strips)
     overlaps = {}
     for _, group in groupby(sorted(settings, key=_PIXEL_SETTINGS), _PIXEL_SETTINGS):
