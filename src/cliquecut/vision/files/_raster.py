@@ -9,6 +9,7 @@ import numpy as np
 from cliquecut.vision._arrays import Array
 
 RAS = "RAS"  # the anatomical frame: x grows to the patient's right, y to the front, z to the head
+_MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6}  # in each unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,20 @@ class Geometry:
         """Return the size of a voxel along each of these axes, which are among X, Y and Z."""
         sizes = np.linalg.norm(self.affine[:3, :3], axis=0)
         return np.array([sizes["XYZ".index(axis)] for axis in axes])
+
+    def in_millimetres(self) -> "Geometry":
+        """Convert the world's coordinates to millimetres, if their unit is a known length."""
+        if self.unit not in _MILLIMETRES:
+            return self
+        scale = np.diag([_MILLIMETRES[self.unit]] * 3 + [1])
+        return Geometry(scale @ self.affine, self.space, "mm")
+
+    def is_default(self, spacing: Array | float = 1) -> bool:
+        """Return True if this is what nibabel or ITK saves when told nothing, or only this (3,) spacing."""
+        return any(
+            np.allclose(self.affine[:3], np.eye(3, 4) * np.multiply(signs, spacing)[:, None])
+            for signs in ((1, 1, 1), (-1, -1, 1))  # the identity in RAS, and in ITK's LPS
+        )
 
 
 @dataclass(frozen=True, eq=False)
