@@ -6,16 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from cliquecut._files import new_draft_folder, replacing
-from cliquecut.vision.files import _nifti, _numpy, _pictures, _tiff
+from cliquecut.vision.files import _geotiff, _nifti, _numpy, _pictures, _tiff
 from cliquecut.vision.files._raster import Raster
 
 _CORNER = 8  # pixels along each axis of a trial file: more than any format takes for colours
 
+
+def _read_tiff(path: Path, as_seen: bool) -> Raster:
+    return _geotiff.read(path, as_seen) if _geotiff.is_map_file(path) else _tiff.read(path, as_seen)
+
+
+def _write_tiff(path: Path, raster: Raster) -> None:
+    writer = _geotiff.write if _geotiff.is_map(raster) else _tiff.write
+    writer(path, raster)
+
+
 # A reader takes the path and `as_seen`.
 READERS: dict[str, Callable[[Path, bool], Raster]] = {
     **dict.fromkeys(_pictures.READABLE, _pictures.read),
-    ".tif": _tiff.read,
-    ".tiff": _tiff.read,
+    ".tif": _read_tiff,
+    ".tiff": _read_tiff,
     ".npy": _numpy.read,
     ".npz": _numpy.read,
     ".nii": _nifti.read,
@@ -24,8 +34,8 @@ READERS: dict[str, Callable[[Path, bool], Raster]] = {
 # A writer is given a draft's path, and raises a ValueError for what its format cannot hold.
 WRITERS: dict[str, Callable[[Path, Raster], None]] = {
     **dict.fromkeys(_pictures.WRITABLE, _pictures.write),
-    ".tif": _tiff.write,
-    ".tiff": _tiff.write,
+    ".tif": _write_tiff,
+    ".tiff": _write_tiff,
     ".npy": _numpy.write,
     ".nii": _nifti.write,
     ".nii.gz": _nifti.write,
