@@ -182,7 +182,7 @@ def test_the_commands_fit_then_segment(tmp_path, monkeypatch, capsys):
 
     text = Path("s.json").read_text()
     for spoilt, message in (
-        (text.replace('"version": 1', '"version": 3'), "version"),
+        (text.replace('"version": 1', '"version": 4'), "version"),
         (text.replace("colour", "color"), "'color'"),
         ("[", "no settings"),
     ):

@@ -104,7 +104,7 @@ def segment(
     job = new_job(time_limit, threads)
 
     # Options override the file of settings.
-    keywords, names = _read_stored_settings(settings, cooccurrence, classes)
+    keywords, names, _ = _read_stored_settings(settings, cooccurrence, classes)
     weights = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
     weights |= {"dense": dense, "reach": reach}
     others = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
@@ -143,7 +143,7 @@ def _read_stored_settings(
     settings: Path | None, cooccurrence: Path | None, classes: Path | None
 ) -> StoredSettings:
     """Combine the three optional files. Co-occurrence costs are put in the order of the list of classes."""
-    keywords, fitted_names = StoredSettings({}, None) if settings is None else read_settings(settings)
+    keywords, fitted_names, _ = StoredSettings({}, None) if settings is None else read_settings(settings)
     names = fitted_names if classes is None else read_classes(classes).names
     fitted_cost = keywords.get("cooccurrence")
     if cooccurrence is not None:

@@ -2,8 +2,9 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,44 @@ from cliquecut.vision.files._spreadsheets import (
     unescape_formula,
 )
 
+# The first cell of a table of costs tells its format. In the second, the classes are named by their codes.
 _CORNER_CELL = "cost per pixel"
+_CORNER_CELL_OF_CODES = "cost per pixel by code"
+
+
+class Classes(NamedTuple):
+    """The classes in label order, and how label maps show them."""
+
+    names: list[str]
+    codes: list[int]  # the value that stands for each class in a label map
+    colours: dict[int, int]  # the code of each colour 0xRRGGBB, or -1 for unlabelled; may be empty
+    unlabelled: tuple[int, ...] = ()  # the codes that are listed as no class
+
+    @classmethod
+    def numbered(cls, names: list[str]) -> "Classes":
+        """Return classes that have only names, and so the codes 0, 1, 2 and so on."""
+        return cls(names, list(range(len(names))), {})
+
+    @classmethod
+    def of_codes(cls, codes: Iterable[int]) -> "Classes":
+        """Return classes that have only codes, which serve as their names."""
+        listed = [int(code) for code in codes]
+        return cls([str(code) for code in listed], listed, {})
+
+    @property
+    def is_numbered(self) -> bool:
+        """True if the codes are the labels themselves."""
+        return self.codes == list(range(len(self.codes)))
+
+
+def classes_of_maps(codes: Array) -> Classes:
+    """Return the classes of label maps that come with no table, given the codes that they hold.
+
+    Codes that fill over half of the range from 0 are labels, some of which happen not to occur.
+    """
+    found = np.unique(codes[codes >= 0])
+    n_labels = int(found.max(initial=0)) + 1
+    return Classes.of_codes(range(n_labels) if 2 * max(1, len(found)) > n_labels else found)
 
 
 def _normalised(name: str) -> str:
@@ -123,6 +161,28 @@ def read_cooccurrence(
     return cc.Cooccurrence(pairs[np.ix_(order, order)], singles[order]), classes
 
 
+def read_costs(path: Path, classes: Classes | None) -> tuple[cc.Cooccurrence, Classes]:
+    """Read co-occurrence costs in the order of some classes, by default the file's own.
+
+    A file that names its classes by their codes is matched by code, and any other by name.
+    """
+    cost, names = read_cooccurrence(path)
+    is_by_code = any(_normalised(row.cells[0]) == _CORNER_CELL_OF_CODES for row in read_rows(path))
+    if is_by_code and not all(name.isdecimal() for name in names):
+        raise ValueError(f"{path}: under {_CORNER_CELL_OF_CODES!r}, expected a whole number for each class")
+    if classes is None:
+        classes = Classes.of_codes(sorted(map(int, names))) if is_by_code else Classes.numbered(names)
+    wanted = Classes.of_codes(classes.codes).names if is_by_code else classes.names
+    order = match_names(names, wanted, str(path), "the list of classes")
+    return cc.Cooccurrence(cost.pairs[np.ix_(order, order)], cost.singles[order]), classes
+
+
+def write_costs(path: Path, cost: cc.Cooccurrence, classes: Classes) -> None:
+    """Write co-occurrence costs. Classes that have no names but their codes are marked as such."""
+    is_by_code = not classes.is_numbered and classes.names == Classes.of_codes(classes.codes).names
+    _write_matrix(path, cost, classes.names, _CORNER_CELL_OF_CODES if is_by_code else _CORNER_CELL)
+
+
 def write_cooccurrence(path: str | Path, cost: cc.Cooccurrence, classes: Sequence[str]) -> None:
     """Write co-occurrence costs as a CSV matrix that can be edited in a spreadsheet.
 
@@ -142,12 +202,16 @@ def write_cooccurrence(path: str | Path, cost: cc.Cooccurrence, classes: Sequenc
         boat,5,0
         <BLANKLINE>
     """
+    _write_matrix(Path(path), cost, classes, _CORNER_CELL)
+
+
+def _write_matrix(path: Path, cost: cc.Cooccurrence, classes: Sequence[str], corner_cell: str) -> None:
     matrix = cost.pairs + np.diag(cost.singles)
     if len(classes) != len(matrix):
         raise ValueError(f"classes has {len(classes)} names, but the cost has {len(matrix)} labels")
-    names = [escape_formula(name) for name in checked_names(Path(path), list(classes))]
-    with replacing(Path(path)) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
+    names = [escape_formula(name) for name in checked_names(path, list(classes))]
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow([_CORNER_CELL, *names])
+        writer.writerow([corner_cell, *names])
         for name, row in zip(names, matrix, strict=True):
             writer.writerow([name, *(f"{value:.9g}" for value in row)])

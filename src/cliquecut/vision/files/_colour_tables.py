@@ -1,6 +1,7 @@
-"""Lists of classes that may give each a colour, and label maps painted in those colours."""
+"""Lists of classes that may give each a code and a colour, and label maps painted in those colours."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,39 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files._class_tables import checked_names, read_names
-from cliquecut.vision.files._spreadsheets import read_rows
+from cliquecut.vision.files._class_tables import Classes, checked_names, read_names
+from cliquecut.vision.files._spreadsheets import Row, read_rows
 
 _VOID = re.compile(r"void|unlabell?ed|ignored?", re.I)
+_NO_DATA = re.compile(r"no[ _-]?data|unclassified", re.I)
 _HEX_COLOUR = re.compile(r"#([0-9a-f]{6})\b", re.I)
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e\+?\d+)?", re.I)
 _CHANNEL_TITLES = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
-_NAME_TITLES = ("name", "class", "label", "category")
-
-
-class Classes(NamedTuple):
-    """The names of the classes in label order, and their colours if the file gave any."""
-
-    names: list[str]
-    colours: dict[int, int]  # the label of each colour 0xRRGGBB, or -1 for unlabelled; may be empty
+_NAME_TITLES = ("name", "class", "label", "category", "class_name", "classname", "class name", "description")
+_CODE_TITLES = ("code", "value", "id", "index", "class", "label")
 
 
 class _Entry(NamedTuple):
     """One row of a colour table."""
 
     name: str
-    numbers: list[int]  # the three channels, perhaps with a label before them and others after
+    numbers: list[int]  # the three channels, perhaps with a code before them and others after
 
 
 def read_classes(path: Path) -> Classes:
-    """Read names in label order, or a table of names and colours that may give the label first.
+    """Read names in label order, or a table of names with codes, colours or both.
 
-    Rows at the end of a table that are named void or the like mean unlabelled. So does black, unless listed.
+    With codes, the classes are in their order. Last rows that are named void or the like mean unlabelled.
+    So does black, unless listed.
     """
     rows = read_rows(path)
     n_numbers = [len(_parse_entry(row.cells).numbers) for row in rows]
     if len(rows) < 2 or max(n_numbers) < 3:
-        return Classes(read_names(path), {})
+        return _coded_names(path, rows) or Classes.numbered(read_names(path))
 
     # A title may hold one number, and a header holds none.
     first = next(i for i, count in enumerate(n_numbers) if count >= 2)
@@ -53,21 +50,77 @@ def read_classes(path: Path) -> Classes:
                 f"{path}, line {line}: expected a name and a colour, in the columns of every row"
             )
 
-    channels = _channel_columns(" ".join(header).split(), np.array([entry.numbers for entry in entries]))
-    gives_labels = 0 not in channels
-    if gives_labels:
-        entries.sort(key=lambda entry: (entry.numbers[0] < 0, entry.numbers[0]))  # negative labels last
-    n_classes = max((i + 1 for i, entry in enumerate(entries) if not _VOID.fullmatch(entry.name)), default=0)
-    if gives_labels and [entry.numbers[0] for entry in entries[:n_classes]] != list(range(n_classes)):
-        raise ValueError(f"{path}: expected the classes to be numbered from 0 to {n_classes - 1}")
-
-    rgb = np.array([entry.numbers for entry in entries])[:, channels]
+    names = [entry.name for entry in entries]
+    numbers = np.array([entry.numbers for entry in entries])
+    channels = _channel_columns(" ".join(header).split(), numbers)
+    codes = _titled_codes(header, rows[first:])
+    if codes is None and 0 not in channels:
+        codes = numbers[:, 0].tolist()
+    rgb = numbers[:, channels]
     if rgb.min() < 0 or rgb.max() > 255 or len(np.unique(rgb, axis=0)) < len(rgb):
         raise ValueError(f"{path}: expected a different colour for each class, of r, g and b from 0 to 255")
+
+    row_codes = list(range(len(names))) if codes is None else codes
+    classes = _in_order_of_codes(path, names, row_codes)
     colours = {0x000000: -1}
-    for label, code in enumerate(colour_codes(rgb).tolist()):
-        colours[code] = label if label < n_classes else -1
-    return Classes(checked_names(path, [entry.name for entry in entries[:n_classes]]), colours)
+    for code, colour in zip(row_codes, colour_codes(rgb).tolist(), strict=True):
+        colours[colour] = code if code in classes.codes else -1
+    return classes._replace(colours=colours, unlabelled=() if codes is None else classes.unlabelled)
+
+
+def _coded_names(path: Path, rows: list[Row]) -> Classes | None:
+    """Read a table of codes and names, with or without a header. Return None for any other rows."""
+    if len(rows) < 2 or min(len(row.cells) for row in rows) < 2:
+        return None
+    has_header = not any(map(_NUMBER.fullmatch, rows[0].cells))
+    header = [cell.lower() for cell in rows[0].cells] if has_header else []
+    body = rows[1:] if has_header else rows
+    entries = [_parse_entry(row.cells, header) for row in body]
+    if not any(entry.numbers for entry in entries):
+        return None
+    names = []
+    codes = []
+    for row, entry in zip(body, entries, strict=True):
+        numbers = [cell for cell in row.cells if _NUMBER.fullmatch(cell)]
+        words = [cell for cell in row.cells if cell and cell not in numbers]
+        if not numbers or not words:
+            raise ValueError(f"{path}, line {row.line}: expected a code and a name")
+        names.append(entry.name if entry.name in words else words[0])
+        codes.append(_whole_number(numbers[0]))
+    return _in_order_of_codes(path, names, _titled_codes(header, body) or codes)
+
+
+def _titled_codes(header: list[str], rows: list[Row]) -> list[int] | None:
+    """Return the numbers in the column that the header marks as the codes, if there is one."""
+    if any(len(row.cells) != len(header) for row in rows):
+        return None
+    for column in (header.index(title) for title in _CODE_TITLES if title in header):
+        if all(_NUMBER.fullmatch(row.cells[column]) for row in rows):
+            return [_whole_number(row.cells[column]) for row in rows]
+    return None
+
+
+def _in_order_of_codes(path: Path, names: list[str], codes: list[int]) -> Classes:
+    """Sort a table's rows by their codes, and set aside those that mean unlabelled."""
+    code, count = Counter(codes).most_common(1)[0]
+    if count > 1:
+        raise ValueError(f"{path}: the code {code} is listed {count} times")
+    rows = sorted((code, name) for code, name in zip(codes, names, strict=True) if code >= 0)
+    while rows and _VOID.fullmatch(rows[-1][1]):
+        rows.pop()
+    # Among classes numbered from 0, each has a channel of the scores, whatever its name.
+    if rows and rows[-1][0] != len(rows) - 1:
+        rows = [
+            (code, name) for code, name in rows if not (_VOID.fullmatch(name) or _NO_DATA.fullmatch(name))
+        ]
+    kept = [code for code, _ in rows]
+    unlabelled = tuple(code for code in codes if code not in kept)
+    return Classes(checked_names(path, [name for _, name in rows]), kept, {}, unlabelled)
+
+
+def _whole_number(word: str) -> int:
+    """Read a number as a spreadsheet may spell it, such as 9.0E+01. A huge one is cut to 2**31."""
+    return int(np.clip(float(word), -(2**31), 2**31))
 
 
 def _parse_entry(cells: list[str], header: Sequence[str] = ()) -> _Entry:
@@ -87,7 +140,7 @@ def _parse_entry(cells: list[str], header: Sequence[str] = ()) -> _Entry:
         if hex_colour:
             numbers += bytes.fromhex(hex_colour[1])
         elif all(map(_NUMBER.fullmatch, pieces)):
-            numbers += [int(min(float(piece), 2**31)) for piece in pieces]
+            numbers += map(_whole_number, pieces)
         else:
             name_words.append(word)
     return _Entry(" ".join(name_words), numbers)
@@ -97,8 +150,11 @@ def _channel_columns(header_words: list[str], numbers: Array) -> list[int]:
     """Return the columns of the (n_rows, n_columns) numbers that are red, green and blue."""
     n_rows, n_columns = numbers.shape
     is_rgba = n_columns == 4 and (numbers[:, 3] == 255).all()
-    first_is_label = n_columns > 3 and not is_rgba and len(set(numbers[:, 0])) == n_rows
-    start = int(first_is_label)
+    first_is_code = n_columns > 3 and not is_rgba and len(set(numbers[:, 0])) == n_rows
+    titles = [word for word in header_words if word in ("code", "value", "id", *_CHANNEL_TITLES)]
+    if n_columns > 3 and len(titles) == 4:
+        first_is_code = titles[0] not in _CHANNEL_TITLES
+    start = int(first_is_code)
     order = [_CHANNEL_TITLES[word] for word in header_words if word in _CHANNEL_TITLES]
     if sorted(order) != [0, 1, 2]:
         order = [0, 1, 2]
@@ -116,10 +172,10 @@ def hex_names(codes: Array) -> list[str]:
 
 
 def labels_of_colours(rgb: Array, colours: dict[int, int]) -> tuple[Array, Array]:
-    """Look up the label of each pixel of a (*shape, 3) image.
+    """Look up the class code of each pixel of a (*shape, 3) image.
 
     Returns:
-        (*shape) int32 labels, with -1 for a colour that is not listed; and the codes of those colours.
+        (*shape) int32 codes, with -1 for a colour that is not listed; and those colours as 0xRRGGBB.
     """
     used, inverse = np.unique(colour_codes(rgb), return_inverse=True)
     labels = np.array([colours.get(code, -1) for code in used.tolist()], np.int32)

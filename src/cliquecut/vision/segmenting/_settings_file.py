@@ -2,7 +2,8 @@
 
 JSON has no infinity, so null stands for the cost of a forbidden class or pair.
 
-Version 2 adds the dense kernel. Settings without it are written as version 1, which older releases read too.
+Version 2 adds the dense kernel, and version 3 the codes of classes. Settings are written in the lowest
+version that holds them, so that older releases read them too.
 """
 
 import json
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cliquecut as cc
+from cliquecut._checks import integer
 from cliquecut._files import replacing
 from cliquecut.vision.files._spreadsheets import read_text
 from cliquecut.vision.segmenting._scene import Settings
 
 _FORMAT = "cliquecut settings"
-_VERSIONS = (1, 2)
+_VERSIONS = (1, 2, 3)
 _DENSE_KEYS = ("dense", "reach")
 _WEIGHTS = ("smoothness", "colour", "superpixels", "strength", "separation", *_DENSE_KEYS)
 # The keywords of `segment` that say how to read its arrays.
@@ -24,10 +26,11 @@ INPUT_OPTIONS = ("class_axis", "kind", "spacing", "stretch")
 
 
 class StoredSettings(NamedTuple):
-    """Keywords of `segment`, and the class names in label order if they are known."""
+    """Keywords of `segment`, and the classes' names and codes in label order if they are known."""
 
     keywords: dict[str, Any]
     classes: list[str] | None
+    codes: list[int] | None = None
 
 
 def write_settings(path: Path, settings: StoredSettings) -> None:
@@ -35,6 +38,8 @@ def write_settings(path: Path, settings: StoredSettings) -> None:
     content = {"format": _FORMAT, "version": 2, **settings.keywords, "classes": settings.classes}
     if not content.get("dense"):
         content = {key: value for key, value in content.items() if key not in _DENSE_KEYS} | {"version": 1}
+    if settings.codes is not None and settings.codes != list(range(len(settings.codes))):
+        content |= {"version": 3, "codes": settings.codes}
     cost = content.pop("cooccurrence", None)
     if cost is not None:
         content["cooccurrence"] = {
@@ -65,6 +70,11 @@ def _parse(content: Any) -> StoredSettings:
     classes = content.pop("classes", None)
     if classes is not None and not (isinstance(classes, list) and all(isinstance(c, str) for c in classes)):
         raise ValueError("classes must be a list of names")
+    codes = content.pop("codes", None)
+    if codes is not None:
+        distinct = {integer("a code", code, minimum=0) for code in codes}
+        if len(distinct) != len(codes) or len(codes) != len(classes or codes):
+            raise ValueError("codes must hold a different number for each class")
     unknown = content.keys() - {*_WEIGHTS, *INPUT_OPTIONS, "cooccurrence"}
     if unknown:
         raise ValueError(f"{min(unknown)!r} is no setting")
@@ -73,7 +83,7 @@ def _parse(content: Any) -> StoredSettings:
         pairs = [_null_to_inf(row) for row in cost["pairs"]]
         content["cooccurrence"] = cc.Cooccurrence(pairs, _null_to_inf(cost["singles"]))
     Settings(**{key: value for key, value in content.items() if key not in INPUT_OPTIONS})  # checks them
-    return StoredSettings(content, classes)
+    return StoredSettings(content, classes, codes)
 
 
 def _inf_to_null(costs: list[float]) -> list[float | None]:
