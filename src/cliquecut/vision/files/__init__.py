@@ -2,9 +2,17 @@
 
 from cliquecut.vision.files._aligning import align
 from cliquecut.vision.files._formats import READERS, WRITERS, check_writable, files_in, read, suffix_of, write
+from cliquecut.vision.files._label_maps import (
+    LABEL_MAPS,
+    labels_to_store,
+    read_label_image,
+    read_label_map,
+    write_labels,
+)
 from cliquecut.vision.files._raster import RAS, Geometry, Raster
 
 __all__ = [
+    "LABEL_MAPS",
     "RAS",
     "READERS",
     "WRITERS",
@@ -13,7 +21,11 @@ __all__ = [
     "align",
     "check_writable",
     "files_in",
+    "labels_to_store",
     "read",
+    "read_label_image",
+    "read_label_map",
     "suffix_of",
     "write",
+    "write_labels",
 ]

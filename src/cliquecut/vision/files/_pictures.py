@@ -7,71 +7,120 @@ import numpy as np
 
 from cliquecut._files import through_memory
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.files._orientation import ORIENTATION_TAG, upright
 from cliquecut.vision.files._raster import Raster
-from cliquecut.vision.files._tiff import ORIENTATION_TAG, upright
 
-WRITABLE = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
+WRITABLE = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".pfm")
 READABLE = (*WRITABLE, ".gif", ".pgm", ".ppm")
+LOSSY = (".jpg", ".jpeg", ".webp")
 
+# What a format holds, if that is not uint8 alone.
+_DTYPES = {".png": ("uint8", "uint16"), ".pfm": ("float32",)}
 # Of JPEG and WebP, from 0 to 100. Pillow's manual advises against higher values for JPEG.
 _QUALITY = 95
 
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read a picture as YX or YXC."""
-    import imagecodecs
     from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(path)
     except UnidentifiedImageError:
-        raise ValueError("expected PNG, JPEG, TIFF, NIfTI or NumPy's .npy") from None
+        raise ValueError("expected an image, such as PNG, JPEG, TIFF, NIfTI or NumPy's .npy") from None
     with image:
-        palette = None
-        if image.format == "PNG" and ";16" in image.tile[0][3]:  # type: ignore[operator]
-            pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow keeps only 8 bits of a colour
-        elif as_seen:
-            colour_mode = "RGBA" if image.has_transparency_data else "RGB"
-            conversions = {"CMYK": "RGB", "1": "L", "P": colour_mode, "PA": colour_mode}
-            pixels = np.asarray(image.convert(conversions.get(image.mode, image.mode)))
-        else:
-            pixels = _stored_values(image)
-            entries = image.getpalette() if image.mode == "P" else None
-            if entries:
-                palette = np.array(entries, np.uint8).reshape(-1, 3)
-        orientation = image.getexif().get(ORIENTATION_TAG, 1)
-    pixels = upright(pixels, orientation)
-    alpha = None
-    if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        alpha = pixels[..., -1]
-        pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
-    return Raster(pixels, "YXC"[: pixels.ndim], alpha=alpha, palette=palette, orientation=orientation)
+        has_palette = image.mode in ("P", "PA")
+        raster = _indices(image) if has_palette and not as_seen else _bands(path, image, as_seen)
+        return upright(raster, image.getexif().get(ORIENTATION_TAG))
 
 
-def _stored_values(image: Any) -> Array:
-    """Return the numbers in a Pillow image's file. Pillow itself stretches those of a shallow PNG or PGM."""
-    decoder, _, _, decoder_arguments = image.tile[0]
-    full_scale = 65535 if image.mode == "I" else 255
-    stored_scale = full_scale
+def _indices(image: Any) -> Raster:
+    """Return a palette image's stored numbers, with the palette."""
+    alpha = np.asarray(image.convert("RGBA"))[..., 3] if image.has_transparency_data else None
+    palette = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+    return Raster(np.atleast_3d(image)[..., 0], "YX", alpha=alpha, palette=palette)
+
+
+def _bands(path: Path, image: Any, as_seen: bool) -> Raster:
+    """Return grey levels or RGB. In these formats a second or a fourth band is always alpha."""
+    pixels = _deep_colours(path, image)
+    if pixels is None:
+        stretch = 1.0 if as_seen else _stretch(image)
+        mode = {"1": "L" if as_seen else "1"}.get(image.mode, image.mode)
+        if mode not in ("1", "L", "LA", "I", "I;16", "I;16B", "F"):
+            mode = "RGBA" if image.has_transparency_data else "RGB"
+        pixels = np.asarray(image if mode == image.mode else image.convert(mode))
+        if stretch != 1:
+            pixels = np.rint(pixels / stretch).astype(pixels.dtype)
+    if pixels.ndim == 2:
+        return Raster(pixels, "YX")
+    if pixels.shape[2] == 2:
+        return Raster(pixels[..., 0], "YX", alpha=pixels[..., 1])
+    return Raster(pixels[..., :3], "YXC", alpha=pixels[..., 3] if pixels.shape[2] == 4 else None)
+
+
+def _deep_colours(path: Path, image: Any) -> Array | None:
+    """Return the pixels of a file with 16 bits a band, of which Pillow would keep 8. Return None of others."""
+    import imagecodecs
+
+    if image.format not in ("PNG", "PPM"):
+        return None
+    decoder, _, offset, arguments = image.tile[0]
+    if image.format == "PNG" and ";16" in arguments:
+        return np.asarray(imagecodecs.png_decode(path.read_bytes()))
+    if decoder == "ppm" and image.mode == "RGB" and arguments[-1] > 255:
+        samples = np.fromfile(path, ">u2", 3 * image.height * image.width, offset=offset)
+        return samples.astype(np.uint16).reshape(image.height, image.width, 3)
+    return None
+
+
+def _stretch(image: Any) -> float:
+    """Return the factor by which Pillow stretches the numbers of a shallow PNG or PGM to its full scale."""
+    if image.format not in ("PNG", "PPM"):
+        return 1.0
+    decoder, _, _, arguments = image.tile[0]
     if decoder in ("ppm", "ppm_plain") and image.mode != "1":
-        stored_scale = decoder_arguments[-1]
-    elif image.format == "PNG":
-        stored_scale = {"L;2": 3, "L;4": 15}.get(decoder_arguments, full_scale)
-    pixels = np.asarray(image)
-    if stored_scale == full_scale:
-        return pixels
-    return np.asarray(np.rint(pixels * (stored_scale / full_scale)), pixels.dtype)
+        return float((65535 if image.mode == "I" else 255) / arguments[-1])
+    return {"L;2": 255 / 3, "L;4": 255 / 15}.get(arguments, 1.0)
 
 
 def write(path: Path, raster: Raster) -> None:
-    """Write a picture."""
+    """Write a picture. PNG and BMP keep a palette."""
     import imagecodecs
     from PIL import Image
 
-    pixels = raster.with_alpha_band()
     suffix = path.suffix.lower()
+    pixels = _one_picture(raster, suffix)
+    palette = raster.full_palette()
+    has_palette = palette is not None and pixels.ndim == 2 and suffix not in LOSSY
     with through_memory(path) as file:
-        if suffix == ".png":
+        if suffix == ".png" and not has_palette:
             file.write(imagecodecs.png_encode(np.ascontiguousarray(pixels)))
-        else:
-            Image.fromarray(pixels).save(file, Image.registered_extensions()[suffix], quality=_QUALITY)
+            return
+        image = Image.fromarray(pixels)
+        if palette is not None and has_palette:
+            image.putpalette(palette.tobytes())
+        image.save(file, Image.registered_extensions()[suffix], quality=_QUALITY)
+
+
+def _one_picture(raster: Raster, suffix: str) -> Array:
+    """Return (height, width) or (height, width, bands and alpha), or raise if the format cannot hold them."""
+    raster = raster.as_pages()
+    shape = list(raster.array.shape[: len(raster.pixel_axes)])
+    while len(shape) > 2 and 1 in shape:
+        shape.remove(1)
+    if len(shape) > 2:
+        raise ValueError(f"a {suffix} file cannot hold a volume; write .tif, .nii.gz or .npy")
+
+    dtype = raster.array.dtype
+    found = None
+    if raster.n_bands not in ((1,) if suffix == ".pfm" else (1, 3)):
+        found = f"{raster.n_bands} bands"
+    elif dtype.name not in _DTYPES.get(suffix, ("uint8",)):
+        found = f"{dtype.name} pixels"
+    elif raster.alpha is not None and suffix != ".png":
+        found = f"{dtype.name} pixels with alpha"
+    if found:
+        raise ValueError(f"a {suffix} file cannot hold {found}; write .tif or .npy")
+    pixels = raster.with_alpha_band().astype(dtype.name, copy=False).reshape(*shape, -1)
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels

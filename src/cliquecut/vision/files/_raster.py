@@ -88,6 +88,11 @@ class Raster:
         """The axes without C, which are those of `no_data` and `alpha`."""
         return self.axes.replace("C", "")
 
+    @property
+    def n_bands(self) -> int:
+        """The length of C, or 1 without that axis."""
+        return int(self.array.shape[self.axes.index("C")]) if "C" in self.axes else 1
+
     def transposed(self, axes: str) -> "Raster":
         """View the raster with its axes in another order. Those named ? keep their order among themselves.
 
@@ -105,6 +110,25 @@ class Raster:
     def bands_last(self) -> "Raster":
         """View the raster with C, if it has that axis, as its last."""
         return self.transposed(self.pixel_axes + "C") if "C" in self.axes else self
+
+    def as_pages(self) -> "Raster":
+        """View the raster in the order of picture files: ?, T, Z, Y, X, C.
+
+        If X or Y is missing, the last axes named ? stand for them, and with a geometry also for Z.
+        """
+        axes = self.axes
+        for letter in "XY" if self.geometry is None else "XYZ":
+            if letter not in axes and "?" in axes:
+                before, _, after = axes.rpartition("?")
+                axes = before + letter + after
+        missing = [letter for letter in "YX" if letter not in axes]
+        return replace(self, axes=axes).transposed("".join(sorted([*axes, *missing], key="?TZYXC".index)))
+
+    def full_palette(self) -> Array | None:
+        """Return a colour for each of 256 values, as (256, 3), if the array is uint8 and has a palette."""
+        if self.palette is None or self.array.dtype != np.uint8:
+            return None
+        return np.pad(self.palette[:256], [(0, max(0, 256 - len(self.palette))), (0, 0)])
 
     def with_alpha_band(self) -> Array:
         """Return the array with its bands last, and alpha, if there is any, as the last of them."""
