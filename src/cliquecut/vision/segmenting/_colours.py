@@ -40,24 +40,31 @@ class ColourBins:
     """
 
     def __init__(self, guide: Array, target_count: int, mask: Array | None = None) -> None:
-        pixels = guide.reshape(-1, guide.shape[-1])
         sample = sample_of(guide, mask)
-        if pixels.shape[1] > MAX_CHANNELS:
-            components = principal_components(sample)
-            pixels = pixels @ components
-            sample = sample @ components
+        self._components = None
+        if sample.shape[1] > MAX_CHANNELS:
+            self._components = principal_components(sample)
+            sample = sample @ self._components
+        self._ranges = [robust_range(channel) for channel in sample.T]
 
-        n_channels = pixels.shape[1]
+        n_channels = sample.shape[1]
         n_levels = min(_MAX_LEVELS, round(target_count ** (1 / n_channels)))
         self._shape = (n_levels,) * n_channels
         self.count = math.prod(self._shape)
+        self.of_pixel = self.bins_of(guide)
+
+    def bins_of(self, image: Array) -> Array:
+        """Return the (*shape) bin of each pixel of any (*shape, channels) image."""
+        pixels = image.reshape(-1, image.shape[-1])
+        if self._components is not None:
+            pixels = pixels @ self._components
+        n_levels = self._shape[0]
         bins = np.zeros(len(pixels), np.intp)
-        for channel, sampled in zip(pixels.T, sample.T, strict=True):
-            low, high = robust_range(sampled)
+        for channel, (low, high) in zip(pixels.T, self._ranges, strict=True):
             levels_per_unit = n_levels / ((high - low) or 1.0)
             bins *= n_levels
             bins += ((channel - low) * levels_per_unit).clip(0, n_levels - 1).astype(np.intp)
-        self.of_pixel = bins.reshape(guide.shape[:-1])
+        return bins.reshape(image.shape[:-1])
 
     def smoothed(self, histograms: Array, sigma: float) -> Array:
         """Blur (n_bins,) or (n_bins, k) histograms by `sigma` bins along each channel, giving (n_bins, k)."""

@@ -90,6 +90,8 @@ class Scene:
             scores 0, 1, 2 and so on.
         n_classes: the number of classes that have costs of co-occurrence or presence. Without `codes`, it
             tells the classes of a label map, which need not hold them all.
+        sample: if this is a window of a larger image, a scene of pixels from all over that. It gives the
+            colour model and the dense kernel's widths, so that all windows have the same.
 
     Attributes:
         is_label_map: True if the scores are a hard label map.
@@ -114,7 +116,9 @@ class Scene:
         arranged: bool = False,
         codes: ArrayLike | None = None,
         n_classes: int | None = None,
+        sample: "Scene | None" = None,
     ) -> None:
+        self._sample = sample
         self._scores, pixels, self._kind = read_inputs(scores, image, class_axis, kind, stretch, arranged)
         self.is_label_map = self._kind == "labels"
         self._has_image = pixels is not None
@@ -183,7 +187,8 @@ class Scene:
         """Return the (*shape, n_classes) unary costs plus those of the colour model, for reading only."""
         if not (weight and self._n_pixels and self._has_image):
             return self.unary
-        bin_of_pixel, bin_costs = self._colour_costs
+        bins, bin_costs = (self._sample or self).colour_model
+        bin_of_pixel = bins.of_pixel if self._sample is None else bins.bins_of(self.guide)
         unary = (float(weight) * bin_costs)[bin_of_pixel]
         unary += self.unary
         return np.asarray(unary)
@@ -199,7 +204,9 @@ class Scene:
         if not inside.any():
             return np.zeros(unary.shape, np.float32)
         model = cc.Model(unary, None if inside.all() else inside)
-        kernel = cc.GaussianKernel(dense_features(self.guide, reach * self.cell_pixels, self.mask), weight)
+        sample = None if self._sample is None else self._sample.guide
+        features = dense_features(self.guide, reach * self.cell_pixels, self.mask, sample)
+        kernel = cc.GaussianKernel(features, weight)
         return cc.mean_field(model, [kernel], iterations=_DENSE_ITERATIONS, threads=threads)
 
     def pixel_costs(self, settings: Settings, presence: ArrayLike | None, threads: int | None) -> Array:
@@ -233,7 +240,7 @@ class Scene:
         model = cc.Model(pixel_costs, self.mask)
         if settings.smoothness:
             potential = _boundary_potential(settings)
-            for edges in self._edges:
+            for edges in self.edges:
                 model.add(potential, edges.stencil, settings.smoothness * edges.weights)
         if settings.superpixels and self._n_pixels and self._has_image:
             ids = self._superpixels(settings.superpixels)
@@ -249,7 +256,7 @@ class Scene:
         return model
 
     @cached_property
-    def _edges(self) -> list[GridEdges]:
+    def edges(self) -> list[GridEdges]:
         """The contrast-sensitive edges along each axis, at a smoothness of 1."""
         n_axes = len(self.shape)
         steps = axis_steps(n_axes)
@@ -272,8 +279,8 @@ class Scene:
         return np.where(probabilities.max(axis=-1) >= _CONFIDENT, probabilities.argmax(axis=-1), -1)
 
     @cached_property
-    def _colour_costs(self) -> tuple[Array, Array]:
-        """The (*shape) colour bin of each pixel, and the (n_bins, n_classes) costs `-ln P(class | bin)`.
+    def colour_model(self) -> tuple[ColourBins, Array]:
+        """The bins of colour, and the (n_bins, n_classes) costs `-ln P(class | bin)`.
 
         The probabilities are estimated from this image's own scores.
         """
@@ -284,7 +291,7 @@ class Scene:
         histograms = [np.bincount(bin_of_pixel, of_class, bins.count) for of_class in probabilities.T]
         smoothed = bins.smoothed(np.stack(histograms, axis=1), _COLOUR_SIGMA)
         posterior = smoothed / np.maximum(smoothed.sum(axis=1, keepdims=True), 1e-12)
-        return bins.of_pixel, -np.log(_COLOUR_FLOOR + posterior).astype(self.unary.dtype)
+        return bins, -np.log(_COLOUR_FLOOR + posterior).astype(self.unary.dtype)
 
     def _presence_costs(self, presence: ArrayLike) -> Array:
         """Check the probability that each class occurs, and return the (n_classes,) costs `-ln(presence)`."""

@@ -39,7 +39,7 @@ def normalised_kind(scores: Array) -> str | None:
 def unary_from_scores(scores: Array, kind: str | None) -> Array:
     """Return the costs `-ln(probability)`. A single channel is the score of class 1 against class 0."""
     refuse_where("scores", scores, np.isnan(scores), "a number")
-    kind = kind or _detect_kind(scores)
+    kind = kind or detect_kind(scores)
     if scores.shape[-1] == 1:
         scores = _as_two_classes(scores.astype(np.result_type(scores.dtype, np.float32)), kind)
     if kind == "probabilities":
@@ -47,7 +47,7 @@ def unary_from_scores(scores: Array, kind: str | None) -> Array:
     return cc.unary_from_logits(scores if kind == "logits" else -scores.astype(np.float32))
 
 
-def _detect_kind(scores: Array) -> str:
+def detect_kind(scores: Array) -> str:
     """Tell the kind from the values. Scores that are not normalised are logits if any is negative."""
     if scores.shape[-1] > 1:
         kind = normalised_kind(scores)
