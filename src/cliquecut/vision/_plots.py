@@ -6,6 +6,7 @@ import numpy as np
 
 import cliquecut as cc
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.files import RAS, Geometry
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,12 +88,57 @@ def heat_map(cost: cc.Cooccurrence, names: list[str]) -> "Figure":
     return figure
 
 
-def overlay_figure(image: Array, labels: Array, names: list[str]) -> "Figure":
-    """Draw (*shape) labels over a (*shape, channels) image, with a legend. Of a volume, draw one slice."""
+def _screen_directions(
+    axes: str, geometry: Geometry | None, shape: tuple[int, ...]
+) -> tuple[list[int], Array]:
+    """Decide how to show an array of 2 or 3 axes.
+
+    A scan is shown as radiologists see it, in the plane of its slices, or axially if its voxels are cubes.
+    A map has north at the top.
+
+    Returns:
+        The array's axes in the order of slices (if it has them), rows and columns; and for each of these the
+        size of a voxel, which is negative if the axis is to be flipped.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    n_axes = len(shape)
+    if len(axes) != n_axes or not set(axes) <= set("XYZ"):
+        return list(range(n_axes)), np.ones(n_axes)
+    sizes = np.ones(n_axes) if geometry is None else geometry.spacing(axes)
+    if geometry is None or geometry.space is None:
+        order = [axes.index(axis) for axis in "ZYX" if axis in axes]
+        return order, sizes[order]
+
+    # Rows are the world's z, y and x, each with the sign that runs down or to the right on the screen.
+    signs = np.array([-1, -1, -1 if geometry.space == RAS else 1])
+    cosines = signs[:, None] * geometry.affine[2::-1, ["XYZ".index(axis) for axis in axes]] / sizes
+    directions, nearest_axes = linear_sum_assignment(np.abs(cosines), maximize=True)
+    sizes[nearest_axes] *= np.where(cosines[directions, nearest_axes] < 0, -1, 1)
+    order = nearest_axes.tolist()
+    if n_axes == 3:
+        across = max(order, key=lambda axis: (shape[axis] == 1, round(abs(sizes[axis] / sizes[order[0]]))))
+        order.sort(key=lambda axis: axis != across)
+    return order, sizes[order]
+
+
+def overlay_figure(
+    image: Array, labels: Array, names: list[str], axes: str = "", geometry: Geometry | None = None
+) -> "Figure":
+    """Draw (*shape) labels over a (*shape, channels) image, with a legend. Of a volume, draw one slice.
+
+    Args:
+        axes: the labels' axes, as in a `Raster`. Unless all are named, the array is drawn as it is.
+        geometry: the image's, by which it is turned and its pixels get their proportions.
+    """
     import matplotlib
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
+    order, sizes = _screen_directions(axes, geometry, labels.shape)
+    flipped = np.flatnonzero(sizes < 0).tolist()
+    image = np.flip(image.transpose(*order, labels.ndim), flipped)
+    labels = np.flip(labels.transpose(order), flipped)
     if labels.ndim == 3:
         image = image[len(image) // 2]
         labels = labels[len(labels) // 2]
@@ -106,9 +152,9 @@ def overlay_figure(image: Array, labels: Array, names: list[str]) -> "Figure":
     blend = 0.5 * grey + 0.5 * tints[inverse.reshape(labels.shape)]
 
     figure = Figure(figsize=(9, 6), dpi=100, layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(blend.clip(0, 1))
-    axes.set_axis_off()
+    panel = figure.subplots()
+    panel.imshow(blend.clip(0, 1), aspect=abs(sizes[-2] / sizes[-1]))
+    panel.set_axis_off()
     patches = []
     for label, tint in zip(used, tints, strict=True):
         name = _escaped(names[label]) if label >= 0 else "masked"
