@@ -2,6 +2,7 @@
 
 from cliquecut.vision.files._aligning import align
 from cliquecut.vision.files._formats import READERS, WRITERS, check_writable, files_in, read, suffix_of, write
+from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._label_maps import (
     LABEL_MAPS,
     labels_to_store,
@@ -20,6 +21,7 @@ __all__ = [
     "Raster",
     "align",
     "check_writable",
+    "file_of",
     "files_in",
     "labels_to_store",
     "read",

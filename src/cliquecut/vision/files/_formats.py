@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cliquecut._files import new_draft_folder, replacing
-from cliquecut.vision.files import _geotiff, _nifti, _numpy, _pictures, _tiff
+from cliquecut.vision.files import _geotiff, _hdf5, _metaimage, _nifti, _nrrd, _numpy, _pictures, _tiff
 from cliquecut.vision.files._raster import Raster
 
 _CORNER = 8  # pixels along each axis of a trial file: more than any format takes for colours
@@ -30,6 +30,11 @@ READERS: dict[str, Callable[[Path, bool], Raster]] = {
     ".npz": _numpy.read,
     ".nii": _nifti.read,
     ".nii.gz": _nifti.read,
+    ".nrrd": _nrrd.read,
+    ".nhdr": _nrrd.read,
+    ".mha": _metaimage.read,
+    ".mhd": _metaimage.read,
+    **dict.fromkeys(_hdf5.SUFFIXES, _hdf5.read),
 }
 # A writer is given a draft's path, and raises a ValueError for what its format cannot hold.
 WRITERS: dict[str, Callable[[Path, Raster], None]] = {
@@ -39,6 +44,11 @@ WRITERS: dict[str, Callable[[Path, Raster], None]] = {
     ".npy": _numpy.write,
     ".nii": _nifti.write,
     ".nii.gz": _nifti.write,
+    # Not .nhdr or .mhd: a header and its data are two files, which cannot be replaced at once.
+    ".nrrd": _nrrd.write,
+    ".seg.nrrd": _nrrd.write_segmentation,
+    ".mha": _metaimage.write,
+    **dict.fromkeys(_hdf5.SUFFIXES, _hdf5.write),
 }
 
 
@@ -64,8 +74,9 @@ def read(path: Path, *, as_seen: bool = True) -> Raster:
     Args:
         as_seen: apply a palette, and let grey levels start at black. Otherwise return the stored numbers.
     """
-    reader = READERS.get(suffix_of(path), _pictures.read)
-    path.open("rb").close()  # a missing file stays an `OSError`
+    file = _hdf5.file_of(path)
+    reader = READERS.get(suffix_of(file), _pictures.read)
+    file.open("rb").close()  # a missing file stays an `OSError`
     try:
         return reader(path, as_seen)
     except Exception as error:  # decoders raise anything

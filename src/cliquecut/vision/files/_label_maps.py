@@ -10,6 +10,7 @@ from cliquecut._checks import whole_array
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._colour_tables import Classes, hex_names, labels_of_colours
 from cliquecut.vision.files._formats import READERS, read, suffix_of, write
+from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._pictures import LOSSY
 from cliquecut.vision.files._raster import Raster
 
@@ -30,7 +31,7 @@ class LabelImage(NamedTuple):
 
 def read_label_image(path: Path) -> LabelImage:
     """Read a label map's stored numbers and its colours, as far as it has them."""
-    if not suffix_of(path, LABEL_MAPS):
+    if not suffix_of(file_of(path), LABEL_MAPS):
         raise ValueError(f"{path} is no label map; expected a name that ends in {', '.join(LABEL_MAPS)}")
     stored = read(path, as_seen=False)
     if stored.axes.startswith("C") and stored.n_bands > 4 and stored.no_data is None and stored.alpha is None:
