@@ -1,4 +1,4 @@
-"""Hard label maps in place of scores: telling one from scores, and the cost of changing its labels.
+"""Hard label maps in place of scores: telling one from scores, and numbering its classes.
 
 A map holds codes, such as 11, 21 and 82. The model's labels are their positions in the list of all codes.
 """
@@ -8,9 +8,6 @@ import numpy as np
 from cliquecut._checks import is_whole, refuse_where, whole_array
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.segmenting._boundaries import axis_steps, edge_ends
-
-# The cost of changing a pixel's label, in nats. Against a boundary's 5, blobs up to 4 pixels wide give way.
-_CHANGE_COST = 4.0
 
 # These round values tell label maps from scores that were rounded to integers.
 _FEW_VALUES = 4  # an array with no more values than this is a label map, however noisy
@@ -84,9 +81,3 @@ def labels_of_codes(name: str, values: Array, codes: Array) -> Array:
     refuse_where(name, values, (values >= 0) & (codes[labels] != values), f"{expected}, or a value to ignore")
     labels[values < 0] = -1
     return labels
-
-
-def unary_from_labels(labels: Array, n_classes: int) -> Array:
-    """Return float32 (*cells, n_classes) costs that favour each cell's own label, and none where it is -1."""
-    is_change = (labels[..., None] != np.arange(n_classes)) & (labels >= 0)[..., None]
-    return np.asarray(is_change * np.float32(_CHANGE_COST))

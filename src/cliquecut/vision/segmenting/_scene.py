@@ -22,11 +22,11 @@ from cliquecut.vision.segmenting._boundaries import (
 from cliquecut.vision.segmenting._colours import ColourBins
 from cliquecut.vision.segmenting._dense import dense_features
 from cliquecut.vision.segmenting._inputs import read_inputs
+from cliquecut.vision.segmenting._label_costs import unary_from_labels
 from cliquecut.vision.segmenting._label_maps import (
     checked_label_map,
     class_codes,
     labels_of_codes,
-    unary_from_labels,
 )
 from cliquecut.vision.segmenting._scores import probabilities_from_unary, unary_from_scores, upsample
 
