@@ -6,18 +6,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from cliquecut._files import new_draft_folder, replacing
-from cliquecut.vision.files import _geotiff, _hdf5, _metaimage, _nifti, _nrrd, _numpy, _pictures, _tiff
+from cliquecut.vision.files import (
+    _geotiff,
+    _hdf5,
+    _metaimage,
+    _nifti,
+    _nrrd,
+    _numpy,
+    _pictures,
+    _tiff_reader,
+    _tiff_writer,
+)
 from cliquecut.vision.files._raster import Raster
 
 _CORNER = 8  # pixels along each axis of a trial file: more than any format takes for colours
 
 
 def _read_tiff(path: Path, as_seen: bool) -> Raster:
-    return _geotiff.read(path, as_seen) if _geotiff.is_map_file(path) else _tiff.read(path, as_seen)
+    return _geotiff.read(path, as_seen) if _geotiff.is_map_file(path) else _tiff_reader.read(path, as_seen)
 
 
 def _write_tiff(path: Path, raster: Raster) -> None:
-    writer = _geotiff.write if _geotiff.is_map(raster) else _tiff.write
+    writer = _geotiff.write if _geotiff.is_map(raster) else _tiff_writer.write
     writer(path, raster)
 
 

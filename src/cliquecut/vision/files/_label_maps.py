@@ -107,6 +107,6 @@ def labels_to_store(path: Path, labels: Raster, greatest: int) -> Raster:
 
 
 def unsigned_labels(labels: Array, greatest: int) -> Array:
-    """Cast labels to the smallest unsigned type, in which -1 becomes a value that is no class, such as 255."""
+    """Cast labels to the smallest unsigned type, in which -1 becomes a value that is no class, like 255."""
     has_unlabelled = labels.min(initial=0) < 0
     return labels.astype(np.min_scalar_type(greatest + int(has_unlabelled)))

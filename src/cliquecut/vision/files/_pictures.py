@@ -60,7 +60,7 @@ def _bands(path: Path, image: Any, as_seen: bool) -> Raster:
 
 
 def _deep_colours(path: Path, image: Any) -> Array | None:
-    """Return the pixels of a file with 16 bits a band, of which Pillow would keep 8. Return None of others."""
+    """Return the pixels if the file has 16 bits a band, of which Pillow would keep only 8."""
     import imagecodecs
 
     if image.format not in ("PNG", "PPM"):
