@@ -113,6 +113,18 @@ def test_a_writers_default_takes_the_partners_place(geometry):
     assert result.geometry is IMAGE.geometry
 
 
+def test_the_identity_is_believed_beside_a_crop():
+    crop = scan(VALUES[2:, 3:], moved((2, 3, 0), affine=np.eye(4)))
+    assert np.array_equal(align(scan(VALUES, np.eye(4)), crop).array, crop.array)
+
+
+def test_the_third_axis_of_a_pictures_scores():
+    for picture in (Raster(VALUES[..., 0], "XY", IMAGE.geometry), scan(VALUES[..., :1])):
+        assert np.array_equal(align(IMAGE, picture, is_scores=True).transposed("XYC").array, VALUES)
+    one_slice = scan(VALUES[..., 3:4], moved((0, 0, 3)))
+    assert np.array_equal(align(IMAGE, one_slice, is_scores=True).array, one_slice.array)
+
+
 def test_units_are_converted():
     in_microns = scan(VALUES[2:], np.diag([1e3, 1e3, 1e3, 1]) @ moved((2, 0, 0)), "um")
     assert np.array_equal(align(in_microns, scan(VALUES, unit="mm")).array[2:], VALUES[2:])
@@ -134,5 +146,7 @@ def test_maps():
 
     whole = tile(VALUES[..., 0], 5e5, 32633)
     assert np.array_equal(align(whole, tile(VALUES[:, 3:, 0], 5e5 + 30, 32633)).array, VALUES[:, 3:, 0])
+    bare = replace(whole, geometry=Geometry(whole.geometry.affine))
+    assert np.array_equal(align(bare, tile(VALUES[:, 3:, 0], 5e5 + 30, 32633)).array, VALUES[:, 3:, 0])
     with pytest.raises(ValueError, match="EPSG:32633 and EPSG:32634"):
         align(whole, tile(VALUES[..., 0], 5e5, 32634))

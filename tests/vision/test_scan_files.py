@@ -112,6 +112,14 @@ def test_nrrd_spaces_and_kinds(space, band_axis):
     assert_same_in_itk("b.mha", SimpleITK.ReadImage("a.nrrd"))
 
 
+def test_nrrd_keeps_its_own_unit():
+    header = {"space dimension": 3, "space directions": np.diag([1, 2, 3]), "space units": ["microns"] * 3}
+    nrrd.write("a.nrrd", VALUES, header)
+    write(Path("b.nrrd"), read(Path("a.nrrd")))
+    assert_same_in_itk("b.nrrd", SimpleITK.ReadImage("a.nrrd"))
+    assert read(Path("b.nrrd")).geometry.unit == "um"
+
+
 def test_nrrd_without_a_place():
     nrrd.write("a.nrrd", VALUES, {"spacings": [1, 2, 3], "units": ["microns"] * 3, "encoding": "raw"})
     raster = read(Path("a.nrrd"))

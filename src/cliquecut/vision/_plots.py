@@ -136,7 +136,7 @@ def overlay_figure(
     from matplotlib.patches import Patch
 
     order, sizes = _screen_directions(axes, geometry, labels.shape)
-    flipped = np.flatnonzero(sizes < 0).tolist()
+    flipped = tuple(np.flatnonzero(sizes < 0).tolist())
     image = np.flip(image.transpose(*order, labels.ndim), flipped)
     labels = np.flip(labels.transpose(order), flipped)
     if labels.ndim == 3:

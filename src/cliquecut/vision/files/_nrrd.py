@@ -43,7 +43,7 @@ def read(path: Path, as_seen: bool) -> Raster:
         array = in_native_order(nrrd.read_data(header, file, str(path)))
     kinds = [kind.lower() for kind in header.get("kinds", ["none"] * array.ndim)]
     axes = _axes(header, kinds)
-    raster = Raster(array, axes, _geometry(header, axes))
+    raster = Raster(array, axes, _geometry(header, axes), header=header)
     if "C" in axes and kinds[axes.index("C")] == "rgba-color":
         rgba = raster.bands_last()
         raster = replace(rgba, array=rgba.array[..., :3], alpha=rgba.array[..., 3])
@@ -108,6 +108,11 @@ def write_segmentation(path: Path, raster: Raster) -> None:
 def _write(path: Path, raster: Raster, key_values: dict[str, str]) -> None:
     import nrrd
 
+    # Slicer ignores `space units`, so only a file in its source's own unit lies on that source there.
+    unit = None
+    if raster.geometry is not None and isinstance(raster.header, dict) and "space units" in raster.header:
+        unit = raster.geometry.unit
+        raster = replace(raster, geometry=replace(raster.geometry, unit=None))
     raster, steps, origin = in_itk_frame(raster)
     n_axes = len(origin)
     header: dict[str, Any] = {
@@ -116,6 +121,8 @@ def _write(path: Path, raster: Raster, key_values: dict[str, str]) -> None:
         "space origin": origin,
     }
     header |= {"space": "left-posterior-superior"} if n_axes == 3 else {"space dimension": n_axes}
+    if unit is not None:
+        header["space units"] = [unit] * n_axes
     array = raster.array
     if "C" in raster.axes:
         array = np.moveaxis(array, -1, 0)
