@@ -5,19 +5,23 @@ from typing import Annotated
 
 import typer
 
+from cliquecut.vision.files._class_tables import Classes
+
 ClassFile = Annotated[
     Path | None,
-    typer.Option("--classes", metavar="FILE", help="Class names in label order, or a table: name, r, g, b."),
+    typer.Option(
+        "--classes", metavar="FILE", help="Class names in label order, or a table: code, name, r, g, b."
+    ),
 ]
 Ignore = Annotated[
     list[int] | None, typer.Option(metavar="N", help="A value that means unlabelled. [default: 255]")
 ]
 CostFile = Annotated[Path | None, typer.Option(metavar="CSV", help="Costs from 'cliquecut learn'.")]
 ClassAxis = Annotated[int | None, typer.Option(metavar="N", help="The scores' axis of classes.")]
-Kind = Annotated[str | None, typer.Option(help="probabilities, logits or costs.")]
+Kind = Annotated[str | None, typer.Option(help="probabilities, logits, costs or labels.")]
 Spacing = Annotated[
     tuple[float, float, float] | None,
-    typer.Option(metavar="Z Y X", help="The size of a voxel along each axis. NIfTI files give their own."),
+    typer.Option(metavar="Z Y X", help="The size of a voxel, in place of the file's own."),
 ]
 Stretch = Annotated[
     bool, typer.Option("--stretch", help="The scores cover the whole image, though they look cropped.")
@@ -27,14 +31,25 @@ AxisOrder = Annotated[
     typer.Option(
         "--axes",
         metavar="ORDER",
-        help="Of arrays beside a NIfTI image: xyz (nibabel) or zyx (SimpleITK, nnU-Net).",
+        help="Of arrays beside a scan: xyz (nibabel, pynrrd) or zyx (SimpleITK, nnU-Net).",
     ),
 ]
+BandAxis = Annotated[int | None, typer.Option(metavar="N", help="The image's axis of bands or colours.")]
+Orientation = Annotated[
+    str | None,
+    typer.Option(
+        metavar="WHICH",
+        help="Of a photograph with an orientation tag, the other inputs fit: upright or stored.",
+    ),
+]
+Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="Not 0 where pixels are to be labelled.")]
+LABELS_HELP = "The labels to write: .npy, .tif, .nii.gz, .nrrd, .seg.nrrd, .mha or, in 2D, .png."
 Overlay = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the labels on the image.")]
 
 
-def values_to_ignore(ignore: list[int] | None, names: list[str] | None) -> list[int]:
+def values_to_ignore(ignore: list[int] | None, classes: Classes | None) -> list[int]:
     """Return the values of a label map that mean unlabelled: by default 255, unless that is a class."""
-    if ignore:
-        return ignore
-    return [] if names is not None and len(names) > 255 else [255]
+    if classes is None:
+        return ignore or [255]
+    default = [] if 255 in classes.codes else [255]
+    return [*(ignore or default), *classes.unlabelled]

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from cliquecut._files import replacing
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -21,9 +20,9 @@ from cliquecut.cli._output import (
 )
 from cliquecut.vision._demo import demo_report, run_demo
 from cliquecut.vision._denoise import run_denoise
-from cliquecut.vision._images import PICTURES, TIFF, check_format_holds, read_image, write_image
-from cliquecut.vision._plots import disparity_picture
 from cliquecut.vision._stereo import run_stereo
+from cliquecut.vision.files import WRITERS, check_writable, write
+from cliquecut.vision.pairing._planes import Planes, disparity_raster, read_view
 
 
 def demo(
@@ -53,16 +52,13 @@ def stereo(
     threads: Threads = None,
 ) -> None:
     """Find the disparity of each pixel of the left image, under a curvature prior."""
-    check_output(output, (".npy", ".pfm", *PICTURES), (left, right))
+    check_output(output, tuple(WRITERS), (left, right))
     job = new_job(time_limit, threads)
+    left_view = read_view(left)
     with keep_output_on_interrupt(job), warnings_as_notes():
-        run_stereo(job, read_image(left), read_image(right), max_disparity, min_disparity)
+        run_stereo(job, left_view.array, read_view(right).array, max_disparity, min_disparity)
     assert job.output is not None
-    pixels = job.output
-    if output.suffix.lower() not in (".npy", ".pfm", *TIFF):
-        pixels = disparity_picture(pixels, min_disparity, max_disparity)
-    with replacing(output) as draft:
-        write_image(draft, pixels)
+    write(output, disparity_raster(output, job.output, left_view, min_disparity, max_disparity))
     report_job(job, as_json, output=output)
 
 
@@ -77,13 +73,12 @@ def denoise(
     as_json: Json = False,
 ) -> None:
     """Remove Gaussian noise, under a Field of Experts prior."""
-    check_output(output, (".npy", *PICTURES), (image,))
+    check_output(output, tuple(WRITERS), (image,))
     job = new_job(time_limit, threads)
-    noisy = read_image(image)
-    check_format_holds(output, noisy)
+    noisy = Planes(image)
+    check_writable(output, noisy.raster)
     with keep_output_on_interrupt(job):
-        run_denoise(job, noisy, sigma)
+        run_denoise(job, noisy.pixels, sigma, arranged=True)
     assert job.output is not None
-    with replacing(output) as draft:
-        write_image(draft, job.output)
+    write(output, noisy.with_pixels(job.output))
     report_job(job, as_json, energy=sum(result.energy for result in job.results), output=output)

@@ -11,13 +11,20 @@ from cliquecut.cli._class_options import ClassFile, Ignore, values_to_ignore
 from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report, write_figure
 from cliquecut.model.label_sets._learning import STRENGTH
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._images import LABEL_MAPS, files_in, read_label_map
 from cliquecut.vision._plots import heat_map
-from cliquecut.vision.files._class_tables import match_names, read_label_sets, write_cooccurrence
-from cliquecut.vision.files._colour_tables import Classes, read_classes
+from cliquecut.vision.files import LABEL_MAPS, files_in, read_label_map, suffix_of
+from cliquecut.vision.files._class_tables import (
+    LABEL_SETS,
+    Classes,
+    classes_of_maps,
+    match_names,
+    read_label_sets,
+    write_costs,
+)
+from cliquecut.vision.files._colour_tables import read_classes
 
-# A round limit. A larger value in a label map, such as 65535, is far more likely to mean unlabelled.
-_MAX_CLASSES = 4096
+_MAX_CLASSES = 4096  # a round limit
+_WHITE = 2**16 - 1  # in a 16-bit label map, this is far more likely to mean unlabelled than a class
 
 
 def learn(
@@ -34,33 +41,37 @@ def learn(
     """Learn what each pair of classes should cost, from how rarely they occur together."""
     check_output(output, (".csv",), (*sources, classes))
     table = None if classes is None else read_classes(classes)
-    names = None if table is None else table.names
-    if len(sources) == 1 and sources[0].suffix.lower() in (".csv", ".tsv", ".txt"):
+    if len(sources) == 1 and suffix_of(sources[0], LABEL_SETS):
         files = sources
         sets, columns = read_label_sets(sources[0])
-        if names is None:
-            names = columns
+        if table is None:
+            table = Classes.numbered(columns)
         else:
-            sets = sets[:, match_names(columns, names, str(sources[0]), str(classes))]
+            sets = sets[:, match_names(columns, table.names, str(sources[0]), str(classes))]
     else:
         files = [file for source in sources for file in files_in(source, LABEL_MAPS, "label maps")]
-        sets = _label_sets_of_maps(files, table, values_to_ignore(ignore, names))
-        names = names or [str(label) for label in range(sets.shape[1])]
+        sets, table = _label_sets_of_maps(files, table, values_to_ignore(ignore, table))
+    names = table.names
     cost = cc.learn_cooccurrence(sets, strength=strength)
     if plot is not None:
         check_output(plot, FIGURES, files)
         write_figure(plot, heat_map(cost, names))
-    write_cooccurrence(output, cost, names)
+    write_costs(output, cost, table)
     unseen = [names[label] for label in np.flatnonzero(sets.sum(axis=0) == 0)]
     report({"examples": len(sets), "classes": len(names), "never_seen": unseen, "output": output}, as_json)
 
 
-def _label_sets_of_maps(files: list[Path], table: Classes | None, ignored: list[int]) -> Array:
-    """Read label maps, and return which classes occur in each, as (n_files, n_classes) bool."""
-    used = [np.setdiff1d(read_label_map(file, table), ignored) for file in files]
-    highest = [int(labels.max(initial=0)) for labels in used]
-    n_classes = max(highest) + 1 if table is None else len(table.names)
-    for file, label in zip(files, highest, strict=True):
-        if label >= min(n_classes, _MAX_CLASSES):
-            raise ValueError(f"{file} holds {label}, which is no class; if it means unlabelled, use --ignore")
-    return cc.label_sets_of(used, n_classes)
+def _label_sets_of_maps(
+    files: list[Path], table: Classes | None, ignored: list[int]
+) -> tuple[Array, Classes]:
+    """Read label maps. Return which classes occur in each, as (n_files, n_classes) bool, and the classes."""
+    used = [np.setdiff1d(read_label_map(file, table).array, ignored) for file in files]
+    classes = table or classes_of_maps(np.concatenate(used))
+    known = classes.codes if table else np.setdiff1d(classes.codes[:_MAX_CLASSES], _WHITE)
+    for file, codes in zip(files, used, strict=True):
+        others = np.setdiff1d(codes[codes >= 0], known)
+        if len(others):
+            raise ValueError(
+                f"{file} holds {others[-1]}, which is no class; if it means unlabelled, use --ignore"
+            )
+    return np.array([np.isin(classes.codes, codes) for codes in used]), classes

@@ -8,16 +8,20 @@ import typer
 
 import cliquecut as cc
 from cliquecut.cli._class_options import (
+    LABELS_HELP,
     AxisOrder,
+    BandAxis,
     ClassAxis,
     ClassFile,
     CostFile,
     Kind,
+    Mask,
+    Orientation,
     Overlay,
     Spacing,
     Stretch,
+    values_to_ignore,
 )
-from cliquecut.cli._input_image import FLOAT_OUTPUTS, LABEL_OUTPUTS, InputImage, check_holds_labels
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -30,13 +34,14 @@ from cliquecut.cli._output import (
     write_figure,
 )
 from cliquecut.vision._arrays import Array
-from cliquecut.vision._images import read_image, read_label_map
 from cliquecut.vision._plots import overlay_figure
-from cliquecut.vision.files._class_tables import match_names, read_cooccurrence
+from cliquecut.vision.files import LABEL_OUTPUTS, WRITERS, read
+from cliquecut.vision.files._class_tables import Classes, match_names, read_costs
 from cliquecut.vision.files._colour_tables import read_classes
+from cliquecut.vision.pairing._pairs import Hints
+from cliquecut.vision.pairing._scores import read_scores
 from cliquecut.vision.segmenting._confidence import label_confidence
-from cliquecut.vision.segmenting._layout import best_match
-from cliquecut.vision.segmenting._scene import Scene, Settings
+from cliquecut.vision.segmenting._scene import Settings
 from cliquecut.vision.segmenting._settings_file import INPUT_OPTIONS, StoredSettings, read_settings
 
 
@@ -45,11 +50,11 @@ def _weight_option(help_text: str) -> Any:
 
 
 def segment(
-    scores: Annotated[
-        Path, typer.Argument(help="Class probabilities or logits, 2D or 3D (.npy, .npz, .tif, .nii.gz).")
-    ],
-    image: Annotated[Path, typer.Option(metavar="IMG", help="The image, at least as large as the scores.")],
-    output: Annotated[Path, output_option("The labels to write: .npy, .tif, .nii.gz or, in 2D, .png.")],
+    scores: Annotated[Path, typer.Argument(help="Class probabilities, logits or a label map, in 2D or 3D.")],
+    output: Annotated[Path, output_option(LABELS_HELP)],
+    image: Annotated[
+        Path | None, typer.Option(metavar="IMG", help="The image, whose edges the labels are to follow.")
+    ] = None,
     cooccurrence: CostFile = None,
     classes: ClassFile = None,
     class_axis: ClassAxis = None,
@@ -77,9 +82,7 @@ def segment(
     presence: Annotated[
         Path | None, typer.Option(metavar="NPY", help="For each class, the probability that it occurs.")
     ] = None,
-    mask: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Not 0 where pixels are to be labelled.")
-    ] = None,
+    mask: Mask = None,
     stretch: Stretch = False,
     axes: AxisOrder = None,
     threads: Threads = None,
@@ -91,68 +94,89 @@ def segment(
     ] = None,
     confidence: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also write how far to trust each label: .npy, .tif or .nii.gz."),
+        typer.Option(metavar="FILE", help="Also write how far to trust each label, as floats."),
     ] = None,
+    ignore: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="A value of a label map that is no class.")
+    ] = None,
+    band_axis: BandAxis = None,
+    orientation: Orientation = None,
 ) -> None:
-    """Turn class scores into clean labels that follow the image's edges."""
+    """Turn class scores, or a noisy label map, into clean labels that follow the image's edges."""
     inputs = (scores, image, cooccurrence, classes, settings, presence, mask)
     check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:
         check_output(overlay, FIGURES, (*inputs, output))
     if confidence is not None:
-        check_output(confidence, FLOAT_OUTPUTS, (*inputs, output))
+        check_output(confidence, tuple(WRITERS), (*inputs, output))
     job = new_job(time_limit, threads)
 
     # Options override the file of settings.
-    keywords, names, _ = _read_stored_settings(settings, cooccurrence, classes)
+    keywords, table = _read_stored_settings(settings, cooccurrence, classes)
     weights = {"smoothness": smoothness, "colour": colour, "strength": strength, "separation": separation}
     weights |= {"dense": dense, "reach": reach}
     others = {"superpixels": superpixels, "class_axis": class_axis, "kind": kind, "spacing": spacing}
     keywords |= {key: value for key, value in (weights | others).items() if value is not None}
-    input_options = {key: keywords.pop(key, None) for key in INPUT_OPTIONS}
-    input_options["stretch"] = stretch or input_options["stretch"]
-
-    values = read_image(scores, keep_axes=True)
-    input_image = InputImage(
-        image, scores, axes, lambda pixels: best_match(values, pixels, input_options["class_axis"])
-    )
-    input_options["spacing"] = input_image.spacing(input_options["spacing"])
-    inside = None if mask is None else input_image.aligned(mask, read_label_map(mask))
-    scene = Scene(values, input_image.pixels, mask=inside, **input_options)
-    names = names or [str(label) for label in range(scene.n_classes)]
-    if len(names) != scene.n_classes:
-        source = classes or cooccurrence or settings
-        raise ValueError(f"{source} names {len(names)} classes, but the scores have {scene.n_classes}")
-    check_holds_labels(output, scene.shape)
-
+    given = {key: keywords.pop(key, None) for key in INPUT_OPTIONS}
     chosen = Settings(**keywords)
-    chances = None if presence is None else read_image(presence)
+    chances = None if presence is None else read(presence).array
+    hints = Hints(
+        class_axis=given["class_axis"],
+        band_axis=band_axis,
+        axes=axes,
+        orientation=orientation,
+        spacing=given["spacing"],
+        stretch=bool(stretch or given["stretch"]),
+    )
+    # Without a list of classes, 255 may be one of them, as in a black and white mask.
+    ignored = (ignore or []) if table is None else values_to_ignore(ignore, table)
+
+    files = read_scores(scores, image, hints, kind=given["kind"], mask=mask, classes=table, ignore=ignored)
+    scene = files.scene(table, classes or cooccurrence or settings, None if chances is None else chances.size)
+    names = files.class_names(scene, table)
+    grid = files.pair.grid
+    grid.check_holds_labels(output, names)
+    if confidence is not None:
+        grid.check_writable(confidence, np.float32)
+
     model = scene.model(chosen, scene.pixel_costs(chosen, chances, threads), chances)
     labels = job.solve(model, "expansion")
-    input_image.write_labels(output, labels, len(names), input_options["spacing"])
+    grid.write_labels(output, scene.coded(labels), names, files.palette(scene))
     if confidence is not None:
-        trust = label_confidence(scene, labels, threads)
-        input_image.write_floats(confidence, trust, input_options["spacing"])
+        grid.write_floats(confidence, label_confidence(scene, labels, threads), labels < 0)
     if overlay is not None:
-        write_figure(overlay, overlay_figure(scene.guide, labels, names))
-    changes = _summarise_changes(scene.unary.argmin(axis=-1), labels, names)
+        write_figure(
+            overlay,
+            overlay_figure(scene.guide, labels, list(names.values()), grid.like.axes, grid.like.geometry),
+        )
+    changes = _summarise_changes(scene.unary.argmin(axis=-1), labels, list(names.values()))
     report_job(job, as_json, **changes, output=output)
 
 
 def _read_stored_settings(
     settings: Path | None, cooccurrence: Path | None, classes: Path | None
-) -> StoredSettings:
+) -> tuple[dict[str, Any], Classes | None]:
     """Combine the three optional files. Co-occurrence costs are put in the order of the list of classes."""
-    keywords, fitted_names, _ = StoredSettings({}, None) if settings is None else read_settings(settings)
-    names = fitted_names if classes is None else read_classes(classes).names
+    keywords, fitted_names, fitted_codes = (
+        StoredSettings({}, None) if settings is None else read_settings(settings)
+    )
+    fitted = None
+    if fitted_codes is not None:
+        fitted = Classes(fitted_names or Classes.of_codes(fitted_codes).names, fitted_codes, {})
+    elif fitted_names is not None:
+        fitted = Classes.numbered(fitted_names)
+    table = fitted if classes is None else read_classes(classes)
+
     fitted_cost = keywords.get("cooccurrence")
     if cooccurrence is not None:
-        keywords["cooccurrence"], names = read_cooccurrence(cooccurrence, names)
-    elif fitted_cost and names and fitted_names:
-        order = match_names(fitted_names, names, str(settings), str(classes))
+        keywords["cooccurrence"], table = read_costs(cooccurrence, table)
+    elif fitted_cost and table and fitted:
+        is_by_code = not fitted.is_numbered and fitted.names == Classes.of_codes(fitted.codes).names
+        wanted = Classes.of_codes(table.codes).names if is_by_code else table.names
+        order = match_names(fitted.names, wanted, str(settings), str(classes))
         pairs = fitted_cost.pairs[np.ix_(order, order)]
         keywords["cooccurrence"] = cc.Cooccurrence(pairs, fitted_cost.singles[order])
-    return StoredSettings(keywords, names)
+    return keywords, table
 
 
 def _summarise_changes(best_scoring: Array, labels: Array, names: list[str]) -> dict[str, Any]:

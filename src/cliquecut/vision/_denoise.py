@@ -63,16 +63,20 @@ def denoise(
     return run_denoise(Job(time_limit, progress, threads), image, sigma)
 
 
-def run_denoise(job: Job, image: ArrayLike, sigma: float) -> Array:
-    """Denoise each channel of each tile in turn, with 256 grey levels as the labels."""
+def run_denoise(job: Job, image: ArrayLike, sigma: float, *, arranged: bool = False) -> Array:
+    """Denoise each channel of each tile in turn, with 256 grey levels as the labels.
+
+    Args:
+        arranged: the image is finite and (height, width, n_channels), and every channel is signal.
+    """
     if not number("sigma", sigma) > 0:
         raise ValueError(f"sigma is {sigma}; expected a positive number")
-    noisy = without_alpha(image_array("image", image))
+    noisy = real_array("image", image) if arranged else without_alpha(image_array("image", image))
     black, step = byte_scale(noisy)
     limits = (0, 255) if noisy.dtype == np.uint8 else (noisy.min(), noisy.max())
     sigma_in_levels = min(max(sigma / step, 1e-6), 1e6)  # the bounds keep the costs within float32
     output = np.array(real_array("image", image))
-    clean = image_array("image", output)  # a view, with the channels last
+    clean = output if arranged else image_array("image", output)  # a view, with the channels last
 
     borders = (np.linspace(0, n, math.ceil(n / _TILE) + 1).astype(int).tolist() for n in noisy.shape[:2])
     pieces = list(itertools.product(tiles(borders), range(noisy.shape[2])))

@@ -5,6 +5,7 @@ from cliquecut.vision.files._formats import READERS, WRITERS, check_writable, fi
 from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._label_maps import (
     LABEL_MAPS,
+    LABEL_OUTPUTS,
     labels_to_store,
     read_label_image,
     read_label_map,
@@ -14,6 +15,7 @@ from cliquecut.vision.files._raster import RAS, Geometry, Raster
 
 __all__ = [
     "LABEL_MAPS",
+    "LABEL_OUTPUTS",
     "RAS",
     "READERS",
     "WRITERS",

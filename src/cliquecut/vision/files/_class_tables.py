@@ -20,6 +20,7 @@ from cliquecut.vision.files._spreadsheets import (
     unescape_formula,
 )
 
+LABEL_SETS = (".csv", ".tsv", ".txt")  # the endings of a table of label sets
 # The first cell of a table of costs tells its format. In the second, the classes are named by their codes.
 _CORNER_CELL = "cost per pixel"
 _CORNER_CELL_OF_CODES = "cost per pixel by code"

@@ -9,13 +9,14 @@ import numpy as np
 from cliquecut._checks import whole_array
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._colour_tables import Classes, hex_names, labels_of_colours
-from cliquecut.vision.files._formats import READERS, read, suffix_of, write
+from cliquecut.vision.files._formats import READERS, WRITERS, read, suffix_of, write
 from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._pictures import LOSSY
 from cliquecut.vision.files._raster import Raster
 
 # The endings of the formats that keep every value as it is.
 LABEL_MAPS = tuple(suffix for suffix in READERS if suffix not in LOSSY)
+LABEL_OUTPUTS = tuple(suffix for suffix in WRITERS if suffix not in LOSSY)
 
 
 class LabelImage(NamedTuple):

@@ -59,12 +59,14 @@ class Layout(NamedTuple):
     match: GridMatch
 
 
-def find_layout(scores: Array, image: Array, class_axis: int | None, stretch: bool) -> Layout:
+def find_layout(
+    scores: Array, image: Array, class_axis: int | None, stretch: bool, band_axis: int | None = None
+) -> Layout:
     """Return the one most plausible layout, or raise an error that says what is unclear."""
     shapes = f"scores of shape {scores.shape} and an image of shape {image.shape}"
     _check_class_axis(scores, class_axis)
-    best = _best_layouts(scores, image, class_axis)
-    may_be_batch = class_axis is None and _may_be_batch(scores, image)
+    best = _best_layouts(scores, image, class_axis, band_axis)
+    may_be_batch = class_axis is None and band_axis is None and _may_be_batch(scores, image)
     if may_be_batch and not any(_is_normalised(scores, layout.scores) for layout in best):
         raise ValueError(
             f"{shapes} look like a batch of {len(scores)}; segment each by itself, "
@@ -115,9 +117,9 @@ def _check_class_axis(scores: Array, class_axis: int | None) -> None:
         raise ValueError(f"class_axis is {class_axis}, but scores has shape {scores.shape}")
 
 
-def best_match(scores: Array, image: Array, class_axis: int | None) -> GridMatch:
+def best_match(scores: Array, image: Array, class_axis: int | None, band_axis: int | None) -> GridMatch:
     """Return how well the grids match under the most plausible layouts."""
-    layouts = _best_layouts(scores, image, class_axis)
+    layouts = _best_layouts(scores, image, class_axis, band_axis)
     return min((layout.match for layout in layouts), default=GridMatch.IMPOSSIBLE)
 
 
@@ -131,12 +133,14 @@ def image_axes(image: Array, grid: tuple[int, ...], name: str) -> Axes:
     )
 
 
-def _best_layouts(scores: Array, image: Array, class_axis: int | None) -> list[Layout]:
+def _best_layouts(scores: Array, image: Array, class_axis: int | None, band_axis: int | None) -> list[Layout]:
     """List the layouts that rank first."""
     # For each choice of a class axis and a channel axis, keep the layout whose grids match best.
     layouts: dict[tuple[int | None, int | None], Layout] = {}
     for squeeze in (False, True):
-        pairs = itertools.product(_possible_axes(scores, squeeze, class_axis), _possible_axes(image, squeeze))
+        pairs = itertools.product(
+            _possible_axes(scores, squeeze, class_axis), _possible_axes(image, squeeze, band_axis)
+        )
         for of_scores, of_image in pairs:
             grid = of_image.grid(image)
             is_one_slice = len(grid) == 3 and 1 in grid

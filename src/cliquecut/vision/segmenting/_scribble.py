@@ -85,15 +85,26 @@ def scribble(
 
 
 def run_scribble(
-    job: Job, image: ArrayLike, seeds: ArrayLike, spacing: ArrayLike | None, mask: ArrayLike | None = None
+    job: Job,
+    image: ArrayLike,
+    seeds: ArrayLike,
+    spacing: ArrayLike | None,
+    mask: ArrayLike | None = None,
+    *,
+    arranged: bool = False,
 ) -> Array:
-    """Fit colour models to the strokes and solve; then refit them to that labelling and solve again."""
+    """Fit colour models to the strokes and solve; then refit them to that labelling and solve again.
+
+    Args:
+        arranged: the image is (*seeds.shape, n_bands), and every band is signal.
+    """
     given_seeds = whole_array("seeds", seeds)
     image = real_array("image", image)
-    image = image_axes(image, given_seeds.shape, "seeds").channels_last(image)
+    if not arranged:
+        image = image_axes(image, given_seeds.shape, "seeds").channels_last(image)
     shape = image.shape[:-1]
     inside = None if mask is None else on_grid("mask", mask, shape) != 0
-    guide = guide_image(image, inside)
+    guide = guide_image(image, inside, may_have_alpha=not arranged)
     spacing = checked_spacing(spacing, len(shape))
     user_labels, seeds = _numbered_strokes(given_seeds.reshape(shape), inside)
     n_labels = len(user_labels)

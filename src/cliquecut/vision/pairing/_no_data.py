@@ -1,0 +1,35 @@
+"""Pixels without data: finding them, and giving them values that do no harm."""
+
+import numpy as np
+
+from cliquecut.vision._arrays import Array
+from cliquecut.vision.files import Raster
+
+
+def missing_pixels(raster: Raster) -> Array | None:
+    """Return where a raster with its channels last has no data or NaN, or None if it is complete."""
+    missing = raster.no_data
+    if raster.array.dtype.kind == "f":
+        is_nan = np.isnan(raster.array).any(axis=-1)
+        missing = is_nan if missing is None else missing | is_nan
+    return missing if missing is not None and missing.any() else None
+
+
+def filled(values: Array, missing: Array | None) -> Array:
+    """Give each missing pixel of (*shape, n_channels) values those of the nearest pixel with data.
+
+    Whatever is then interpolated or filtered near the border of the data sees only real values.
+    """
+    from scipy.ndimage import distance_transform_edt
+
+    if missing is None:
+        return values
+    nearest = distance_transform_edt(missing, return_distances=False, return_indices=True)
+    return np.asarray(values[tuple(nearest)])
+
+
+def enlarged(cells: Array, shape: tuple[int, ...]) -> Array:
+    """Look up a coarse grid's nearest cell for each pixel of a finer one with the same extent."""
+    sizes = zip(cells.shape, shape, strict=False)
+    nearest = [(2 * np.arange(n_pixels) + 1) * n_cells // (2 * n_pixels) for n_cells, n_pixels in sizes]
+    return np.asarray(cells[np.ix_(*nearest)])
