@@ -100,6 +100,18 @@ def test_named_axes_are_believed(axes, flavour):
     raster = read(TIF)
     assert (raster.axes, raster.alpha, raster.geometry) == (axes, None, None)
     assert np.array_equal(raster.array, array)
+    write(Path("b.tif"), raster)
+    assert np.array_equal(tifffile.imread("b.tif"), array)
+    assert read(Path("b.tif")).axes == axes
+
+
+def test_imagej_look_up_tables_are_only_for_show():
+    green = np.outer([0, 257, 0], np.arange(256)).astype("u2")
+    tifffile.imwrite(TIF, GREY, imagej=True, colormap=green)
+    assert np.array_equal(read(TIF).array, GREY)
+    colours = np.resize(BANDS, (256, 3))
+    tifffile.imwrite(TIF, GREY, imagej=True, colormap=np.uint16(colours.T) * 257)
+    assert np.array_equal(read(TIF).array, colours[GREY])
 
 
 def test_channels_in_colour_are_bands():

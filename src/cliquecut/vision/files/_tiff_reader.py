@@ -12,6 +12,10 @@ from cliquecut.vision.files._orientation import ORIENTATION_TAG, unturned, uprig
 from cliquecut.vision.files._raster import Raster, rearranged
 from cliquecut.vision.files._tiff_spacing import tiff_geometry
 
+# The neighbouring colours of a ramp differ by less than this many levels a band, on average. A round choice:
+# a grey ramp has 1, the spectrum 2, and the palette of a photograph tens.
+_RAMP_STEP = 4
+
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read a picture or a stack. The samples of a pixel come last, and channels stay where the file has them.
@@ -36,7 +40,7 @@ def read(path: Path, as_seen: bool) -> Raster:
         elif page.photometric == kinds.MINISWHITE and as_seen:
             raster = replace(raster, array=_inverted(raster.array, page.bitspersample))
         elif page.photometric == kinds.PALETTE and page.colormap is not None and "C" not in raster.axes:
-            raster = _with_palette(raster, page.colormap, as_seen)
+            raster = _with_palette(raster, page.colormap, as_seen, file.is_imagej)
         if raster.palette is None:
             raster = replace(raster, array=_calibrated(raster.array, file.imagej_metadata or {}))
         raster = replace(raster, geometry=tiff_geometry(file, page), no_data=_masked(file.series, raster))
@@ -68,8 +72,8 @@ def _full_images(all_series: list[Any]) -> list[Any]:
 def _stacked(images: list[Any]) -> tuple[Array, str]:
     """Return the values of like series, and tifffile's letters for their axes."""
     if len(images) == 1:
-        return images[0].asarray(), images[0].axes
-    return np.stack([series.asarray() for series in images]), "I" + images[0].axes
+        return images[0].asarray(), images[0].axes.upper()
+    return np.stack([series.asarray() for series in images]), "I" + images[0].axes.upper()
 
 
 def _samples(images: list[Any]) -> Raster:
@@ -133,12 +137,16 @@ def _inverted(pixels: Array, n_bits: int) -> Array:
     return np.asarray(white - pixels)
 
 
-def _with_palette(indices: Raster, colormap: Array, as_seen: bool) -> Raster:
+def _with_palette(indices: Raster, colormap: Array, as_seen: bool, is_imagej: bool) -> Raster:
     """Apply or attach a (3, n_entries) colour map. It should have 16 bits, but some writers store 8."""
     shift = 8 if colormap.max() > 255 else 0
     palette = (colormap.T >> shift).astype(np.uint8)
     if not as_seen:
         return replace(indices, palette=palette)
+    # ImageJ saves the look-up table that it shows measurements in, such as Green or Fire, as a palette.
+    colours = palette[: int(indices.array.max()) + 1].astype(int)
+    if is_imagej and len(colours) > 1 and np.abs(np.diff(colours, axis=0)).mean() < _RAMP_STEP:
+        return indices
     return replace(indices, array=palette.take(indices.array, axis=0, mode="clip"), axes=indices.axes + "C")
 
 
