@@ -11,6 +11,7 @@ import pytest
 import SimpleITK
 from scipy.spatial.transform import Rotation
 
+from cliquecut.cli import main
 from cliquecut.vision._plots import overlay_figure
 from cliquecut.vision.files import RAS, Geometry, Raster, align, read, write
 
@@ -181,6 +182,33 @@ def test_ilastik_datasets():
     for name in ("a.h5/volume/data", "a.h5/volume"):
         assert read(Path(name)).axes == "???"
         assert np.array_equal(read(Path(name)).array, -VALUES)
+
+
+def test_a_dataset_is_not_overwritten_by_its_labels(capsys):
+    with h5py.File("a.h5", "w") as file:
+        file["scores"] = np.eye(4)[VALUES]
+        file["image"] = VALUES
+    assert main(["segment", "a.h5/scores", "--image", "a.h5/image", "-o", "a.h5"]) == 1
+    assert "already uses" in capsys.readouterr().err
+
+
+def test_bare_nifti_scores_may_have_their_classes_first():
+    SimpleITK.WriteImage(itk_image(), "scan.nii")
+    nibabel.save(nibabel.Nifti1Image(np.moveaxis(np.eye(4)[VALUES], 3, 0), np.eye(4)), "scores.nii")
+    assert main(["segment", "scores.nii", "--image", "scan.nii", "--smoothness", "0", "-o", "a.mha"]) == 0
+    assert_same_in_itk("a.mha", SimpleITK.Cast(itk_image(), SimpleITK.sitkUInt8))
+
+
+def test_scribble_keeps_the_names_and_colours_of_segments():
+    SimpleITK.WriteImage(itk_image(), "scan.nrrd")
+    palette = np.uint8([[0, 0, 0], [1, 2, 3], [4, 5, 6], [7, 8, 9]])
+    names = {1: "liver", 2: "vessel", 3: "tumour"}
+    geometry = read(Path("scan.nrrd")).geometry
+    write(Path("a.seg.nrrd"), Raster(VALUES, "XYZ", geometry, palette=palette, names=names))
+    assert main(["scribble", "scan.nrrd", "a.seg.nrrd", "-o", "b.seg.nrrd"]) == 0
+    labels = read(Path("b.seg.nrrd"))
+    assert labels.names == names
+    assert np.array_equal(labels.palette, palette)
 
 
 @pytest.mark.parametrize("name", ["a.nii", "a.nii.gz", "a.nrrd", "a%d.MHA", "a.h5"])

@@ -14,6 +14,7 @@ import typer
 
 from cliquecut._files import new_draft_folder, replacing, through_memory
 from cliquecut.vision._job import Job
+from cliquecut.vision.files import file_of
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop solving after this long.")]
@@ -43,9 +44,7 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
         raise ValueError(f"cannot write {path}: expected a name that ends in {', '.join(suffixes)}")
     if path.exists() and not path.is_file():
         raise ValueError(f"cannot write {path}: it is not an ordinary file")
-    for source in inputs:
-        if source is None:
-            continue
+    for source in map(file_of, filter(None, inputs)):
         if os.path.realpath(source) == os.path.realpath(path) or (
             path.exists() and source.exists() and path.samefile(source)
         ):

@@ -77,7 +77,8 @@ def scribble(
     with keep_output_on_interrupt(job):
         run_scribble(job, paired.image.array, strokes, grid.spacing, inside, arranged=True)
     assert job.output is not None
-    grid.write_labels(output, job.output, names)
+    palette = paired.companion.palette if paired.companion.names else None  # of Slicer's segments
+    grid.write_labels(output, job.output, names, palette)
     used = np.unique(job.output[job.output >= 0])
     used_names = [names[code] for code in used.tolist()]
     if overlay is not None:

@@ -36,16 +36,22 @@ def read(path: Path, as_seen: bool) -> Raster:
         axes = "XYZT???"[: voxels.ndim] + "C"
         voxels = structured_to_unstructured(voxels)[..., :3]
     elif voxels.ndim == 4:
-        # The standard keeps the fourth axis for time, but classes and contrasts are put there too. An array
-        # that was saved without a place may even have them first.
-        is_placed = geometry.space == RAS and not geometry.is_default()
-        axes = "XYZT" if voxels.shape[3] == 1 else "XYZC" if is_placed else "XYZ?"
+        axes = _four_axes(voxels.shape, geometry)
     else:
         axes = "XYZTC??"[: voxels.ndim]
     raster = Raster(voxels, axes, geometry, alpha=alpha, header=image.header)
     if axes == "XYZTC" and voxels.shape[2:4] == (1, 1):  # a picture of vectors, padded to five axes
         return raster.transposed("XYC")
     return without_single_time(raster)
+
+
+def _four_axes(shape: tuple[int, ...], geometry: Geometry) -> str:
+    """Name four axes. The standard keeps the last for time, but classes and contrasts are put there too."""
+    if shape[3] == 1:
+        return "XYZT"
+    # An array that was saved without a place may have its classes first, as a network gives them.
+    is_placed = geometry.space == RAS and not geometry.is_default()
+    return "XYZC" if is_placed or shape[3] <= shape[0] else "????"
 
 
 def _scaled_voxels(proxy: Any) -> Array:

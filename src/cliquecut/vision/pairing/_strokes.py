@@ -53,7 +53,7 @@ def _strokes(path: Path, unknown: int | None, classes: Classes | None) -> tuple[
         is_blank |= source.alpha == 0
 
     names = {} if classes is None else dict(zip(classes.codes, classes.names, strict=True))
-    if rgb is not None and classes is not None and classes.colours:
+    if rgb is not None and classes is not None and classes.colours and not source.names:
         codes, _ = labels_of_colours(rgb.array, classes.colours)
     elif numbers is None:
         codes, colours = _codes_of_colours(path, source.array, is_blank)
