@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 
 from cliquecut import vision
 from cliquecut.cli import main
-from cliquecut.vision._images import read_image, read_label_map, write_image
+from cliquecut.vision.files import Raster, read, read_label_map, write
 from cliquecut.vision.files._colour_tables import read_classes
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
@@ -30,41 +30,41 @@ def test_orientation(name, mode, orientation):
     picture.getexif()[274] = orientation
     picture.save(name, exif=picture.getexif())
     seen = ImageOps.exif_transpose(picture)
-    assert np.array_equal(read_image(Path(name)), seen.convert("RGB") if mode == "P" else seen)
-    assert mode == "RGB" or np.array_equal(read_label_map(Path(name)), seen)
+    assert np.array_equal(read(Path(name)).array, seen.convert("RGB") if mode == "P" else seen)
+    assert mode == "RGB" or np.array_equal(read_label_map(Path(name)).array, seen)
 
 
 def test_photometric_tags():
     path = Path("a.tif")
     for mode in ("CMYK", "YCbCr"):
         Image.fromarray(RGB).convert(mode).save(path, compression="tiff_lzw")
-        assert np.abs(read_image(path).astype(int) - RGB).max() <= 3
+        assert np.abs(read(path).array.astype(int) - RGB).max() <= 3
     tifffile.imwrite(path, 65535 - np.uint16(GREY), photometric="miniswhite")
-    assert np.array_equal(read_image(path), GREY)
+    assert np.array_equal(read(path).array, GREY)
     for scale in (1, 257):
         tifffile.imwrite(path, GREY, colormap=np.tile(np.arange(256, dtype="u2")[::-1] * scale, (3, 1)))
-        assert np.array_equal(read_image(path), np.dstack([255 - GREY] * 3))
-        assert np.array_equal(read_label_map(path), GREY)
+        assert np.array_equal(read(path).array, np.dstack([255 - GREY] * 3))
+        assert np.array_equal(read_label_map(path).array, GREY)
 
 
 def test_pages_and_hyperstacks():
     path, stack = Path("a.tif"), np.stack([GREY + k for k in range(5)])
     for page in stack:
         tifffile.imwrite(path, page, append=True)
-    assert np.array_equal(read_image(path), stack)
-    assert np.array_equal(read_label_map(path), stack)
+    assert np.array_equal(read(path).array, stack)
+    assert np.array_equal(read_label_map(path).array, stack)
     tifffile.imwrite(path, GREY.T, append=True)
     with pytest.raises(ValueError, match="unlike sizes"):
-        read_image(path)
+        read(path)
     tifffile.imwrite(path, np.stack([stack, ~stack], axis=1), imagej=True, metadata={"axes": "ZCYX"})
-    assert np.array_equal(read_image(path), np.stack([stack, ~stack], axis=-1))
+    assert np.array_equal(read(path).bands_last().array, np.stack([stack, ~stack], axis=-1))
 
 
 @pytest.mark.parametrize(
     "image", [RGB[..., :2], np.float32(RGB), GREY[:3], GREY[:, :3], np.dstack([RGB, GREY])]
 )
 def test_a_picture_is_written_as_one_page(image):
-    write_image(Path("a.tif"), image)
+    write(Path("a.tif"), Raster(image, "YXC"[: image.ndim]))
     with tifffile.TiffFile("a.tif") as file:
         assert [page.shape for page in file.pages] == [image.shape]
 
@@ -73,7 +73,7 @@ def test_a_picture_is_written_as_one_page(image):
 def test_a_shallow_label_map_keeps_its_numbers(top):
     labels = GREY % 21
     Path("a.pgm").write_bytes(b"P5 9 6 %d\n" % top + labels.astype(">u2" if top > 255 else "u1").tobytes())
-    assert np.array_equal(read_label_map(Path("a.pgm")), labels)
+    assert np.array_equal(read_label_map(Path("a.pgm")).array, labels)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_label_maps_in_colour(table, name):
     picture = Image.fromarray(np.uint8([(90, 160, 250), (60, 0, 130), (0, 0, 0)])[labels])
     (picture.quantize() if "palette" in name else picture).save(name)
     assert classes.names == ["sky", "parked car"]
-    assert np.array_equal(read_label_map(Path(name), classes), labels)
+    assert np.array_equal(read_label_map(Path(name), classes).array, labels)
 
 
 @pytest.mark.parametrize("row", ["sky,n/a,160,250", "sky,,160,250", ",90,160,250"])
@@ -171,9 +171,9 @@ def test_pictures_are_written_in_the_format_of_their_name(name, file_format, tol
     y, x = np.indices((24, 32))
     ramps = np.dstack([40 + 2 * y, 200 - 2 * x, 90 + x + y]).astype(np.uint8)
     picture = ramps if is_colour else ramps[..., 1]
-    write_image(Path(name), picture)
+    write(Path(name), Raster(picture, "YXC"[: picture.ndim]))
     with Image.open(name) as written:
         assert written.format == file_format
-    pixels = read_image(Path(name))  # WebP has no grey mode, so it gives three channels
+    pixels = read(Path(name)).array  # WebP has no grey mode, so it gives three channels
     assert pixels.shape[:2] == (24, 32)
     assert np.abs(np.atleast_3d(pixels).astype(int) - np.atleast_3d(picture)).max() <= tolerance

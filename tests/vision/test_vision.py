@@ -13,8 +13,8 @@ from cliquecut import vision
 from cliquecut.cli import main
 from cliquecut.vision._demo import motorcycle, percent_wrong
 from cliquecut.vision._denoise import run_denoise
-from cliquecut.vision._images import read_image, write_image
 from cliquecut.vision._job import Job
+from cliquecut.vision.files import Raster, read, write
 
 
 def psnr(image, clean):
@@ -94,9 +94,10 @@ def test_denoising_keeps_colour_and_depth(tmp_path, name, dtype, channels, scale
     clean = clean[..., :channels] if channels else clean[..., 0]
     noisy = (noisy_copy(clean) * float(scale)).astype(dtype)
     source, target = tmp_path / name, tmp_path / f"out {name}"
-    write_image(source, noisy)
+    raster = Raster(noisy, "YXC"[: noisy.ndim])
+    write(source, Raster(noisy[..., :3], "YXC", alpha=noisy[..., 3]) if channels == 4 else raster)
     assert main(["denoise", str(source), "--sigma", str(20 * scale), "-o", str(target)]) == 0
-    result = read_image(target)
+    result = read(target).with_alpha_band()
     assert (result.shape, result.dtype) == (noisy.shape, noisy.dtype)
     assert psnr(result / scale, clean) > psnr(noisy / scale, clean) + 2
     assert channels != 4 or (result[..., 3] == noisy[..., 3]).all()
@@ -180,13 +181,13 @@ def test_images_as_people_save_them(tmp_path):
     pixels = np.asarray(picture.convert("RGB"))
     for name in ("palette.png", "palette.gif", "palette.tif"):
         picture.save(tmp_path / name)
-        assert (read_image(tmp_path / name)[..., :3] == pixels).all()
+        assert (read(tmp_path / name).array[..., :3] == pixels).all()
     picture.convert("RGB").save(tmp_path / "lzw.TIF", compression="tiff_lzw")
-    assert (read_image(tmp_path / "lzw.TIF") == pixels).all()
+    assert (read(tmp_path / "lzw.TIF").array == pixels).all()
     exif = Image.Exif()
     exif[274] = 6  # to be turned a quarter clockwise
     picture.convert("RGB").rotate(90, expand=True).save(tmp_path / "turned é.jpg", exif=exif, quality=98)
-    assert psnr(read_image(tmp_path / "turned é.jpg"), pixels) > 30
+    assert psnr(read(tmp_path / "turned é.jpg").array, pixels) > 30
 
 
 def wall_and_board(far, near, shape=(60, 120)):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 import cliquecut as cc
-from cliquecut._files import replacing
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -21,8 +20,8 @@ from cliquecut.cli._output import (
 from cliquecut.io._formats import assemble
 from cliquecut.io._table_order import AUTO
 from cliquecut.io._uai import write_result
-from cliquecut.vision._images import write_image
 from cliquecut.vision._plots import history_figure
+from cliquecut.vision.files import Raster, write
 
 # The most labels that the plain summary prints: about one line.
 _MAX_PRINTED_LABELS = 30
@@ -89,8 +88,7 @@ def solve(
     if unused_evidence is not None:
         note(f"{unused_evidence} was not applied; pass it with --evidence")
     if output is not None and output.suffix.lower() == ".npy":
-        with replacing(output) as draft:
-            write_image(draft, result.labels)
+        write(output, Raster(result.labels, "?" * result.labels.ndim))
     elif output is not None:
         write_result(output, result.labels)
     if plot is not None:
