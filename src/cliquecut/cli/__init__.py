@@ -8,6 +8,7 @@ import typer
 
 import cliquecut
 from cliquecut._jit import JitDisabled
+from cliquecut.cli._class_options import with_options
 from cliquecut.cli._compile import compile_kernels
 from cliquecut.cli._fitting import fit
 from cliquecut.cli._images import demo, denoise, stereo
@@ -51,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         status = 1
     except (ValueError, TypeError, MemoryError, JitDisabled) as error:
-        message = str(error) or "out of memory"
+        message = with_options(str(error)) or "out of memory"
         status = 1
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer's usage errors have no public base class

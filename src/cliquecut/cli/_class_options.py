@@ -46,6 +46,23 @@ Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="Not 0 where pix
 LABELS_HELP = "The labels to write: .npy, .tif, .nii.gz, .nrrd, .seg.nrrd, .mha or, in 2D, .png."
 Overlay = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the labels on the image.")]
 
+# What the library's errors ask for, and the option that gives it.
+_OPTIONS = {
+    "give the class axis": "--class-axis",
+    "stretch them": "--stretch",
+    "give their kind": "--kind",
+    "the kind 'labels'": "--kind labels",
+    "could be first or last": "give --band-axis",
+    "a value to ignore": "--ignore",
+}
+
+
+def with_options(message: str) -> str:
+    """Add to an error of the library the options that settle it."""
+    for request, option in _OPTIONS.items():
+        message = message.replace(request, f"{request} ({option})")
+    return message
+
 
 def values_to_ignore(ignore: list[int] | None, classes: Classes | None) -> list[int]:
     """Return the values of a label map that mean unlabelled: by default 255, unless that is a class."""

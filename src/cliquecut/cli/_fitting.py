@@ -86,9 +86,9 @@ def fit(
     workers = usable_cores() if threads is None else integer("threads", threads, minimum=1)
     with warnings_as_notes():
         files = example_files(scores, images, labels)
-    examples, table = read_examples(
-        files, hints, kind, table, classes or cooccurrence, values_to_ignore(ignore, table)
-    )
+        examples, table = read_examples(
+            files, hints, kind, table, classes or cooccurrence, values_to_ignore(ignore, table)
+        )
     trials = Trials(examples, workers, stderr_is_terminal())
     start = Settings(cooccurrence=cost, strength=0.0)
     keywords = fitted_keywords(choose_settings(trials, start))

@@ -31,6 +31,7 @@ from cliquecut.cli._output import (
     new_job,
     output_option,
     report_job,
+    warnings_as_notes,
     write_figure,
 )
 from cliquecut.vision._arrays import Array
@@ -131,7 +132,10 @@ def segment(
     # Without a list of classes, 255 may be one of them, as in a black and white mask.
     ignored = (ignore or []) if table is None else values_to_ignore(ignore, table)
 
-    files = read_scores(scores, image, hints, kind=given["kind"], mask=mask, classes=table, ignore=ignored)
+    with warnings_as_notes():
+        files = read_scores(
+            scores, image, hints, kind=given["kind"], mask=mask, classes=table, ignore=ignored
+        )
     scene = files.scene(table, classes or cooccurrence or settings, None if chances is None else chances.size)
     names = files.class_names(scene, table)
     grid = files.pair.grid

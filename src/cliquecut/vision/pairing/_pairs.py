@@ -1,5 +1,6 @@
 """Putting an image and its companion, which is scores, a label map or strokes, on one grid."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from cliquecut.vision.pairing._grid import Grid
 from cliquecut.vision.pairing._no_data import missing_pixels
 from cliquecut.vision.pairing._turning import needs_turning, turned
 from cliquecut.vision.segmenting._layout import GridMatch, best_match, find_layout, find_score_axes
+from cliquecut.vision.segmenting._scores import normalised_kind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,6 +143,10 @@ def pair(
 
 def _alone(companion: Raster, is_map: bool) -> Raster:
     """Put the channels of scores or a label map last, when there is no image."""
+    if not is_map and sorted(companion.axes) == ["X", "Y", "Z"]:
+        depth = companion.axes.index("Z")
+        if normalised_kind(np.moveaxis(companion.array, depth, -1)):  # the slices are classes
+            return guessed_axes(companion, find_score_axes(companion.array, depth))
     array, class_axis = _with_channels(companion, is_known=is_map or is_named(companion))
     return guessed_axes(companion, find_score_axes(array, class_axis))
 
@@ -256,6 +262,11 @@ def _is_stored(companion: Raster, image: Raster, paths: tuple[Path, Path]) -> bo
             f"{paths[1]} is turned by its orientation tag, and {paths[0]} fits it either way; give "
             "--orientation stored if the classifier read it with Pillow, or upright if with OpenCV"
         )
+    warnings.warn(
+        f"{paths[1]} is turned by its orientation tag. By its colours, {paths[0]} was made from the "
+        f"{'stored' if is_stored else 'upright'} picture; --orientation overrides that",
+        stacklevel=2,
+    )
     return is_stored
 
 

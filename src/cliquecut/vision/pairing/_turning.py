@@ -12,9 +12,9 @@ from cliquecut.vision.files import Raster
 from cliquecut.vision.files._orientation import turned as turned_array
 from cliquecut.vision.pairing._no_data import enlarged
 
-# Round values. Classes belong to a picture if they explain this share of the variance of its colours,
-_LEAST_EXPLAINED = 0.05
-_MARGIN = 2.0  # and this many times as much as when they are turned the other way
+# These are round values. Classes explain a share of the variance of the picture that they were made from.
+_LEAST_GAIN = 0.05  # that share must exceed the one of the other picture by this much
+_MARGIN = 2.0  # and it must be this many times as large, or the rest this many times as small
 _SAMPLE_SIDE = 128  # pixels along each axis that are looked at
 
 
@@ -29,11 +29,13 @@ def needs_turning(scores: Array, image: Array, orientation: int) -> bool | None:
 
     Returns None if the colours of the image do not show it.
     """
-    as_given = _explained_variance(scores, image)
-    if_turned = _explained_variance(turned_array(scores, "YX", orientation), image)
-    if max(as_given, if_turned) < max(_LEAST_EXPLAINED, _MARGIN * min(as_given, if_turned)):
-        return None
-    return if_turned > as_given
+    if_turned = turned_array(scores, "YX", orientation)
+    if np.array_equal(scores, if_turned):
+        return False
+    shares = [_explained_variance(scores, image), _explained_variance(if_turned, image)]
+    worse, better = sorted(shares)
+    is_clear = better >= _MARGIN * worse or 1 - worse >= _MARGIN * (1 - better)
+    return shares[1] > shares[0] if is_clear and better - worse >= _LEAST_GAIN else None
 
 
 def _explained_variance(scores: Array, image: Array) -> float:
