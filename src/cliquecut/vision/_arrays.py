@@ -35,6 +35,16 @@ def without_alpha(image: Array) -> Array:
     return image[..., : 1 if image.shape[-1] < 3 else 3]
 
 
+def signal_bands(image: Array) -> Array:
+    """Drop the second or fourth band of a (*shape, bands) picture if it is mostly opaque, as alpha is."""
+    if image.ndim != 3 or image.shape[2] not in (2, 4):
+        return image
+    last = image[..., -1]
+    opaque = np.iinfo(last.dtype).max if last.dtype in (np.uint8, np.uint16) else last.max()
+    is_alpha = opaque in (1, 255, 65535) and 2 * np.count_nonzero(last == opaque) > last.size
+    return without_alpha(image) if is_alpha else image
+
+
 def guide_image(image: Array, mask: Array | None = None, *, may_have_alpha: bool = True) -> Array:
     """Prepare the image whose edges a segmentation follows: drop alpha, and zero the masked pixels.
 
@@ -43,8 +53,8 @@ def guide_image(image: Array, mask: Array | None = None, *, may_have_alpha: bool
         mask: (*shape) bool, True for the pixels to label. Those must be finite.
         may_have_alpha: False if every channel is known to be signal.
     """
-    if may_have_alpha and image.ndim == 3 and image.shape[2] <= 4:
-        image = without_alpha(image)
+    if may_have_alpha:
+        image = signal_bands(image)
     if mask is not None:
         image = np.where(mask[..., None], image, image.dtype.type(0))
     refuse_where("image", image, ~np.isfinite(image), "a finite number, or a mask that leaves it out")

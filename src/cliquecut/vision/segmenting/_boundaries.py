@@ -11,6 +11,10 @@ from cliquecut.vision._arrays import Array
 
 Step = tuple[int, ...]  # the offset from an edge's first pixel to its second; no entry is negative
 
+# The most by which the local mean of d² may exceed a mean that is robust against a few huge values, such as
+# those of a hot pixel or of metal in CT. Of 2.5, 4 and no bound, this did best on MSRC-21.
+_MAX_OVER_ROBUST_MEAN = 2.5
+
 
 class GridEdges(NamedTuple):
     """The weighted edges of a grid along one step."""
@@ -48,7 +52,8 @@ def edge_similarities(guide: Array, steps: list[Step], radii: Array, mask: Array
     """Compute `exp(-d² / 2σ²)` for every edge, where d is the image's difference across the edge.
 
     σ² is the local mean of d², and d counts as 0 outside the image and the mask. So an edge's weight depends
-    on nothing that is far from it, nor on how much of the array is empty.
+    on nothing that is far from it, nor on how much of the array is empty. A few huge differences cannot
+    raise σ² far.
 
     Args:
         guide: (*shape, channels).
@@ -58,8 +63,6 @@ def edge_similarities(guide: Array, steps: list[Step], radii: Array, mask: Array
     Returns:
         For each step, a float32 array of the grid's shape minus the step.
     """
-    from scipy.ndimage import uniform_filter
-
     # Scaling by a power of two is exact, and keeps the squares within float32.
     magnitude = max(abs(float(guide.max())), abs(float(guide.min()))) or 1.0
     scale = 2.0 ** -np.round(np.log2(magnitude))
@@ -78,10 +81,25 @@ def edge_similarities(guide: Array, steps: list[Step], radii: Array, mask: Array
             end += squares
         squares_by_step.append(squares)
 
-    variance = uniform_filter(pixel_sums, 2 * np.rint(radii).astype(int) + 1, mode="constant")
+    variance = _bounded_mean(pixel_sums, 2 * np.rint(radii).astype(int) + 1)
     variance = np.maximum(variance / (2 * len(steps)), 1e-30)
     # The variances at an edge's two ends add up to its 2σ².
     return [
         np.exp(-squares / np.add(*edge_ends(variance, step)))
         for step, squares in zip(steps, squares_by_step, strict=True)
     ]
+
+
+def _bounded_mean(squares: Array, window: Array) -> Array:
+    """Return the mean of (*shape) squares in a window, but at most a few times their robust mean.
+
+    The robust one is the power mean, with exponent 1/4, of the squares that are not 0.
+    """
+    from scipy.ndimage import uniform_filter
+
+    share = uniform_filter(squares > 0, window, np.float32, mode="constant")
+    bound = uniform_filter(np.sqrt(np.sqrt(squares)), window, mode="constant")
+    bound /= np.maximum(share, 1e-12, out=share)
+    np.square(np.square(bound, out=bound), out=bound)
+    bound *= _MAX_OVER_ROBUST_MEAN
+    return np.asarray(np.minimum(uniform_filter(squares, window, mode="constant"), bound, out=bound))

@@ -15,11 +15,20 @@ from cliquecut._checks import integer
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.segmenting._label_maps import looks_like_labels
 from cliquecut.vision.segmenting._scores import normalised_kind
+from cliquecut.vision.segmenting._stacks import correlations, share_of_alike_slices
 
 # An axis up to this long is more likely channels than space. RGBA has four.
 _MAX_COLOUR_CHANNELS = 4
 # An axis longer than this is more likely space than channels. A round choice for multispectral images.
 _MAX_LIKELY_CHANNELS = 8
+# A stack is a volume if over this share of its consecutive planes are alike. Volumes in colour are rare.
+_ALIKE_IN_GREY = 0.25
+_ALIKE_IN_COLOUR = 0.5
+# Planes of scores are slices if their correlation is this share of that within a plane. Less will do if the
+# image has just as many planes, which classes and bands seldom are. All of these are round choices.
+_CORRELATION_OF_SLICES = 0.6
+_CORRELATION_OF_MATCHING_SLICES = 0.15
+_LEAST_CORRELATION = 0.1  # with less than this within a plane, the scores are too noisy to tell
 
 
 class GridMatch(IntEnum):
@@ -60,17 +69,30 @@ class Layout(NamedTuple):
 
 
 def find_layout(
-    scores: Array, image: Array, class_axis: int | None, stretch: bool, band_axis: int | None = None
+    scores: Array,
+    image: Array,
+    class_axis: int | None,
+    stretch: bool,
+    band_axis: int | None = None,
+    has_spacing: bool = False,
 ) -> Layout:
-    """Return the one most plausible layout, or raise an error that says what is unclear."""
+    """Return the one most plausible layout, or raise an error that says what is unclear.
+
+    Args:
+        has_spacing: the user gave the size of a voxel, so a stack of planes is no batch.
+    """
     shapes = f"scores of shape {scores.shape} and an image of shape {image.shape}"
     _check_class_axis(scores, class_axis)
     best = _best_layouts(scores, image, class_axis, band_axis)
-    may_be_batch = class_axis is None and band_axis is None and _may_be_batch(scores, image)
-    if may_be_batch and not any(_is_normalised(scores, layout.scores) for layout in best):
+    is_guessed = class_axis is None and band_axis is None
+    is_normalised = any(_is_normalised(scores, layout.scores) for layout in best)
+    if is_guessed and (
+        (not is_normalised and _may_be_batch(scores, image))
+        or (not has_spacing and any(_has_unrelated_slices(scores, image, layout) for layout in best))
+    ):
         raise ValueError(
             f"{shapes} look like a batch of {len(scores)}; segment each by itself, "
-            "or give the class axis if they are a volume"
+            "or if they are a volume give the class axis, which may have length 1"
         )
     if not best:
         given = "" if class_axis is None else f" with class_axis {class_axis}"
@@ -89,6 +111,11 @@ def find_layout(
         )
     if len(best) > 1:
         raise ValueError(f"the channels of an image of shape {image.shape} could be first or last")
+    if is_guessed and _may_be_classes_and_bands(scores, image, best[0]):
+        raise ValueError(
+            f"{shapes} may be classes and bands of one picture, or slices of a volume; "
+            "give the class axis, which for a volume is an added axis of length 1"
+        )
     return best[0]
 
 
@@ -135,7 +162,17 @@ def image_axes(image: Array, grid: tuple[int, ...], name: str) -> Axes:
 
 def _best_layouts(scores: Array, image: Array, class_axis: int | None, band_axis: int | None) -> list[Layout]:
     """List the layouts that rank first."""
-    # For each choice of a class axis and a channel axis, keep the layout whose grids match best.
+    layouts = _layouts(scores, image, class_axis, band_axis)
+    ranks = {
+        layout: _rank(layout, scores, image)
+        for layout in layouts
+        if not any(_places_bands_better(other, layout, scores, image) for other in layouts)
+    }
+    return [layout for layout, rank in ranks.items() if rank == min(ranks.values())]
+
+
+def _layouts(scores: Array, image: Array, class_axis: int | None, band_axis: int | None) -> list[Layout]:
+    """List, for each choice of a class axis and a channel axis, the layout whose grids match best."""
     layouts: dict[tuple[int | None, int | None], Layout] = {}
     for squeeze in (False, True):
         pairs = itertools.product(
@@ -151,8 +188,18 @@ def _best_layouts(scores: Array, image: Array, class_axis: int | None, band_axis
             to_beat = layouts[key].match if key in layouts else GridMatch.IMPOSSIBLE
             if match < to_beat:
                 layouts[key] = Layout(of_scores, of_image, match)
-    ranks = {layout: _rank(layout, scores, image) for layout in layouts.values()}
-    return [layout for layout, rank in ranks.items() if rank == min(ranks.values())]
+    return list(layouts.values())
+
+
+def _places_bands_better(first: Layout, second: Layout, scores: Array, image: Array) -> bool:
+    """Return True if two layouts read the scores alike, and the image's grid fits better in the first."""
+
+    def misfit(layout: Layout) -> tuple[int, bool]:
+        cells = np.array(layout.scores.grid(scores))
+        return layout.match, not _has_one_scale(cells, np.array(layout.image.grid(image)))
+
+    is_plausible = first.match <= GridMatch.REDUCED and min(first.image.grid(image)) > _MAX_COLOUR_CHANNELS
+    return first.scores == second.scores and is_plausible and misfit(first) < misfit(second)
 
 
 def _rank(layout: Layout, scores: Array, image: Array) -> tuple[int, ...]:
@@ -219,6 +266,31 @@ def _has_one_scale(cells: Array, pixels: Array) -> bool:
 def _is_normalised(scores: Array, axes: Axes) -> bool:
     """Return True if the scores give probabilities that sum to 1 along the class axis."""
     return axes.channel is not None and normalised_kind(axes.channels_last(scores)) is not None
+
+
+def _has_unrelated_slices(scores: Array, image: Array, layout: Layout) -> bool:
+    """Return True if the layout reads as a volume what seem to be separate pictures along the first axis."""
+    is_stack = len(layout.image.space) == 3 and layout.image.space[0] == layout.scores.space[0] == 0
+    if not is_stack or not 1 < len(scores) == len(image):
+        return False
+    least_share = _ALIKE_IN_COLOUR if layout.image.n_channels(image) in (3, 4) else _ALIKE_IN_GREY
+    return share_of_alike_slices(layout.image.channels_last(image)) <= least_share
+
+
+def _may_be_classes_and_bands(scores: Array, image: Array, layout: Layout) -> bool:
+    """Return True if what the layout reads as a volume of logits may be a picture's classes and bands."""
+    is_volume_of_one_channel = len(layout.scores.space) == 3 and layout.scores.channel is None
+    if not is_volume_of_one_channel or scores.ndim > 3 or scores.dtype.kind != "f" or not (scores < 0).any():
+        return False
+    for picture in _layouts(scores, image, None, None):
+        if len(picture.scores.space) == 2 and picture.match <= GridMatch.REDUCED:
+            planes = np.moveaxis(picture.scores.channels_last(scores), -1, 0)
+            across, within = correlations(planes)
+            is_matching = len(planes) == picture.image.n_channels(image)
+            least_share = _CORRELATION_OF_MATCHING_SLICES if is_matching else _CORRELATION_OF_SLICES
+            if within > _LEAST_CORRELATION and across < least_share * within:
+                return True
+    return False
 
 
 def _may_be_batch(scores: Array, image: Array) -> bool:

@@ -28,7 +28,12 @@ from cliquecut.vision.segmenting._label_maps import (
     class_codes,
     labels_of_codes,
 )
-from cliquecut.vision.segmenting._scores import probabilities_from_unary, unary_from_scores, upsample
+from cliquecut.vision.segmenting._scores import (
+    probabilities_from_unary,
+    spans_a_byte,
+    unary_from_scores,
+    upsample,
+)
 
 # These are round values, chosen with MSRC-21 in view (docs/benchmarks.md). Costs are in nats.
 # An edge's weight for each pixel along a score cell's side, so that it means the same at any resolution of
@@ -119,7 +124,9 @@ class Scene:
         sample: "Scene | None" = None,
     ) -> None:
         self._sample = sample
-        self._scores, pixels, self._kind = read_inputs(scores, image, class_axis, kind, stretch, arranged)
+        self._scores, pixels, self._kind = read_inputs(
+            scores, image, class_axis, kind, stretch, arranged, spacing is not None
+        )
         self.is_label_map = self._kind == "labels"
         self._has_image = pixels is not None
         if pixels is None:
@@ -176,7 +183,14 @@ class Scene:
         scores = self._scores
         if self.mask is not None and scores.shape[:-1] == self.shape and scores.dtype.kind == "f":
             scores = np.where(np.isnan(scores) & ~self.mask[..., None], 0, scores)
+        if self._kind == "probabilities" and (self._sample or self).has_byte_scores:
+            scores = scores / np.float32(255)
         return unary_from_scores(scores, self._kind)
+
+    @cached_property
+    def has_byte_scores(self) -> bool:
+        """True if the scores, taken as probabilities, run from 0 to 255."""
+        return spans_a_byte(self._scores)
 
     @cached_property
     def unary(self) -> Array:

@@ -7,12 +7,19 @@ import numpy as np
 import cliquecut as cc
 from cliquecut._checks import refuse_where
 from cliquecut.vision._arrays import Array
+from cliquecut.vision.segmenting._label_maps import looks_like_labels
 
 KINDS = ("probabilities", "logits", "costs", "labels")
 # The most cells along each axis that are sampled to tell the kind. A round choice that bounds the time.
 _SAMPLE_SIDE = 32
 # How far from 1 the sum of probabilities may be. A round choice that allows for rounded scores.
 _SUM_TOLERANCE = 0.02
+# Cubic and Lanczos resampling overshoot at edges. These bound how far probabilities then leave 0 to 1.
+_MAX_OVERSHOOT = 0.5  # reached at most in the middle of small objects
+_OVERSHOOT_OF_RANGE = 0.35  # of the range of one channel's values, overshoot included
+_USUAL_OVERSHOOT = 0.2  # nine values in ten are no farther out than this
+# What the probabilities of a cell sum to, when they are stored as integers.
+_INTEGER_SUMS = (100, 255, 10_000, 65_535)
 # The cost, in nats, that stands for inf in arithmetic. Any round value whose probability underflows would do.
 _MAX_COST = 1e4
 
@@ -27,13 +34,25 @@ def normalised_kind(scores: Array) -> str | None:
     values = sample[is_informative].astype(np.float32)
     if not values.size:
         return None
+    totals = (1, *_INTEGER_SUMS) if scores.dtype.kind in "iu" else (1,)
     with np.errstate(over="ignore", invalid="ignore"):
-        candidates = {"probabilities": values, "logits": np.exp(values), "costs": np.exp(-values)}
-        for kind, probabilities in candidates.items():
-            sums = probabilities.sum(axis=-1)
-            if probabilities.min() >= 0 and np.allclose(sums, 1, rtol=0, atol=_SUM_TOLERANCE):
+        candidates = [("probabilities", values / total) for total in totals]
+        candidates += [("logits", np.exp(values)), ("costs", np.exp(-values))]
+        for kind, probabilities in candidates:
+            errors = np.abs(probabilities.sum(axis=-1) - 1)
+            # Resampling keeps the sums, but for those of a few cells that were then clipped.
+            slack = _MAX_OVERSHOOT if kind == "probabilities" and scores.dtype.kind == "f" else _SUM_TOLERANCE
+            is_in_range = probabilities.min() >= -slack and errors.max() <= slack
+            if is_in_range and np.median(errors) <= _SUM_TOLERANCE:
                 return kind
     return None
+
+
+def spans_a_byte(scores: Array) -> bool:
+    """Return True if these are one channel of probabilities from 0 to 255, and not percentages or labels."""
+    if scores.dtype != np.uint8 or scores.shape[-1] > 1:
+        return False
+    return bool(scores.max() == 255 or (scores.max() > 100 and not looks_like_labels(scores[..., 0])))
 
 
 def unary_from_scores(scores: Array, kind: str | None) -> Array:
@@ -43,6 +62,10 @@ def unary_from_scores(scores: Array, kind: str | None) -> Array:
     if scores.shape[-1] == 1:
         scores = _as_two_classes(scores.astype(np.result_type(scores.dtype, np.float32)), kind)
     if kind == "probabilities":
+        if -_MAX_OVERSHOOT <= scores.min() < 0:
+            scores = np.maximum(scores, 0)
+        if scores.dtype.kind in "iu":
+            scores = scores / np.maximum(scores.sum(axis=-1, keepdims=True, dtype=np.float32), 1)
         return cc.unary_from_probabilities(scores)
     return cc.unary_from_logits(scores if kind == "logits" else -scores.astype(np.float32))
 
@@ -53,17 +76,29 @@ def detect_kind(scores: Array) -> str:
         kind = normalised_kind(scores)
         fault = "do not sum to 1"
     else:
-        kind = "probabilities" if scores.min() >= 0 and scores.max() <= 1 else None
+        kind = "probabilities" if _is_about_0_to_1(scores) else None
         fault = "exceed 1"
     if kind is None and scores.min() >= 0:
         raise ValueError(f"the scores are not negative, yet {fault}; give their kind: {', '.join(KINDS)}")
     return kind or "logits"
 
 
+def _is_about_0_to_1(scores: Array) -> bool:
+    """Return True if the values leave the range from 0 to 1 by no more than resampling explains."""
+    low = float(scores.min())
+    high = float(scores.max())
+    allowed = min(_MAX_OVERSHOOT, _OVERSHOOT_OF_RANGE * (high - low) + _SUM_TOLERANCE)
+    if not max(-low, high - 1) <= allowed:
+        return False
+    n_far_out = np.count_nonzero(scores < -_USUAL_OVERSHOOT) + np.count_nonzero(scores > 1 + _USUAL_OVERSHOOT)
+    return bool(10 * n_far_out <= scores.size)
+
+
 def _as_two_classes(scores: Array, kind: str) -> Array:
     """Expand the (*shape, 1) scores of class 1 to (*shape, 2)."""
     if kind == "probabilities":
-        refuse_where("scores", scores, scores > 1, "at most 1, as one channel means two classes")
+        is_too_high = scores > 1 + _MAX_OVERSHOOT
+        refuse_where("scores", scores, is_too_high, "at most 1, as one channel means two classes")
         return np.concatenate([1 - scores, scores], axis=-1)
     return np.concatenate([np.zeros_like(scores), scores.clip(-_MAX_COST, _MAX_COST)], axis=-1)
 
