@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files._raster import RAS, Geometry, Raster
+from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Geometry, Raster, Source
 from cliquecut.vision.files._resampling import (
     SAME_GRID,
     corner_error,
     face_error,
     grid_of,
+    nearest_cells,
     nearest_turn,
     sampled,
     stretch,
@@ -25,6 +27,8 @@ from cliquecut.vision.files._resampling import (
 _SAME_EXTENT = 0.5 + SAME_GRID
 # Rasters that share less than this part of the smaller one are taken for a mix-up. A round choice.
 _LEAST_OVERLAP = 0.5
+# For a picture that is read by windows, the overlap is measured at this many points along each axis.
+_PROBES = 1024
 
 
 def align(
@@ -79,6 +83,47 @@ def align(
             )
         moved = replace(moved, geometry=onto.geometry)
     return moved.transposed(_partners_order(raster, onto))
+
+
+def align_source(source: Source, onto: Raster, *, is_scores: bool, names: tuple[object, object]) -> Source:
+    """Do as `align` does for a picture that is read by windows. The outline's axes are YXC."""
+    outline = source.outline
+    to_cells = _index_map(outline, onto, names)
+    if to_cells is None:
+        return source
+    cells = grid_of(outline)
+    voxels = grid_of(onto)
+    turn = nearest_turn(to_cells, cells)
+    turned_cells = (np.abs(turn[:3, :3]) @ cells).astype(int)
+    is_same_extent = face_error(turn @ to_cells, turned_cells, voxels) <= _SAME_EXTENT
+    if is_scores and is_same_extent and (turned_cells <= voxels).all() and (turned_cells < voxels).any():
+        to_cells = np.linalg.inv(turn)
+        voxels = turned_cells
+
+    probes = np.minimum(voxels, _PROBES)
+    _, is_covered = nearest_cells(to_cells @ stretch(voxels, probes), cells, probes, 0)
+    size_in_voxels = cells.prod() / abs(np.linalg.det(to_cells))
+    if is_covered.mean() < _LEAST_OVERLAP * min(size_in_voxels / voxels.prod(), 1):
+        raise ValueError(
+            f"{names[0]} and {names[1]} differ in place or orientation: the first covers "
+            f"{is_covered.mean():.0%} of the second, and lies mostly outside it"
+        )
+
+    def read(window: Window) -> Raster:
+        rows, columns = window
+        corners = [(x, y, 0, 1) for x in (columns.start, columns.stop) for y in (rows.start, rows.stop)]
+        reached = (to_cells @ np.transpose(corners))[:3]
+        start = (np.floor(reached.min(axis=1)) - 1).clip(0, cells - 1).astype(int)
+        stop = (np.ceil(reached.max(axis=1)) + 2).clip(1, cells).astype(int)
+        part = source.read((slice(start[1], stop[1]), slice(start[0], stop[0])))
+        to_part = to_cells.copy()
+        to_part[:3, 3] = reached[:, 0] - start
+        size = np.array([columns.stop - columns.start, rows.stop - rows.start, 1])
+        moved, _ = sampled(*turned(part.transposed("XYZC"), to_part), size, is_scores)
+        return moved.transposed("YXC")
+
+    values = np.broadcast_to(outline.array[0, 0], (voxels[1], voxels[0], outline.array.shape[-1]))
+    return Source(replace(outline, array=values, no_data=None, alpha=None), read)
 
 
 def _placed(raster: Raster) -> Geometry:
@@ -170,6 +215,8 @@ def _check_same_space(own: str, partner: str, names: tuple[object, object]) -> N
         return
     if RAS in (own, partner):
         raise ValueError(f"of {names[0]} and {names[1]}, one is a scan and the other is a map")
+    if UNNAMED_CRS in (own, partner):
+        return
     from rasterio.crs import CRS
 
     own_crs = CRS.from_wkt(own)

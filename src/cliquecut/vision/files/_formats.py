@@ -1,7 +1,8 @@
 """The reader and the writer for each ending of a file's name."""
 
+import contextlib
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -84,11 +85,17 @@ def read(path: Path, *, as_seen: bool = True) -> Raster:
     Args:
         as_seen: apply a palette, and let grey levels start at black. Otherwise return the stored numbers.
     """
-    file = _hdf5.file_of(path)
-    reader = READERS.get(suffix_of(file), _pictures.read)
-    file.open("rb").close()  # a missing file stays an `OSError`
-    try:
+    reader = READERS.get(suffix_of(_hdf5.file_of(path)), _pictures.read)
+    with decoding(path):
         return reader(path, as_seen)
+
+
+@contextlib.contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn any decoder's failure into a `ValueError` that names the file."""
+    _hdf5.file_of(path).open("rb").close()  # a missing file stays an `OSError`
+    try:
+        yield
     except Exception as error:  # decoders raise anything
         raise ValueError(f"{path} cannot be read: {error}") from None
 

@@ -17,7 +17,7 @@ import numpy as np
 from cliquecut._memory import spare_bytes
 from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files._raster import RAS, Geometry, Raster
+from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Geometry, Raster
 
 Tag = tuple[int, int, int, Any]  # code, type, count and value, as tifffile takes them
 
@@ -26,7 +26,6 @@ _PLACE_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _METADATA_TAG = 42112  # GDAL's, with the bands' scales and offsets
 _NO_DATA_TAG = 42113  # GDAL's
 _WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".wld", ".TFW")
-_UNNAMED_CRS = 'LOCAL_CS["unnamed"]'  # the space of a map that has coordinates, but names no system
 
 _TILE_SIDE = 256  # pixels; GDAL's default
 _CACHE_BYTES = 2**28  # of decoded blocks. GDAL's default grows with the machine's memory
@@ -76,6 +75,7 @@ class MapFile:
     def __init__(self, path: Path, pages: list[Any], as_seen: bool) -> None:
         self._pages = pages
         self._as_seen = as_seen
+        self.n_pages = len(pages)
         self.shape: tuple[int, int] = pages[0].shape
         self.header = MapHeader(_geometry(pages[0]), _place_tags(path), pages[0].nodata)
 
@@ -92,7 +92,9 @@ class MapFile:
 
         alpha = None
         signal = list(range(len(bands)))
-        if ColorInterp.alpha in roles[1:]:
+        # Unless told otherwise, tifffile calls any four bands of floats RGBA, as GDAL never does.
+        is_misnamed = bands.dtype.kind == "f" and roles[0] == ColorInterp.red
+        if ColorInterp.alpha in roles[1:] and not is_misnamed:
             signal.remove(roles.index(ColorInterp.alpha, 1))
             alpha = bands[roles.index(ColorInterp.alpha, 1)]
             bands = bands[signal]
@@ -170,7 +172,7 @@ def _missing_pixels(page: Any, spans: Any, bands: Array, alpha: Array | None) ->
         marks.append(is_marked.all(axis=0) if may_be_signal else is_marked.any(axis=0))
     if alpha is not None:
         marks.append(alpha == 0)
-    if page.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+    if page.mask_flag_enums[0] == [MaskFlags.per_dataset]:  # a mask page, or a mask beside the file
         marks.append(page.read_masks(1, window=spans) == 0)
     return np.logical_or.reduce(marks) if marks else None
 
@@ -185,7 +187,7 @@ def _geometry(page: Any) -> Geometry | None:
     affine[:2, [0, 1, 3]] = np.reshape(page.transform[:6], (2, 3))
     affine[:2, 3] += affine[:2, :2].sum(axis=1) / 2
     if not page.crs:
-        return Geometry(affine, _UNNAMED_CRS)
+        return Geometry(affine, UNNAMED_CRS)
     # Programs word one system differently. Its EPSG code gives one text, so that spaces can be compared.
     code = page.crs.to_epsg()
     crs = page.crs if code is None else CRS.from_epsg(code)
@@ -218,7 +220,7 @@ def _tags_for(raster: Raster) -> tuple[Tag, ...]:
 
     corner = geometry.affine @ [-0.5, -0.5, 0, 1]
     transform = rasterio.Affine(*np.column_stack([geometry.affine[:2, :2], corner[:2]]).ravel())
-    crs = None if geometry.space == _UNNAMED_CRS else rasterio.CRS.from_wkt(geometry.space)
+    crs = None if geometry.space == UNNAMED_CRS else rasterio.CRS.from_wkt(geometry.space)
     with rasterio.MemoryFile() as memory:
         memory.open("GTiff", width=1, height=1, count=1, dtype="uint8", crs=crs, transform=transform).close()
         return _place_tags(io.BytesIO(memory.read()))
@@ -255,13 +257,16 @@ def _no_data_value(raster: Raster) -> float | None:
     array = raster.array
     if raster.no_data is not None and raster.no_data.any():
         value = float(array[(*np.unravel_index(raster.no_data.argmax(), raster.no_data.shape), 0)])
-        holds_it = np.isnan(array) if math.isnan(value) else array == value
-        return value if np.array_equal(holds_it.all(axis=-1), raster.no_data) else None
+        for row, is_missing in zip(array, raster.no_data, strict=True):
+            holds_it = np.isnan(row) if math.isnan(value) else row == value
+            if not np.array_equal(holds_it.all(axis=-1), is_missing):
+                return None
+        return value
     stated = raster.header.no_data_value if isinstance(raster.header, MapHeader) else None
     if stated is None or array.dtype.kind not in "iu":
         return None
     limits = np.iinfo(array.dtype)
-    is_free = limits.min <= stated <= limits.max and not (array == stated).any()
+    is_free = limits.min <= stated <= limits.max and not any((row == stated).any() for row in array)
     return stated if is_free else None
 
 

@@ -1,10 +1,10 @@
 """NumPy's files, which say nothing of their axes."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from cliquecut._files import through_memory
 from cliquecut.vision.files._raster import Raster
 
 
@@ -22,5 +22,7 @@ def read(path: Path, as_seen: bool) -> Raster:
 
 def write(path: Path, raster: Raster) -> None:
     """Write the array with its axes as they are. Alpha becomes a last band."""
-    with through_memory(path) as file:
-        np.save(file, raster.array if raster.alpha is None else raster.with_alpha_band())
+    with path.open("wb") as file:
+        # Given a real file, NumPy writes from C, where a full disk can go unreported. This it feeds in parts.
+        stream = SimpleNamespace(write=file.write)
+        np.save(stream, raster.array if raster.alpha is None else raster.with_alpha_band())

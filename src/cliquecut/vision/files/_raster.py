@@ -1,14 +1,16 @@
 """What every reader returns and every writer takes: an array, and what its file says about it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
 
 RAS = "RAS"  # the anatomical frame: x grows to the patient's right, y to the front, z to the head
+UNNAMED_CRS = 'LOCAL_CS["unnamed"]'  # the space of a map that has coordinates, but names no system
 _MILLIMETRES = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3, "nm": 1e-6}  # in each unit
 
 
@@ -154,3 +156,15 @@ def rearranged(array: Array, axes: str, wanted: str) -> Array:
         raise ValueError(f"found the axes {axes} with shape {array.shape}; expected only {wanted}")
     kept = array.transpose(order + dropped).reshape([array.shape[axis] for axis in order])
     return np.expand_dims(kept, new_axes)
+
+
+class Source(NamedTuple):
+    """A picture that is read by windows.
+
+    Attributes:
+        outline: has the shape, dtype, geometry and header of the whole, but not always its values.
+        read: takes slices of the rows and the columns, and returns a raster with the axes YXC.
+    """
+
+    outline: Raster
+    read: Callable[[Window], Raster]

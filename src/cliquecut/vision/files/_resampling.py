@@ -100,7 +100,7 @@ def sampled(raster: Raster, to_cells: Array, voxels: Array, is_scores: bool) -> 
     bytes_per_voxel = raster.array[0, 0, 0].nbytes + 32
     spare_bytes(bytes_per_voxel * voxels.prod(dtype=float), 0, "resampling", "cut out a part")
     is_smooth = is_scores and not is_exact
-    nearest, is_covered = _nearest_cells(to_cells, cells, voxels, _SCORE_MARGIN if is_smooth else 0)
+    nearest, is_covered = nearest_cells(to_cells, cells, voxels, _SCORE_MARGIN if is_smooth else 0)
     array = raster.array[nearest]
     if is_smooth:
         _interpolate(raster, to_cells, array)
@@ -117,7 +117,7 @@ def sampled(raster: Raster, to_cells: Array, voxels: Array, is_scores: bool) -> 
     return replace(raster, array=array, no_data=no_data, alpha=alpha), is_covered
 
 
-def _nearest_cells(
+def nearest_cells(
     to_cells: Array, cells: Array, voxels: Array, margin: float
 ) -> tuple[tuple[Array, ...], Array]:
     """Find the cell that is nearest to each voxel.
