@@ -1,5 +1,6 @@
 """The command that cleans up a classifier's scores."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import typer
 
 import cliquecut as cc
+from cliquecut.cli._changes import count_changes, summarise_changes
 from cliquecut.cli._class_options import (
     LABELS_HELP,
     AxisOrder,
@@ -22,6 +24,7 @@ from cliquecut.cli._class_options import (
     Stretch,
     values_to_ignore,
 )
+from cliquecut.cli._large_pictures import Outputs, naming_whole_options, segment_by_windows
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -30,15 +33,16 @@ from cliquecut.cli._output import (
     check_output,
     new_job,
     output_option,
+    report,
     report_job,
     warnings_as_notes,
     write_figure,
 )
-from cliquecut.vision._arrays import Array
 from cliquecut.vision._plots import overlay_figure
 from cliquecut.vision.files import LABEL_OUTPUTS, WRITERS, read
 from cliquecut.vision.files._class_tables import Classes, match_names, read_costs
 from cliquecut.vision.files._colour_tables import read_classes
+from cliquecut.vision.pairing._large import is_large, open_large
 from cliquecut.vision.pairing._pairs import Hints
 from cliquecut.vision.pairing._scores import read_scores
 from cliquecut.vision.segmenting._confidence import label_confidence
@@ -132,11 +136,27 @@ def segment(
     # Without a list of classes, 255 may be one of them, as in a black and white mask.
     ignored = (ignore or []) if table is None else values_to_ignore(ignore, table)
 
-    with warnings_as_notes():
-        files = read_scores(
-            scores, image, hints, kind=given["kind"], mask=mask, classes=table, ignore=ignored
-        )
-    scene = files.scene(table, classes or cooccurrence or settings, None if chances is None else chances.size)
+    reading = {"kind": given["kind"], "mask": mask, "classes": table, "ignore": ignored}
+    # These belong to the whole picture, so they rule out windows.
+    whole_options = {
+        "--cooccurrence": chosen.cooccurrence is not None and bool(chosen.strength or chosen.separation),
+        "--presence": presence is not None,
+        "--superpixels": chosen.superpixels > 0,
+    }
+    needs_whole = [option for option, is_given in whole_options.items() if is_given]
+    may_need_windows = is_large(scores, image)
+    if may_need_windows and not needs_whole:
+        with ExitStack() as stack:
+            large = open_large(scores, image, hints, stack, progress=job.progress, **reading)
+            if large is not None:
+                summary = segment_by_windows(large, chosen, table, Outputs(output, confidence, overlay), job)
+                report({**summary, "output": output}, as_json)
+                return
+
+    with naming_whole_options(needs_whole if may_need_windows else []), warnings_as_notes():
+        files = read_scores(scores, image, hints, **reading)
+        n_classes = None if chances is None else chances.size
+        scene = files.scene(table, classes or cooccurrence or settings, n_classes)
     names = files.class_names(scene, table)
     grid = files.pair.grid
     grid.check_holds_labels(output, names)
@@ -153,7 +173,7 @@ def segment(
             overlay,
             overlay_figure(scene.guide, labels, list(names.values()), grid.like.axes, grid.like.geometry),
         )
-    changes = _summarise_changes(scene.unary.argmin(axis=-1), labels, list(names.values()))
+    changes = summarise_changes(count_changes(scene.unary, labels), list(names.values()))
     report_job(job, as_json, **changes, output=output)
 
 
@@ -181,16 +201,3 @@ def _read_stored_settings(
         pairs = fitted_cost.pairs[np.ix_(order, order)]
         keywords["cooccurrence"] = cc.Cooccurrence(pairs, fitted_cost.singles[order])
     return keywords, table
-
-
-def _summarise_changes(best_scoring: Array, labels: Array, names: list[str]) -> dict[str, Any]:
-    """Compare the labels with each pixel's best-scoring class, inside the mask."""
-    before = best_scoring[labels >= 0]
-    after = labels[labels >= 0]
-    was_used = np.bincount(before, minlength=len(names)) > 0
-    is_used = np.bincount(after, minlength=len(names)) > 0
-    return {
-        "classes": [names[label] for label in np.flatnonzero(is_used)],
-        "changed_percent": round(100 * np.count_nonzero(before != after) / max(1, len(after)), 2),
-        "vanished": [names[label] for label in np.flatnonzero(was_used & ~is_used)],
-    }

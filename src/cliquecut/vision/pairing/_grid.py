@@ -78,6 +78,15 @@ class Grid:
         given = {code: name for code, name in names.items() if name != str(code)}
         write_labels(path, replace(self._raster(path, labels), names=given, palette=palette), max(names))
 
+    def write_stored_labels(
+        self, path: Path, stored: Array, no_data: Array, names: Mapping[int, str], palette: Array | None
+    ) -> None:
+        """Write labels that have the type of `labels_to_store`, without a copy. They may be a memory map."""
+        if stored.dtype.kind == "u" and not no_data.any():
+            stored = stored.astype(np.min_scalar_type(max(names)), copy=False)
+        given = {code: name for code, name in names.items() if name != str(code)}
+        write(path, replace(self._raster(path, stored, no_data), names=given, palette=palette))
+
     def write_floats(self, path: Path, values: Array, no_data: Array) -> None:
         """Write (*shape) floats."""
         write(path, self._raster(path, values, no_data))

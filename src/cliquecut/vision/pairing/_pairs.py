@@ -136,7 +136,7 @@ def pair(
         if image.geometry is None or (is_placed(companion) and not is_placed(image)):
             source = companion
     elif image.geometry is None and companion.geometry is not None:
-        source = _with_finer_geometry(image, companion)
+        source = with_finer_geometry(image, companion)
     grid = Grid.of(replace(source, orientation=image.orientation), hints.spacing)
     return Pair(companion, image, grid, paths, hints, is_resampled)
 
@@ -270,7 +270,7 @@ def _is_stored(companion: Raster, image: Raster, paths: tuple[Path, Path]) -> bo
     return is_stored
 
 
-def _with_finer_geometry(image: Raster, companion: Raster) -> Raster:
+def with_finer_geometry(image: Raster, companion: Raster) -> Raster:
     """Give an image the place of coarser scores that cover it."""
     assert companion.geometry is not None
     ratios = np.divide(companion.array.shape[:-1], image.array.shape[:-1])
