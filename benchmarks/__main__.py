@@ -35,6 +35,7 @@ SUITES = (
     "stopping",
     "scaling",
     "blocks",
+    "rasters",
 )
 NEED_DATA = {"files", "dense", "segmentation", "scribbles"}
 
