@@ -300,3 +300,9 @@ def test_disparities_lie_on_the_left_view():
     disparity = open_map("out.tif")
     assert np.array_equal(disparity.mask, left == 0)
     assert np.ma.median(disparity) == 2
+
+
+def test_a_fourth_class_that_never_occurs_is_not_alpha():
+    tifffile.imwrite("scores.tif", one_hot(STRIPES, 4), photometric="rgb", extrasamples=["unassalpha"])
+    run("segment scores.tif -o out.npy")
+    assert np.array_equal(np.load("out.npy"), STRIPES)

@@ -83,8 +83,8 @@ def read_scores(
             raster = replace(raster, palette=None)  # its indices need not be the codes
     elif raster.alpha is not None and (raster.n_bands > 1 or raster.array.dtype.kind == "f"):
         # tifffile calls the last of four classes alpha, unless it is told otherwise.
-        is_class = raster.no_data is None and not (raster.alpha == raster.alpha.flat[0]).all()
-        if is_class:
+        is_opaque = any((raster.alpha == full).all() for full in (1, 255, 65535))
+        if raster.no_data is None and not is_opaque:
             raster = replace(raster, array=raster.with_alpha_band(), axes=raster.pixel_axes + "C", alpha=None)
 
     paired = pair(raster, path, image, hints, is_map=kind == "labels")
