@@ -8,7 +8,8 @@ import numpy as np
 
 from cliquecut._checks import whole_array
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files._colour_tables import Classes, hex_names, labels_of_colours
+from cliquecut.vision.files._class_tables import Classes
+from cliquecut.vision.files._colour_tables import hex_names, labels_of_colours
 from cliquecut.vision.files._formats import READERS, WRITERS, read, suffix_of, write
 from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._pictures import LOSSY
