@@ -306,3 +306,33 @@ def test_a_fourth_class_that_never_occurs_is_not_alpha():
     tifffile.imwrite("scores.tif", one_hot(STRIPES, 4), photometric="rgb", extrasamples=["unassalpha"])
     run("segment scores.tif -o out.npy")
     assert np.array_equal(np.load("out.npy"), STRIPES)
+
+
+def test_a_volume_that_tifffile_saved_for_imagej_as_channels():
+    tifffile.imwrite("image.tif", 100 * BLOCK, imagej=True)
+    tifffile.imwrite("map.tif", 5 * BLOCK, imagej=True)
+    np.save("scores.npy", one_hot(BLOCK, 2))
+    for scores, code in (("scores.npy", 1), ("map.tif", 5)):
+        run(f"segment {scores} --image image.tif -o out.npy")
+        assert np.array_equal(np.load("out.npy"), code * BLOCK)
+
+
+def test_a_scan_of_one_slice_keeps_its_shape():
+    truth = BLOCK[3:4].T
+    nibabel.save(nibabel.Nifti1Image(100 * truth, AFFINE), "scan.nii")
+    np.save("scores.npy", one_hot(truth, 2))
+    run("segment scores.npy --image scan.nii -o out.nii")
+    assert np.array_equal(nibabel.load("out.nii").dataobj, truth)
+
+
+def test_axes_says_that_an_array_is_a_volume():
+    np.save("scores.npy", np.where(BLOCK, 9.0, -9.0))
+    run("segment scores.npy --axes zyx -o out.nii")
+    assert np.array_equal(nibabel.load("out.nii").dataobj, BLOCK.T)
+
+
+def test_denoising_an_array_in_colour():
+    noisy = np.random.default_rng(0).integers(90, 110, (3, 10, 12), np.uint8)
+    np.save("noisy.npy", noisy)
+    run("denoise noisy.npy --sigma 5 -o out.png")
+    assert np.array_equal(Image.open("out.png"), np.moveaxis(vision.denoise(noisy, 5), 0, -1))

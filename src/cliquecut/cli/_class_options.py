@@ -31,7 +31,7 @@ AxisOrder = Annotated[
     typer.Option(
         "--axes",
         metavar="ORDER",
-        help="Of arrays beside a scan: xyz (nibabel, pynrrd) or zyx (SimpleITK, nnU-Net).",
+        help="Of an array that is a volume: xyz (nibabel, pynrrd) or zyx (SimpleITK, nnU-Net).",
     ),
 ]
 BandAxis = Annotated[int | None, typer.Option(metavar="N", help="The image's axis of bands or colours.")]
@@ -49,10 +49,13 @@ Overlay = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw th
 # What the library's errors ask for, and the option that gives it.
 _OPTIONS = {
     "give the class axis": "--class-axis",
+    "which may have length 1": "or --axes zyx for a volume",
+    "added axis of length 1": "or --axes zyx",
     "stretch them": "--stretch",
     "give their kind": "--kind",
     "the kind 'labels'": "--kind labels",
     "could be first or last": "give --band-axis",
+    "a stated axis of bands": "--band-axis",
     "a value to ignore": "--ignore",
 }
 

@@ -32,7 +32,7 @@ from cliquecut.cli._output import (
 from cliquecut.vision.files._class_tables import read_costs
 from cliquecut.vision.files._colour_tables import read_classes
 from cliquecut.vision.pairing._examples import example_files, read_examples
-from cliquecut.vision.pairing._pairs import Hints
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.segmenting._accuracy import gain_interval, mean_iou
 from cliquecut.vision.segmenting._fit import (
     BEST_SCORE_ALONE,

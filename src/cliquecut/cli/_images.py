@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cliquecut.cli._class_options import BandAxis
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -50,13 +51,14 @@ def stereo(
     as_json: Json = False,
     min_disparity: Annotated[int, typer.Option(metavar="N", help="The smallest, which may be negative.")] = 0,
     threads: Threads = None,
+    band_axis: BandAxis = None,
 ) -> None:
     """Find the disparity of each pixel of the left image, under a curvature prior."""
     check_output(output, tuple(WRITERS), (left, right))
     job = new_job(time_limit, threads)
-    left_view = read_view(left)
+    left_view = read_view(left, band_axis)
     with keep_output_on_interrupt(job), warnings_as_notes():
-        run_stereo(job, left_view.array, read_view(right).array, max_disparity, min_disparity)
+        run_stereo(job, left_view.array, read_view(right, band_axis).array, max_disparity, min_disparity)
     assert job.output is not None
     write(output, disparity_raster(output, job.output, left_view, min_disparity, max_disparity))
     report_job(job, as_json, output=output)
@@ -71,11 +73,12 @@ def denoise(
     time_limit: TimeLimit = None,
     threads: Threads = None,
     as_json: Json = False,
+    band_axis: BandAxis = None,
 ) -> None:
     """Remove Gaussian noise, under a Field of Experts prior."""
     check_output(output, tuple(WRITERS), (image,))
     job = new_job(time_limit, threads)
-    noisy = Planes(image)
+    noisy = Planes(image, band_axis)
     check_writable(output, noisy.raster)
     with keep_output_on_interrupt(job):
         run_denoise(job, noisy.pixels, sigma, arranged=True)

@@ -32,7 +32,7 @@ from cliquecut.vision._arrays import guide_image
 from cliquecut.vision._plots import overlay_figure
 from cliquecut.vision.files import LABEL_OUTPUTS
 from cliquecut.vision.files._colour_tables import read_classes
-from cliquecut.vision.pairing._pairs import Hints
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._strokes import read_strokes
 from cliquecut.vision.segmenting._scribble import run_scribble
 

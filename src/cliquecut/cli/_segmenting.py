@@ -42,8 +42,8 @@ from cliquecut.vision._plots import overlay_figure
 from cliquecut.vision.files import LABEL_OUTPUTS, WRITERS, read
 from cliquecut.vision.files._class_tables import Classes, match_names, read_costs
 from cliquecut.vision.files._colour_tables import read_classes
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._large import is_large, open_large
-from cliquecut.vision.pairing._pairs import Hints
 from cliquecut.vision.pairing._scores import read_scores
 from cliquecut.vision.segmenting._confidence import label_confidence
 from cliquecut.vision.segmenting._scene import Settings

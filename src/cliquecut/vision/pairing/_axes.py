@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cliquecut._checks import integer
+from cliquecut._checks import integer, real_array
+from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import Raster
 from cliquecut.vision.segmenting._layout import Axes
 
@@ -38,7 +39,7 @@ def stated_axes(raster: Raster, name: object, channel_axis: int | None = None, o
         name: what errors call the raster.
         channel_axis: the axis of bands or classes, as the user gave it with `option`.
     """
-    shape = raster.array.shape
+    shape = real_array(str(name), raster.array).shape
     if channel_axis is not None:
         if integer(option, channel_axis, minimum=-len(shape)) >= len(shape):
             raise ValueError(f"{option} is {channel_axis}, but {name} has shape {shape}")
@@ -84,7 +85,7 @@ def guessed_axes(raster: Raster, guess: Axes) -> Raster:
     array = of_pixels.channels_last(raster.array)
     no_data = None
     if raster.no_data is not None:
-        no_data = of_pixels.channels_last(_over_channels(raster)).any(axis=-1)
+        no_data = of_pixels.channels_last(_over_channels(raster)).max(axis=-1)
     return replace(raster, array=array, axes=letters + "C", no_data=no_data, alpha=None)
 
 
@@ -109,11 +110,11 @@ def _relettered(raster: Raster, letters: str) -> Raster:
     no_data = None
     if raster.no_data is not None:
         no_data = _over_channels(raster)
-        no_data = no_data.any(axis=letters.index("C")) if "C" in letters else no_data
+        no_data = no_data.max(axis=letters.index("C")) if "C" in letters else no_data
     return replace(raster, axes=letters, no_data=no_data, alpha=None)
 
 
-def _over_channels(raster: Raster) -> np.ndarray:
+def _over_channels(raster: Raster) -> Array:
     """View `no_data` in the shape of the array."""
     assert raster.no_data is not None
     no_data = np.expand_dims(raster.no_data, raster.axes.index("C")) if "C" in raster.axes else raster.no_data

@@ -7,7 +7,7 @@ import numpy as np
 
 from cliquecut.vision.files import LABEL_MAPS, READERS, files_in, suffix_of
 from cliquecut.vision.files._class_tables import Classes
-from cliquecut.vision.pairing._pairs import Hints
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._scores import read_scores, read_truth
 from cliquecut.vision.segmenting._trials import Example, checked_example
 

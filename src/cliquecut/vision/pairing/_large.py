@@ -15,8 +15,9 @@ from cliquecut.vision.files._raster import Source
 from cliquecut.vision.files._windows import open_source, picture_size
 from cliquecut.vision.pairing._axes import is_placed
 from cliquecut.vision.pairing._grid import Grid
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels
-from cliquecut.vision.pairing._pairs import Hints, with_finer_geometry
+from cliquecut.vision.pairing._pairs import with_finer_geometry
 from cliquecut.vision.segmenting._layout import find_layout, find_score_axes
 from cliquecut.vision.segmenting._survey import LargePicture, Part, needs_windows
 

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cliquecut._checks import real_array
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import LABEL_MAPS, Raster, read, read_label_map, suffix_of
 from cliquecut.vision.files._class_tables import Classes
 from cliquecut.vision.files._colour_tables import colour_codes
+from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels
-from cliquecut.vision.pairing._pairs import Hints, Pair, pair
+from cliquecut.vision.pairing._pairs import Pair, pair
 from cliquecut.vision.segmenting._label_maps import looks_like_labels
 from cliquecut.vision.segmenting._scene import Scene
 
@@ -75,17 +77,15 @@ def read_scores(
         ignore: the values of a label map that are no class.
     """
     raster = read(path, as_seen=False)
+    real_array(str(path), raster.array)
     if kind is None and _says_it_is_a_map(path, raster, classes):
         kind = "labels"
     if kind == "labels" and (raster.palette is not None or raster.n_bands > 1) and hints.class_axis is None:
         raster = read_label_map(path, classes)
         if classes is not None and classes.colours:
             raster = replace(raster, palette=None)  # its indices need not be the codes
-    elif raster.alpha is not None and (raster.n_bands > 1 or raster.array.dtype.kind == "f"):
-        # tifffile calls the last of four classes alpha, unless it is told otherwise.
-        is_opaque = any((raster.alpha == full).all() for full in (1, 255, 65535))
-        if raster.no_data is None and not is_opaque:
-            raster = replace(raster, array=raster.with_alpha_band(), axes=raster.pixel_axes + "C", alpha=None)
+    elif _has_class_as_alpha(raster):
+        raster = replace(raster, array=raster.with_alpha_band(), axes=raster.pixel_axes + "C", alpha=None)
 
     paired = pair(raster, path, image, hints, is_map=kind == "labels")
     if kind is None and paired.is_resampled and _is_label_map(raster):
@@ -109,15 +109,32 @@ def read_scores(
     return ScoreFiles(paired, filled(scores, missing), inside, kind)
 
 
+def _has_class_as_alpha(raster: Raster) -> bool:
+    """Return True if alpha is the last class, which tifffile and Pillow call so unless told otherwise."""
+    if raster.alpha is None or raster.no_data is not None:
+        return False
+    if raster.array.dtype.kind == "f":
+        return not (raster.alpha == 1).all()
+    # Probabilities in whole numbers have the same sum everywhere, but for rounding.
+    sums = raster.with_alpha_band().sum(axis=-1, dtype=np.int64)
+    return bool(np.ptp(sums) <= raster.n_bands + 1 and raster.alpha.min() < np.iinfo(raster.alpha.dtype).max)
+
+
 def _says_it_is_a_map(path: Path, raster: Raster, classes: Classes | None) -> bool:
     """Return True if a file names its values, or paints them in a palette's or the classes' colours."""
+    if raster.names and raster.array.dtype.kind in "iu":
+        return True
     if raster.palette is not None:
         return bool(np.ptp(raster.palette, axis=1).any()) and _is_label_map(raster)
+    if raster.axes == "CYX" and raster.n_bands > 4 and raster.array.dtype.kind in "iu":
+        # By default tifffile saves a volume for ImageJ as channels. Those of scores have one sum throughout.
+        is_normalised = np.ptp(raster.array.sum(axis=0)) <= raster.array.max() // 16
+        return not is_normalised and looks_like_labels(raster.array)
     is_rgb = raster.n_bands == 3 and raster.array.dtype == np.uint8 and bool(suffix_of(path, LABEL_MAPS))
     if is_rgb and classes is not None and classes.colours:
         is_listed = np.isin(colour_codes(raster.bands_last().array), list(classes.colours))
         return bool(is_listed.mean() > 0.5 and raster.array.max() > 1)
-    return bool(raster.names)
+    return False
 
 
 def _is_label_map(raster: Raster) -> bool:

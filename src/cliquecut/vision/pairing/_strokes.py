@@ -10,7 +10,8 @@ from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import Raster, read_label_image
 from cliquecut.vision.files._class_tables import Classes
 from cliquecut.vision.files._colour_tables import colour_codes, hex_names, labels_of_colours
-from cliquecut.vision.pairing._pairs import Hints, Pair, pair
+from cliquecut.vision.pairing._hints import Hints
+from cliquecut.vision.pairing._pairs import Pair, pair
 
 # A round limit. With more colours than this, the strokes have soft edges or lie on a photograph.
 _MAX_COLOURS = 24
