@@ -90,6 +90,15 @@ def test_what_is_in_doubt_is_asked(scores, image, message):
         vision.segment(np.random.default_rng(0).normal(size=scores), np.zeros(image))
 
 
+def test_a_row_of_pixels_is_not_taken_for_bands():
+    truth = np.repeat([[0] * 32 + [1] * 32], 48, axis=0)
+    logits = np.stack([1 - truth, truth])[:, ::4, ::4] * 3.0 - 1
+    bands = np.random.default_rng(0).normal(500 + 300 * truth, 10, (13, 48, 64))  # 13 to 48 is like 2 to 12
+    with pytest.raises(ValueError, match="class axis"):
+        vision.segment(logits, bands)
+    assert np.array_equal(vision.segment(logits, bands, class_axis=0), truth)
+
+
 def test_the_answers_are_heard():
     assert np.array_equal(vision.segment(FIRST[..., ::2], GREY, class_axis=0, stretch=True), TRUTH)
     assert np.array_equal(vision.segment(LAST, np.dstack([GREY] * 5), class_axis=-1), TRUTH)

@@ -105,7 +105,8 @@ def find_layout(
             f"{shapes} fit on some axes only. If the scores were cropped, crop the image alike; "
             "if they cover all of it, ask to stretch them; or else give the class axis"
         )
-    if len({layout.scores.channel for layout in best}) > 1:
+    may_have_bands_first = is_guessed and not is_normalised and _may_have_bands_first(scores, image, best[0])
+    if len({layout.scores.channel for layout in best}) > 1 or may_have_bands_first:
         raise ValueError(
             f"{shapes} can be read in several ways; give the class axis, which may have length 1"
         )
@@ -291,6 +292,18 @@ def _may_be_classes_and_bands(scores: Array, image: Array, layout: Layout) -> bo
             if within > _LEAST_CORRELATION and across < least_share * within:
                 return True
     return False
+
+
+def _may_have_bands_first(scores: Array, image: Array, layout: Layout) -> bool:
+    """Return True if the layout has more bands than rows, and classes and bands fit as well the other way."""
+    if layout.image.n_channels(image) <= max(layout.image.grid(image)[0], _MAX_LIKELY_CHANNELS):
+        return False
+    return any(
+        other.scores.channel not in (None, layout.scores.channel)
+        and other.image.channel not in (None, layout.image.channel)
+        and other.match <= min(layout.match, GridMatch.REDUCED)
+        for other in _layouts(scores, image, None, None)
+    )
 
 
 def _may_be_batch(scores: Array, image: Array) -> bool:
