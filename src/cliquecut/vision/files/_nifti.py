@@ -94,6 +94,8 @@ def write(path: Path, raster: Raster) -> None:
     source = raster.header
     image: Any
     if isinstance(source, nibabel.Nifti1Header) and _is_same(_geometry(source), raster.geometry):
+        if raster.axes == "XY" and source.get_data_shape()[2:3] == (1,):
+            voxels = voxels[..., None]  # a volume of one slice stays one
         # Both transforms and their codes are kept, since programs differ in which they prefer.
         kind = nibabel.Nifti2Image if isinstance(source, nibabel.Nifti2Header) else nibabel.Nifti1Image
         image = kind(voxels, None, source, dtype=voxels.dtype)
