@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter, zoom
 from scipy.special import expit, softmax
 
 from cliquecut import vision
@@ -105,3 +106,57 @@ def test_the_answers_are_heard():
     assert np.array_equal(vision.segment(-LOGIT, GREY, kind="costs"), TRUTH)
     with pytest.raises(ValueError, match="two classes"):
         vision.segment(GREY, GREY, kind="probabilities")
+
+
+@pytest.mark.parametrize("kind", [None, "probabilities"])
+def test_resampled_probabilities_are_still_probabilities(kind):
+    coarse = np.zeros((16, 24))
+    coarse[2::5, 2::5] = coarse[3::5, 2::5] = 1
+    resampled = zoom(coarse, 2, order=3)
+    assert resampled.min() < -0.05
+    expected = vision.segment(resampled.clip(0, 1), GREY)
+    for scores in (resampled, np.stack([1 - resampled, resampled])):
+        assert np.array_equal(vision.segment(scores, GREY, kind=kind), expected)
+
+
+@pytest.mark.parametrize("n_bands", [2, 4, 6, 13, 100])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_any_number_of_bands(n_bands, axis):
+    truth = np.roll(TRUTH, 1, axis=1)  # only the last band shows where the edges lie within the cells
+    bands = np.random.default_rng(0).normal(500, 2, (n_bands, 32, 48))
+    bands[-1] += 900 * truth
+    image = np.moveaxis(bands, 0, axis)
+    shares = truth.reshape(8, 4, 12, 4).mean(axis=(1, 3))
+    logits = np.stack([1 - shares, shares, 0 * shares], axis=axis) * 3 - 1
+    assert np.array_equal(vision.segment(softmax(logits, axis), image), truth)
+    assert np.array_equal(vision.segment(logits, image, class_axis=axis), truth)
+    try:
+        found = vision.segment(logits, image)
+    except ValueError as error:
+        assert "class axis" in str(error)
+    else:
+        assert np.array_equal(found, truth)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_a_batch_is_told_from_a_volume(channels):
+    noise = np.random.default_rng(0).normal(size=(5, 24, 24, *channels))
+    scores = np.broadcast_to([0.3, 0.7], (5, 24, 24, 2))
+    batch = gaussian_filter(noise, 2, axes=(1, 2))
+    with pytest.raises(ValueError, match="batch"):
+        vision.segment(scores, batch)
+    assert vision.segment(scores, batch, class_axis=-1).shape == (5, 24, 24)
+    assert vision.segment(scores, batch, spacing=(5, 1, 1)).shape == (5, 24, 24)
+    for volume in (noise, gaussian_filter(noise, (1, 2, 2), axes=(0, 1, 2))):
+        assert vision.segment(scores, volume).shape == (5, 24, 24)
+
+
+@pytest.mark.parametrize("side", [1, 2])
+def test_hot_pixels_leave_the_contrast_around_them(side):
+    rng = np.random.default_rng(0)
+    truth = gaussian_filter(rng.normal(size=(48, 48)), 2) > 0
+    image = np.uint16(100 + 30 * truth + rng.normal(0, 3, truth.shape))
+    logit = 2.0 * truth - 1 + rng.normal(0, 0.7, truth.shape)
+    before = (vision.segment(logit, image) != truth).mean()
+    image[24 : 24 + side, 24 : 24 + side] = 3000
+    assert (vision.segment(logit, image) != truth).mean() < before + 0.01
