@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cliquecut as cc
+from cliquecut.cli import main
 from cliquecut.vision.files._class_tables import Classes, classes_of_maps, read_costs, write_costs
 from cliquecut.vision.files._colour_tables import read_classes
 from cliquecut.vision.segmenting._settings_file import StoredSettings, read_settings, write_settings
@@ -70,3 +71,13 @@ def test_settings_keep_codes(tmp_path, codes, version, stored):
     write_settings(tmp_path / "s.json", StoredSettings({"smoothness": 2}, ["a", "b"], codes))
     assert json.loads((tmp_path / "s.json").read_text())["version"] == version
     assert read_settings(tmp_path / "s.json") == ({"smoothness": 2}, ["a", "b"], stored)
+
+
+def test_costs_from_maps_with_few_of_the_labels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    truth = np.repeat([[0] * 8 + [9] * 8], 12, axis=0)
+    np.save("truth.npy", truth)
+    np.save("scores.npy", np.where(truth[..., None] == np.arange(11), 0.9, 0.01))
+    assert main(["learn", "truth.npy", "-o", "c.csv"]) == 0
+    assert main(["segment", "scores.npy", "--cooccurrence", "c.csv", "-o", "out.npy"]) == 0
+    assert np.array_equal(np.load("out.npy"), truth)

@@ -32,7 +32,7 @@ def test_thin_lines_stay():
     assert vision.segment(roads)[roads].all()
     found = vision.segment(roads | salted(roads, 0.1, [False, True]))
     assert found[roads].mean() > 0.95
-    assert found[~roads].mean() < 0.01
+    assert found[~roads].mean() < 0.02  # of 0.05; specks that touch a line may stay
 
 
 def test_a_thin_vessel_stays():

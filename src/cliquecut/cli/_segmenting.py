@@ -1,6 +1,7 @@
 """The command that cleans up a classifier's scores."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -155,6 +156,11 @@ def segment(
 
     with naming_whole_options(needs_whole if may_need_windows else []), warnings_as_notes():
         files = read_scores(scores, image, hints, **reading)
+        n_channels = files.scores.shape[-1]
+        if cooccurrence and not classes and table and not table.is_numbered and max(table.codes) < n_channels:
+            # The maps that the costs came from held only a few of the classifier's labels.
+            cost, table = read_costs(cooccurrence, Classes.of_codes(range(n_channels)))
+            chosen = replace(chosen, cooccurrence=cost)
         n_classes = None if chances is None else chances.size
         scene = files.scene(table, classes or cooccurrence or settings, n_classes)
     names = files.class_names(scene, table)

@@ -165,7 +165,8 @@ def read_cooccurrence(
 def read_costs(path: Path, classes: Classes | None) -> tuple[cc.Cooccurrence, Classes]:
     """Read co-occurrence costs in the order of some classes, by default the file's own.
 
-    A file that names its classes by their codes is matched by code, and any other by name.
+    A file that names its classes by their codes is matched by code, and any other by name. A code
+    that it lacks was never seen, and costs nothing.
     """
     cost, names = read_cooccurrence(path)
     is_by_code = any(_normalised(row.cells[0]) == _CORNER_CELL_OF_CODES for row in read_rows(path))
@@ -174,6 +175,10 @@ def read_costs(path: Path, classes: Classes | None) -> tuple[cc.Cooccurrence, Cl
     if classes is None:
         classes = Classes.of_codes(sorted(map(int, names))) if is_by_code else Classes.numbered(names)
     wanted = Classes.of_codes(classes.codes).names if is_by_code else classes.names
+    if is_by_code:
+        unseen = [name for name in wanted if name not in names]
+        names += unseen
+        cost = cc.Cooccurrence(np.pad(cost.pairs, (0, len(unseen))), np.pad(cost.singles, (0, len(unseen))))
     order = match_names(names, wanted, str(path), "the list of classes")
     return cc.Cooccurrence(cost.pairs[np.ix_(order, order)], cost.singles[order]), classes
 
