@@ -3,9 +3,12 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.sparse.csgraph import dijkstra
 
+from benchmarks import phantoms
 from cliquecut import vision
 from cliquecut.cli import main
+from cliquecut.vision.segmenting._geodesic import geodesic_distances
 
 
 def scene(shape, noise=0.15):
@@ -103,3 +106,80 @@ def test_the_command_takes_strokes_as_people_paint_them(tmp_path, monkeypatch, c
     assert main(command) == 0
     assert json.loads(capsys.readouterr().out)["classes"] == ["#0000ff", "#00ff00", "#ff0000"]
     assert np.array_equal(np.array([1, 3, 7])[Image.open("out.png")], wanted)
+
+
+@pytest.mark.parametrize("shape", [(1, 30), (23, 31), (7, 1, 9), (6, 8, 9)])
+def test_distances_agree_with_dijkstra(shape):
+    rng = np.random.default_rng(0)
+    ids = np.arange(np.prod(shape)).reshape(shape)
+    step_costs = np.float32(10 ** rng.uniform(0, 3, (*shape, len(shape))))
+    resistances = np.float32(rng.choice([1, 2, 1e4, np.inf], shape))
+    graph = np.full((ids.size, ids.size), np.inf)
+    for axis in range(len(shape)):
+        np.moveaxis(step_costs[..., axis], axis, 0)[-1] = np.inf
+        first = np.moveaxis(ids, axis, 0)[:-1]
+        second = np.moveaxis(ids, axis, 0)[1:]
+        for tail, head in ((first, second), (second, first)):
+            graph[tail, head] = step_costs[..., axis].flat[first] * resistances.flat[head]
+    sources = ids % 41 == 3
+    wanted = dijkstra(graph, indices=ids[sources], min_only=True).reshape(shape)
+    np.testing.assert_allclose(geodesic_distances(step_costs, resistances, sources), wanted, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"noise": 150},
+        {"thickness": 8},
+        {"has_clutter": True},
+        {"has_clutter": True, "is_stroke_on_padding": True, "noise": 80},
+    ],
+)
+def test_lungs_from_strokes_on_one_slice(options):
+    image, seeds, spacing, lungs = phantoms.chest(**options)
+    assert phantoms.dice(vision.scribble(image, seeds, spacing) == 1, lungs) > 0.98
+
+
+def test_no_label_passes_a_closed_stroke():
+    image, seeds, _, disc = phantoms.ring(side=120)
+    assert np.array_equal(vision.scribble(image, seeds) == 1, disc)
+
+
+def test_a_label_follows_its_object_round_many_turns():
+    image, seeds, _, band = phantoms.spiral()
+    assert phantoms.dice(vision.scribble(image, seeds) == 1, band) > 0.97
+
+
+@pytest.mark.parametrize("n_bands", [2, 4, 12])
+def test_one_telling_band_is_found_among_louder_ones(n_bands):
+    image, seeds, truth = scene((40, 64))
+    bands = np.random.default_rng(1).normal(0, 1000, (*truth.shape, n_bands))
+    bands[..., -1] = image
+    assert (vision.scribble(bands, seeds) == truth).mean() > 0.98
+
+
+def test_outliers_and_units_do_not_matter():
+    image, seeds, truth = scene((40, 64))
+    image[-6:] = -3024
+    image[8, ::9] = 1e30
+    for unit in (1e-20, 1, 1e20):
+        assert (vision.scribble(unit * image, seeds) == truth).mean() > 0.99
+
+
+def test_label_codes_come_back_and_change_nothing():
+    image, seeds, _ = scene((40, 64))
+    codes = np.array([0, 11, 0, 82, 0, 0, 0, 2**40, -1])
+    assert np.array_equal(vision.scribble(image, codes[seeds]), codes[vision.scribble(image, seeds)])
+
+
+def test_a_part_of_the_mask_with_no_stroke_goes_by_colour():
+    image, seeds, truth = scene((40, 64), noise=0.05)
+    image, truth = np.tile(image, (2, 1)), np.tile(truth, (2, 1))
+    seeds = np.vstack([seeds, np.full_like(seeds, -1)])
+    mask = np.indices(truth.shape)[0] != 40
+    assert (vision.scribble(image, seeds, mask=mask) == truth)[mask].mean() > 0.99
+
+
+def test_a_blank_image_is_divided_between_the_strokes():
+    assert vision.scribble(np.zeros((1, 6)), [[4, -1, -1, -1, -1, 2]]).tolist() == [[4, 4, 4, 2, 2, 2]]

@@ -29,6 +29,7 @@ from cliquecut.model.potentials._base import compile_potentials
 from cliquecut.problem._problem import prepare
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.messages import _choice
+from cliquecut.vision import scribble
 
 # The sides of square grids, in variables.
 _SIDE = 36  # large enough to be split into several chunks
@@ -222,6 +223,11 @@ def _mean_field() -> None:
         cc.mean_field(cc.Model(np.zeros((3, n_labels))), [kernel])
 
 
+def _strokes() -> None:
+    """Measure distances from strokes."""
+    scribble(np.eye(2), [[0, -1], [-1, 1]])
+
+
 def _files() -> None:
     """Write and read each model format, and compile the built-in potentials."""
     with tempfile.TemporaryDirectory() as folder:
@@ -252,6 +258,7 @@ EXERCISES: list[Callable[[], None]] = [
     _mean_field_terms,
     _small_arrays,
     _mean_field,
+    _strokes,
     _files,
     partial(_graphs, int),
     partial(_graphs, float),

@@ -44,7 +44,11 @@ class Job:
         Args:
             last_step: a name in `Result.method`. The solve counts as converged once it goes on past that.
         """
-        seconds = self._seconds_left(share)
+        seconds = None
+        if self.interrupted:
+            seconds = 0.0
+        elif self.time_limit is not None:
+            seconds = max(0.0, self.time_limit - self.time) * share
 
         def has_gone_on(result: cc.Result) -> bool:
             return last_step in result.method.split("+")[:-1]
@@ -62,16 +66,6 @@ class Job:
             return replace(result, status="converged") if has_gone_on(result) else result
 
         return self._record(solve)
-
-    def resume(self, incremental: cc.Incremental) -> Array:
-        """Solve an edited model again, within the time that is left, and return its labels."""
-        return self._record(lambda: incremental.solve(self._seconds_left(1), progress=self.progress))
-
-    def _seconds_left(self, share: float) -> float | None:
-        """Return a share of the time that is left, or None if there is no limit."""
-        if self.interrupted:
-            return 0.0
-        return None if self.time_limit is None else max(0.0, self.time_limit - self.time) * share
 
     def _record(self, solve: Callable[[], cc.Result]) -> Array:
         """Call `solve`, keep its result even after Ctrl-C, and return the labels."""

@@ -16,11 +16,11 @@ from cliquecut.vision._job import Job
 from cliquecut.vision.segmenting._boundaries import GridEdges, axis_steps, checked_spacing, edge_similarities
 from cliquecut.vision.segmenting._colours import ColourBins
 from cliquecut.vision.segmenting._layout import image_axes
+from cliquecut.vision.segmenting._nearness import nearness_costs
 from cliquecut.vision.segmenting._scene import on_grid
-from cliquecut.vision.segmenting._scores import upsample
+from cliquecut.vision.segmenting._stroke_colours import stroke_colours
 
 # These were chosen on the validation split of MSRC-21 (docs/benchmarks.md). Costs are in nats.
-_ROUNDS = 2  # rounds of fitting colours and cutting; a third gains nothing
 _MIN_BOUNDARY_WEIGHT = 8.0  # an edge's weight if the strokes are tiny
 _MAX_BOUNDARY_WEIGHT = 40.0  # an edge's weight if they are large
 _EDGE_FLOOR = 0.03  # the share of that weight that is left at a sharp edge
@@ -30,16 +30,11 @@ _COLOUR_SIGMA = 0.5  # its least blur, in bins
 _STANDARD_ERRORS = 2.0  # its further blur, in standard errors of the label's mean colour
 _UNIFORM_SHARE = 0.1  # the weight of a uniform distribution that is added to it, for colours not yet seen
 _COLOUR_FLOOR = 0.01  # added to a label's probability given a colour, which bounds the cost
-_DISTANCE_WEIGHT = 1.3  # the most that a label costs for being farther from its strokes than another is
-_DISTANCE_CELL = 4  # the side, in pixels, of the cells on which distances are measured
-_BLUR_PER_NOISE = 2.5  # the image's blur, in pixels, for noise as large as the contrast between labels
-_MIN_BLUR = 0.5  # a smaller blur is skipped
-_MAX_BLUR = 1.5  # a larger blur is cut to this
 
 _WHITE = 255  # the blank of a painted sheet, which must not pass for a label
 
 # Estimates of peak memory. Larger jobs are refused.
-_BYTES_PER_COST = 110
+_BYTES_PER_COST = 25
 _BYTES_PER_PIXEL = 200
 
 
@@ -54,8 +49,11 @@ def scribble(
 ) -> Array:
     """Label every pixel or voxel, from strokes of two or more labels.
 
+    A pixel leans towards the label whose strokes it resembles, and can be reached from without crossing an
+    edge. No label passes a closed stroke of another.
+
     Args:
-        image: 2D or 3D, with any channels first or last.
+        image: 2D or 3D, with any number of bands, first or last.
         seeds: for each pixel a label from 0 up, or -1 where it is unknown. Labels need not be consecutive.
             If no entry is negative, 0 stands for unknown, as in scikit-image.
         spacing: the size of a voxel along each axis.
@@ -109,25 +107,24 @@ def run_scribble(
     user_labels, seeds = _numbered_strokes(given_seeds.reshape(shape), inside)
     n_labels = len(user_labels)
     _check_size(seeds.size, n_labels)
-    is_free = seeds < 0
 
-    guide = _blur_if_noisy(guide, seeds, spacing)
+    guide = stroke_colours(guide, seeds, spacing, inside)
     bins = ColourBins(guide, _COLOUR_BINS, inside)
-    distance_costs = _distance_costs(seeds, n_labels, spacing)
-    unary = _colour_costs(bins, seeds, n_labels)[bins.of_pixel] + distance_costs
-    unary[~is_free] = np.where(seeds[~is_free, None] == np.arange(n_labels), 0, np.inf)
-    model = cc.Model(unary, inside)
-    for edges in _edges(guide, seeds, spacing):
-        model.add(cc.Potts(), edges.stencil, edges.weights)
+    bin_costs = _colour_costs(bins, seeds, n_labels)
+    leans = nearness_costs(guide, seeds, bins.of_pixel, bin_costs, spacing, inside)
+    all_edges = _edges(guide, seeds, spacing, inside)
 
-    incremental = cc.Incremental(model, "expansion", threads=job.threads)
-    labels = job.resume(incremental)
-    for _ in range(_ROUNDS - 1):
-        if job.interrupted:
-            break
-        bin_costs = _colour_costs(bins, labels, n_labels)
-        incremental.set_unary(is_free, bin_costs[bins.of_pixel[is_free]] + distance_costs[is_free])
-        labels = job.resume(incremental)
+    def solve(bin_costs: Array, init: Array | None) -> Array:
+        unary = bin_costs[bins.of_pixel]
+        unary += leans
+        model = cc.Model(unary, inside)
+        for edges in all_edges:
+            model.add(cc.Potts(), edges.stencil, edges.weights)
+        return job.solve(model, "expansion", init=init)
+
+    labels = solve(bin_costs, None)
+    if not job.interrupted:  # a third round gains nothing
+        labels = solve(_colour_costs(bins, labels, n_labels), labels)
     # Pixels outside the mask have the label -1, which picks the last code.
     return job.finish(np.append(user_labels, np.int32(-1))[labels].reshape(given_seeds.shape))
 
@@ -162,29 +159,7 @@ def _check_size(n_pixels: int, n_labels: int) -> None:
     spare_bytes(needed, 0, "this segmentation", "shrink the image, or segment it in parts")
 
 
-def _blur_if_noisy(guide: Array, seeds: Array, spacing: Array) -> Array:
-    """Return the image, blurred if its noise rivals the differences between the labels' mean colours."""
-    from scipy.ndimage import gaussian_filter
-
-    labels = seeds[seeds >= 0]
-    colours = guide[seeds >= 0].astype(np.float64)
-    mean_colours = np.array([np.bincount(labels, channel) for channel in colours.T]) / np.bincount(labels)
-    contrast = float(np.linalg.norm(np.ptp(mean_colours, axis=1)))
-
-    # The noise is the median difference between neighbours, in up to 64 rows.
-    rows = guide.reshape(-1, *guide.shape[-2:])
-    differences = np.diff(rows[:: len(rows) // 64 + 1].astype(np.float64), axis=1)
-    if not contrast or not differences.size:
-        return guide
-    noise = float(np.median(np.linalg.norm(differences, axis=-1)))
-
-    blur = min(_MAX_BLUR, _BLUR_PER_NOISE * noise / contrast)
-    if blur < _MIN_BLUR:
-        return guide
-    return np.asarray(gaussian_filter(guide, (*blur / spacing, 0), output=np.float32))
-
-
-def _edges(guide: Array, seeds: Array, spacing: Array) -> list[GridEdges]:
+def _edges(guide: Array, seeds: Array, spacing: Array, mask: Array | None) -> list[GridEdges]:
     """Return contrast-sensitive edges along each axis, weighted by the size of the smallest label's strokes.
 
     Strokes are the only sign of how large the objects are, and a costly boundary would erase a small one.
@@ -194,7 +169,7 @@ def _edges(guide: Array, seeds: Array, spacing: Array) -> list[GridEdges]:
     side = smallest_volume ** (1 / n_axes)
     weight = np.clip(side, _MIN_BOUNDARY_WEIGHT, _MAX_BOUNDARY_WEIGHT) / (n_axes - 1)
     steps = axis_steps(n_axes)
-    similarities = edge_similarities(guide, steps, _CONTRAST_RADIUS / spacing, None)
+    similarities = edge_similarities(guide, steps, _CONTRAST_RADIUS / spacing, mask)
     return [
         GridEdges(step, float(weight / length) * (_EDGE_FLOOR + (1 - _EDGE_FLOOR) * similarity))
         for step, length, similarity in zip(steps, spacing, similarities, strict=True)
@@ -217,18 +192,3 @@ def _colour_costs(bins: ColourBins, labels: Array, n_labels: int) -> Array:
     likelihood = np.hstack(densities) + _UNIFORM_SHARE / bins.count
     posterior = likelihood / likelihood.sum(axis=1, keepdims=True)
     return np.asarray(-np.log(_COLOUR_FLOOR + posterior), np.float32)
-
-
-def _distance_costs(seeds: Array, n_labels: int, spacing: Array) -> Array:
-    """Return (*shape, n_labels) costs that favour the labels whose strokes are near a pixel."""
-    from scipy.ndimage import distance_transform_edt
-
-    cell_sides = np.ceil(_DISTANCE_CELL / spacing).astype(int)
-    coarse_shape = np.ceil(seeds.shape / cell_sides).astype(int)
-    seeded_cells = np.argwhere(seeds >= 0) // cell_sides
-    is_blank = np.ones((n_labels, *coarse_shape), bool)
-    is_blank[(seeds[seeds >= 0], *seeded_cells.T)] = False
-    cell_spacing = cell_sides * spacing / _DISTANCE_CELL
-    distances = np.array([distance_transform_edt(of_label, cell_spacing) + 1 for of_label in is_blank])
-    costs = _DISTANCE_WEIGHT * (1 - distances.min(axis=0) / distances)
-    return upsample(np.moveaxis(costs, 0, -1).astype(np.float32), seeds.shape)
