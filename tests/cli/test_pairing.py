@@ -336,3 +336,16 @@ def test_denoising_an_array_in_colour():
     np.save("noisy.npy", noisy)
     run("denoise noisy.npy --sigma 5 -o out.png")
     assert np.array_equal(Image.open("out.png"), np.moveaxis(vision.denoise(noisy, 5), 0, -1))
+
+
+def test_an_imagej_stack_saved_without_axes_is_a_volume_beside_one():
+    seeds = np.zeros_like(BLOCK)
+    seeds[3, 4:8, 3:6] = 2
+    seeds[3, 11:] = 1
+    tifffile.imwrite("image.tif", 100 * BLOCK, imagej=True)
+    tifffile.imwrite("seeds.tif", seeds, imagej=True)
+    np.save("scores.npy", one_hot(BLOCK, 2))
+    run("segment scores.npy --image image.tif -o out.npy")
+    assert np.array_equal(np.load("out.npy"), BLOCK)
+    run("scribble image.tif seeds.tif -o out.npy")
+    assert np.array_equal(np.load("out.npy"), BLOCK + 1)

@@ -93,6 +93,10 @@ def pair(
     paths = (path, image_path)
     image = stated_axes(read(image_path), image_path, hints.band_axis, "--band-axis")
     image = replace(image, alpha=None)
+    is_volume = companion.array.squeeze().ndim == (3 if is_map else 4)
+    if is_volume and image.axes == "CYX" and image.no_data is None and hints.band_axis is None:
+        # In ImageJ's format, tifffile calls the slices of a stack channels unless it is told their axes.
+        image = replace(image, axes="ZYX")
     is_resampled = False
     if all(is_named(raster) and is_placed(raster) for raster in (companion, image)):
         aligned = align(companion, image, is_scores=not is_map, names=paths)
