@@ -1,13 +1,18 @@
-"""`scribble` against OpenCV's GrabCut, on MSRC photographs with strokes drawn from the eroded true masks."""
+"""`scribble` against OpenCV's GrabCut on MSRC photographs, and against a watershed on synthetic images.
+
+The photographs' strokes are drawn from the eroded true masks.
+"""
 
 import time
+from functools import partial
 
 import numpy as np
 from PIL import Image
 from scipy.ndimage import binary_erosion
 
+from benchmarks import phantoms
 from benchmarks.chart import record
-from benchmarks.measure import header, row
+from benchmarks.measure import header, in_new_process, peak_growth, row
 from cliquecut import vision
 
 UNLABELLED = 255
@@ -70,7 +75,38 @@ def scored(method, examples):
     return np.mean(ious), seconds
 
 
+PHANTOMS = {
+    "lungs": phantoms.chest,
+    "lungs, noise of 150 HU": partial(phantoms.chest, noise=150),
+    "lungs, thick slices": partial(phantoms.chest, thickness=8),
+    "lungs, with an airway, metal, a table and padding": partial(phantoms.chest, has_clutter=True),
+    "a disc in a closed stroke, with its like outside": phantoms.ring,
+    "a spiral of 15 turns": partial(phantoms.spiral, side=400, turns=15),
+}
+
+
+def compare_on_phantoms():
+    from skimage.filters import sobel
+    from skimage.segmentation import watershed
+
+    header("synthetic image", "Dice", "a watershed's")
+    for name, make in PHANTOMS.items():
+        image, seeds, spacing, truth = make()
+        ours = vision.scribble(image, seeds, spacing)
+        theirs = watershed(sobel(image.astype(float)), seeds + 1) - 1
+        row(name, *(f"{phantoms.dice(labels == 1, truth):.3f}" for labels in (ours, theirs)))
+
+
+def bytes_per_voxel(side):
+    vision.scribble(*phantoms.shells(48)[:2])  # loads the kernels
+    image, seeds, _, _ = phantoms.shells(side)
+    return peak_growth(lambda: vision.scribble(image, seeds, threads=1))[0] / image.size
+
+
 def run(problems):
+    compare_on_phantoms()
+    header("volume", "labels", "peak bytes a voxel")
+    row("128³", 4, round(in_new_process(bytes_per_voxel, 128)))
     header("strokes", "photographs", "IoU", "ms", "grabCut's IoU", "its ms")
     for name, draw in STROKES.items():
         examples = list(cases(problems.DATA / "msrc/test", draw))
