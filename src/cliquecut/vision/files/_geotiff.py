@@ -19,7 +19,7 @@ from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Geometry, Raster
 
-Tag = tuple[int, int, int, Any]  # code, type, count and value, as tifffile takes them
+Tag = tuple[int | str, int | str, int | None, Any]  # code, type, count and value, as tifffile takes them
 
 # Pixel scale, tie points, transformation, the three lists of GeoTIFF keys, and a sensor's coefficients.
 _PLACE_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
@@ -28,7 +28,8 @@ _NO_DATA_TAG = 42113  # GDAL's
 _WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".wld", ".TFW")
 
 _TILE_SIDE = 256  # pixels; GDAL's default
-_CACHE_BYTES = 2**28  # of decoded blocks. GDAL's default grows with the machine's memory
+# Of decoded blocks: a row of windows of a satellite tile that is stored in strips.
+_CACHE_BYTES = 2**29
 _BIG_BYTES = 2**31  # from half of a classic TIFF's limit on, a BigTIFF is written
 
 

@@ -35,7 +35,8 @@ class Part(NamedTuple):
     def scores_at(self, rows: Array, columns: Array) -> Array:
         """Return the (n, n_channels) scores of the cells in which n pixels lie."""
         axes = zip((rows, columns), self.scores.shape, self.mask.shape, strict=False)
-        return self.scores[tuple((2 * index + 1) * n_cells // (2 * size) for index, n_cells, size in axes)]
+        cells = tuple((2 * index + 1) * n_cells // (2 * size) for index, n_cells, size in axes)
+        return np.asarray(self.scores[cells])
 
 
 def needs_windows(n_pixels: int, n_channels: int) -> bool:
