@@ -9,6 +9,7 @@ import tifffile
 from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 
+from cliquecut.cli import main
 from cliquecut.vision import files
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -120,6 +121,13 @@ def test_a_fourth_band_is_alpha_only_if_called_so(tmp_path, role):
     files.write(tmp_path / "out.tif", raster)
     with rasterio.open(tmp_path / "out.tif") as result:
         assert result.colorinterp[3] == role
+
+
+def test_four_classes_in_bytes_are_not_taken_for_colours_and_alpha(tmp_path):
+    truth = np.repeat([np.arange(12) // 3], 10, axis=0)
+    create(tmp_path / "in.tif", np.uint8(255 * (truth == np.arange(4)[:, None, None])), **UTM).close()
+    assert main(["segment", str(tmp_path / "in.tif"), "-o", str(tmp_path / "out.tif")]) == 0
+    assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), truth)
 
 
 def test_scales_and_offsets_are_applied(tmp_path):

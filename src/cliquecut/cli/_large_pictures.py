@@ -69,7 +69,8 @@ def segment_by_windows(
     energy = 0.0
     changes = np.zeros((len(codes), len(codes)), np.int64)
     preview = _Preview(grid.shape)
-    no_class = labels_to_store(outputs.labels, Raster(np.full(1, -1, np.int32), "?"), max(names))
+    signed = np.result_type(np.int32, np.min_scalar_type(-max(names) - 1))
+    no_class = labels_to_store(outputs.labels, Raster(np.full(1, -1, signed), "?"), max(names))
     with ExitStack() as stack:
         labels = Canvas(outputs.labels, grid.shape, no_class.array.dtype, stack)
         gaps = Canvas(outputs.labels, grid.shape, bool, stack)

@@ -89,7 +89,10 @@ class MapFile:
         roles = [role for page in self._pages for role in page.colorinterp]
         n_values = len(roles) * math.prod(stop - start for start, stop in spans)
         spare_bytes(2 * n_values * np.dtype(first.dtypes[0]).itemsize, 0, "decoding it", "cut out a part")
-        bands = np.concatenate([page.read(window=spans) for page in self._pages])
+        try:
+            bands = np.concatenate([page.read(window=spans) for page in self._pages])
+        except OSError as error:  # rasterio's own message only points to GDAL's
+            raise ValueError(f"it may be damaged or cut short: {error.__cause__ or error}") from None
 
         alpha = None
         signal = list(range(len(bands)))

@@ -76,6 +76,9 @@ def open_large(
     if is_rgb and kind == "labels":
         return None
     outline = scores.outline
+    n_scored = max(2, outline.n_bands)
+    if classes is not None and kind != "labels" and len(classes.names) != n_scored:
+        raise ValueError(f"{len(classes.names)} classes are listed, but {path} has scores for {n_scored}")
     like = outline
     if image is not None:
         like = image.outline

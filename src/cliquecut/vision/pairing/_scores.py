@@ -85,7 +85,9 @@ def read_scores(
         if classes is not None and classes.colours:
             raster = replace(raster, palette=None)  # its indices need not be the codes
     elif _has_class_as_alpha(raster):
-        raster = replace(raster, array=raster.with_alpha_band(), axes=raster.pixel_axes + "C", alpha=None)
+        bands = raster.with_alpha_band()
+        no_data = None if raster.no_data is None else np.asarray(~bands.any(axis=-1))
+        raster = replace(raster, array=bands, axes=raster.pixel_axes + "C", no_data=no_data, alpha=None)
 
     paired = pair(raster, path, image, hints, is_map=kind == "labels")
     if kind is None and paired.is_resampled and _is_label_map(raster):
@@ -110,14 +112,16 @@ def read_scores(
 
 
 def _has_class_as_alpha(raster: Raster) -> bool:
-    """Return True if alpha is the last class, which tifffile and Pillow call so unless told otherwise."""
-    if raster.alpha is None or raster.no_data is not None:
+    """Return True if alpha is the last class, which tifffile, Pillow and GDAL call so by default."""
+    if raster.alpha is None:
         return False
     if raster.array.dtype.kind == "f":
-        return not (raster.alpha == 1).all()
+        return raster.no_data is None and not (raster.alpha == 1).all()
     # Probabilities in whole numbers have the same sum everywhere, but for rounding.
     sums = raster.with_alpha_band().sum(axis=-1, dtype=np.int64)
-    return bool(np.ptp(sums) <= raster.n_bands + 1 and raster.alpha.min() < np.iinfo(raster.alpha.dtype).max)
+    has_data = sums > 0 if raster.no_data is not None and sums.any() else ...
+    is_opaque = raster.alpha[has_data].min() == np.iinfo(raster.alpha.dtype).max
+    return bool(np.ptp(sums[has_data]) <= raster.n_bands + 1 and not is_opaque)
 
 
 def _says_it_is_a_map(path: Path, raster: Raster, classes: Classes | None) -> bool:
