@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
 def score_array(scores: ArrayLike) -> Array:
     """Return scores or a label map as an array. A masked array of integers gets -1, for no class."""
     if isinstance(scores, np.ma.MaskedArray) and np.ma.is_masked(scores) and scores.dtype.kind in "biu":
-        return np.asarray(scores.astype(np.int64).filled(-1))
+        return np.asarray(np.ma.filled(scores.astype(np.int64), -1))
     return real_array("scores", scores)
 
 

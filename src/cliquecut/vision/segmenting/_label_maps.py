@@ -39,8 +39,8 @@ def looks_like_labels(values: Array) -> bool:
     n_pairs = 0
     for step in axis_steps(values.ndim):
         counts = edge_ends(is_between, step)[0]
-        n_equal += np.count_nonzero(counts & np.equal(*edge_ends(values, step)))
-        n_pairs += np.count_nonzero(counts)
+        n_equal += int(np.count_nonzero(counts & np.equal(*edge_ends(values, step))))
+        n_pairs += int(np.count_nonzero(counts))
     return bool(n_equal >= _LEAST_AGREEMENT * n_pairs)
 
 
@@ -73,7 +73,7 @@ def class_codes(found: Array, n_classes: int | None) -> Array:
 def labels_of_codes(name: str, values: Array, codes: Array) -> Array:
     """Return each value's position among the (n_classes,) codes as int32, and -1 for negative values."""
     order = np.argsort(codes).astype(np.int32)
-    labels = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
+    labels: Array = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
     if np.array_equal(codes, np.arange(len(codes))):
         expected = f"a class below {len(codes)}"
     else:

@@ -35,7 +35,7 @@ def stroke_colours(image: Array, seeds: Array, spacing: Array, mask: Array | Non
     for band in range(image.shape[-1]):
         values = _without_gaps(image[..., band].astype(np.float64), seeds)
         colours[..., band] = values / _spread_within_labels(values[is_seeded], seeds[is_seeded])
-    if colours.shape[-1] > MAX_CHANNELS:
+    if image.shape[-1] > MAX_CHANNELS:
         colours = colours @ principal_components(colours[is_seeded])
     colours = _blur_if_noisy(colours, seeds, spacing, mask)
     colours /= float(np.sqrt(colours[is_seeded].var(axis=0, dtype=np.float64).sum())) or 1.0
