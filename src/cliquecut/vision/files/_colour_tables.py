@@ -19,6 +19,9 @@ _NUMBER = re.compile(r"-?\d+(\.\d*)?(e\+?\d+)?", re.I)
 _CHANNEL_TITLES = {"r": 0, "red": 0, "g": 1, "green": 1, "b": 2, "blue": 2}
 _NAME_TITLES = ("name", "class", "label", "category", "class_name", "classname", "class name", "description")
 _CODE_TITLES = ("code", "value", "id", "index", "class", "label")
+# Columns that a GIS adds to a raster's attribute table.
+_BOOKKEEPING_TITLES = ("oid", "oid_", "objectid", "fid", "rowid", "count", "histogram", "opacity")
+_CODE_AND_NAME = re.compile(r"(\d+)[\s:=]+(\S.*)")
 
 
 class _Entry(NamedTuple):
@@ -34,20 +37,21 @@ def read_classes(path: Path) -> Classes:
     With codes, the classes are in their order. Last rows that are named void or the like mean unlabelled.
     So does black, unless listed.
     """
-    rows = read_rows(path)
-    n_numbers = [len(_parse_entry(row.cells).numbers) for row in rows]
+    rows = _without_bookkeeping(read_rows(path))
+    n_numbers = [len(_parse_entry(row.cells, _titles(rows[0])).numbers) for row in rows]
     if len(rows) < 2 or max(n_numbers) < 3:
-        return _coded_names(path, rows) or Classes.numbered(read_names(path))
+        return _coded_names(path, rows) or _listed_names(path)
 
     # A title may hold one number, and a header holds none.
     first = next(i for i, count in enumerate(n_numbers) if count >= 2)
-    header = [cell.lower() for cell in rows[first - 1].cells] if first else []
-    entries = []
-    for line, cells in rows[first:]:
-        entries.append(_parse_entry(cells, header))
-        if not entries[-1].name or len(entries[-1].numbers) != max(3, len(entries[0].numbers)):
+    header = _titles(rows[first - 1]) if first else []
+    entries = [_parse_entry(row.cells, header) for row in rows[first:]]
+    if all(not entry.name and len(entry.numbers) > 3 for entry in entries):  # a GIS's colour map, or .clr
+        entries = [entry._replace(name=str(entry.numbers[0])) for entry in entries]
+    for row, entry in zip(rows[first:], entries, strict=True):
+        if not entry.name or len(entry.numbers) != max(3, len(entries[0].numbers)):
             raise ValueError(
-                f"{path}, line {line}: expected a name and a colour, in the columns of every row"
+                f"{path}, line {row.line}: expected a name and a colour, in the columns of every row"
             )
 
     names = [entry.name for entry in entries]
@@ -57,27 +61,55 @@ def read_classes(path: Path) -> Classes:
     if codes is None and 0 not in channels:
         codes = numbers[:, 0].tolist()
     rgb = numbers[:, channels]
-    if rgb.min() < 0 or rgb.max() > 255 or len(np.unique(rgb, axis=0)) < len(rgb):
+    has_repeats = len(np.unique(rgb, axis=0)) < len(rgb)
+    if rgb.min() < 0 or rgb.max() > 255 or (has_repeats and codes is None):
         raise ValueError(f"{path}: expected a different colour for each class, of r, g and b from 0 to 255")
 
     row_codes = list(range(len(names))) if codes is None else codes
     classes = _in_order_of_codes(path, names, row_codes)
+    if has_repeats:  # a legend may paint two classes alike, which only their codes then tell apart
+        return classes
     colours = {0x000000: -1}
     for code, colour in zip(row_codes, colour_codes(rgb).tolist(), strict=True):
         colours[colour] = code if code in classes.codes else -1
     return classes._replace(colours=colours, unlabelled=() if codes is None else classes.unlabelled)
 
 
+def _titles(header: Row) -> list[str]:
+    return [cell.lower() for cell in header.cells]
+
+
+def _without_bookkeeping(rows: list[Row]) -> list[Row]:
+    """Drop the columns of an attribute table that number its rows and count its pixels."""
+    header = _titles(rows[0]) if rows else []
+    if "value" not in header or any(len(row.cells) != len(header) for row in rows):
+        return rows
+    kept = [column for column, title in enumerate(header) if title not in _BOOKKEEPING_TITLES]
+    return [Row(row.line, [row.cells[column] for column in kept]) for row in rows]
+
+
+def _listed_names(path: Path) -> Classes:
+    """Read one name a line. Numbers before them all are codes, if both the numbers and the names differ."""
+    lines = read_names(path)
+    matches = [match for line in lines if (match := _CODE_AND_NAME.fullmatch(line))]
+    codes = [_whole_number(match[1]) for match in matches]
+    names = [match[2] for match in matches]
+    if len(set(codes)) == len(set(names)) == len(lines):
+        return _in_order_of_codes(path, names, codes)
+    return Classes.numbered(lines)
+
+
 def _coded_names(path: Path, rows: list[Row]) -> Classes | None:
     """Read a table of codes and names, with or without a header. Return None for any other rows."""
-    if len(rows) < 2 or min(len(row.cells) for row in rows) < 2:
+    # Above the first row with a number in a cell of its own lie any titles, and then the header.
+    first = next((i for i, row in enumerate(rows) if any(map(_NUMBER.fullmatch, row.cells))), None)
+    if first is None or len(rows) < 2 or min(len(row.cells) for row in rows[first:]) < 2:
         return None
-    has_header = not any(map(_NUMBER.fullmatch, rows[0].cells))
-    header = [cell.lower() for cell in rows[0].cells] if has_header else []
-    body = rows[1:] if has_header else rows
+    header = _titles(rows[first - 1]) if first else []
+    body = rows[first:]
+    if len(body) == 1 and len(header) < 2:  # a list of names, of which the last has a comma and a number
+        return None
     entries = [_parse_entry(row.cells, header) for row in body]
-    if not any(entry.numbers for entry in entries):
-        return None
     names = []
     codes = []
     for row, entry in zip(body, entries, strict=True):
