@@ -161,3 +161,27 @@ def test_a_map_leads_to_no_file_of_another_format(tmp_path):
     for name, cause in [("named.tif", "OVERVIEW_FILE"), ("beside.tif", r"\.ovr")]:
         with pytest.raises(ValueError, match=cause):
             files.read(tmp_path / name)
+
+
+def test_a_file_that_the_metadata_names_as_a_page_is_not_read(tmp_path):
+    create(tmp_path / "other.tif", VALUES[None], **UTM).close()
+    with create(tmp_path / "in.tif", VALUES[None], **UTM) as file:
+        file.update_tags(ns="SUBDATASETS", **{f"SUBDATASET_{n}_NAME": tmp_path / "other.tif" for n in (1, 2)})
+    assert np.array_equal(files.read(tmp_path / "in.tif").array, VALUES)
+
+
+def test_the_least_float_marks_no_data_without_a_complaint(tmp_path, caplog):
+    least = np.finfo(np.float32).min
+    create(tmp_path / "in.tif", np.where(HOLE, least, VALUES)[None], nodata=float(least), **UTM).close()
+    assert np.array_equal(files.read(tmp_path / "in.tif").no_data, HOLE)
+    assert not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "options"),
+    [("in.tif", np.where(HOLE, np.nan, VALUES), {}), ("in.png", VALUES * ~HOLE, {"nodata": 0})],
+)
+def test_gaps_in_a_label_map_are_no_class(tmp_path, name, values, options):
+    with rasterio.open(tmp_path / name, "w", None, 12, 10, 1, dtype=values.dtype, **options) as file:
+        file.write(values, 1)
+    assert np.array_equal(files.read_label_map(tmp_path / name).array, np.where(HOLE, -1, VALUES.astype(int)))

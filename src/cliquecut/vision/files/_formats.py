@@ -9,6 +9,7 @@ from pathlib import Path
 from cliquecut._files import new_draft_folder, replacing
 from cliquecut.vision.files import (
     _geotiff,
+    _geotiff_writer,
     _hdf5,
     _metaimage,
     _nifti,
@@ -28,7 +29,7 @@ def _read_tiff(path: Path, as_seen: bool) -> Raster:
 
 
 def _write_tiff(path: Path, raster: Raster) -> None:
-    writer = _geotiff.write if _geotiff.is_map(raster) else _tiff_writer.write
+    writer = _geotiff_writer.write if _geotiff_writer.is_map(raster) else _tiff_writer.write
     writer(path, raster)
 
 

@@ -1,10 +1,8 @@
-"""GeoTIFF. GDAL, through rasterio, reads the pixels and interprets the place.
-
-A map is written by tifffile with its source's own tags of place, which keeps even what GDAL would reword.
-"""
+"""Reading GeoTIFF. GDAL, through rasterio, reads the pixels and interprets the place."""
 
 import contextlib
 import io
+import logging
 import math
 import warnings
 from collections.abc import Iterator
@@ -17,20 +15,22 @@ import numpy as np
 from cliquecut._memory import spare_bytes
 from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Geometry, Raster
+from cliquecut.vision.files._raster import UNNAMED_CRS, Geometry, Raster
 
 Tag = tuple[int | str, int | str, int | None, Any]  # code, type, count and value, as tifffile takes them
 
 # Pixel scale, tie points, transformation, the three lists of GeoTIFF keys, and a sensor's coefficients.
 _PLACE_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 _METADATA_TAG = 42112  # GDAL's, with the bands' scales and offsets
-_NO_DATA_TAG = 42113  # GDAL's
+NO_DATA_TAG = 42113  # GDAL's
 _WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".wld", ".TFW")
 
-_TILE_SIDE = 256  # pixels; GDAL's default
 # Of decoded blocks: a row of windows of a satellite tile that is stored in strips.
 _CACHE_BYTES = 2**29
-_BIG_BYTES = 2**31  # from half of a classic TIFF's limit on, a BigTIFF is written
+
+# Round choices for telling probabilities from colours.
+_SAMPLE_SIDE = 64  # pixels along each axis that are looked at
+_LEAST_NORMALISED = 0.95  # the share that must have the right sum; overviews blur the border of the data
 
 
 @dataclass(frozen=True)
@@ -48,21 +48,28 @@ class MapHeader:
     no_data_value: float | None = None
 
 
-def is_map_file(path: Path) -> bool:
-    """Return True if a TIFF has a place on the earth, or GDAL's marks of scale or of missing data."""
+@contextlib.contextmanager
+def open_tags(source: Path | io.BytesIO) -> Iterator[Any]:
+    """Open a TIFF with tifffile, which is kept from complaining of GDAL's usual value for missing floats."""
     import tifffile
 
-    with tifffile.TiffFile(path) as file:
-        has_tags = any(code in file.pages.first.tags for code in (*_PLACE_TAGS, _METADATA_TAG, _NO_DATA_TAG))
+    def is_news(record: logging.LogRecord) -> bool:
+        return "GDAL_NODATA" not in record.getMessage()
+
+    tifffile.logger().addFilter(is_news)
+    try:
+        with tifffile.TiffFile(source) as file:
+            yield file
+    finally:
+        tifffile.logger().removeFilter(is_news)
+
+
+def is_map_file(path: Path) -> bool:
+    """Return True if a TIFF has a place on the earth, or GDAL's marks of scale or of missing data."""
+    with open_tags(path) as file:
+        has_tags = any(code in file.pages.first.tags for code in (*_PLACE_TAGS, _METADATA_TAG, NO_DATA_TAG))
     beside = [*map(path.with_suffix, _WORLD_FILES), Path(f"{path}.aux.xml"), Path(f"{path}.msk")]
     return has_tags or any(other.exists() for other in beside)
-
-
-def is_map(raster: Raster) -> bool:
-    """Return True if a raster is to be written as a GeoTIFF."""
-    if raster.geometry is not None and raster.geometry.space not in (None, RAS):
-        return True
-    return isinstance(raster.header, MapHeader)
 
 
 class MapFile:
@@ -78,7 +85,8 @@ class MapFile:
         self._as_seen = as_seen
         self.n_pages = len(pages)
         self.shape: tuple[int, int] = pages[0].shape
-        self.header = MapHeader(_geometry(pages[0]), _place_tags(path), pages[0].nodata)
+        self.header = MapHeader(geometry_of(pages[0]), place_tags(path), pages[0].nodata)
+        self._alpha_band = _alpha_band(pages, as_seen)
 
     def read(self, window: Window = (slice(None), slice(None))) -> Raster:
         """Read some rows and columns. The result has the geometry and the header of the whole file."""
@@ -96,11 +104,8 @@ class MapFile:
 
         alpha = None
         signal = list(range(len(bands)))
-        # Unless told otherwise, tifffile calls any four bands of floats RGBA, as GDAL never does.
-        is_misnamed = bands.dtype.kind == "f" and roles[0] == ColorInterp.red
-        if ColorInterp.alpha in roles[1:] and not is_misnamed:
-            signal.remove(roles.index(ColorInterp.alpha, 1))
-            alpha = bands[roles.index(ColorInterp.alpha, 1)]
+        if self._alpha_band is not None:
+            alpha = bands[signal.pop(self._alpha_band)]
             bands = bands[signal]
         no_data = _missing_pixels(first, spans, bands, alpha)
 
@@ -130,9 +135,13 @@ def open_map(path: Path, as_seen: bool) -> Iterator[MapFile]:
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"))
-        first = stack.enter_context(_open_page(str(path.absolute())))
+        first = stack.enter_context(open_page(str(path.absolute())))
         _check_companions(path)
-        pages = [stack.enter_context(_open_page(name)) for name in first.subdatasets[1:]]
+        # GDAL lists the pages too, but from metadata in which a file may name any other.
+        with open_tags(path) as file:
+            layouts = [page.keyframe for page in file.pages[1:]]
+        numbers = [n for n, layout in enumerate(layouts, 2) if not (layout.is_reduced or layout.is_mask)]
+        pages = [stack.enter_context(open_page(f"GTIFF_DIR:{n}:{path.absolute()}")) for n in numbers]
         yield MapFile(path, [first, *(page for page in pages if page.shape == first.shape)], as_seen)
 
 
@@ -142,7 +151,7 @@ def read(path: Path, as_seen: bool) -> Raster:
         return file.read()
 
 
-def _open_page(name: str) -> Any:
+def open_page(name: str) -> Any:
     """Open a dataset as a TIFF, and as no other of GDAL's formats, some of which name remote files."""
     import rasterio
 
@@ -159,8 +168,34 @@ def _check_companions(path: Path) -> None:
     for ending in (".ovr", ".OVR", ".msk", ".MSK"):
         companion = Path(f"{path.absolute()}{ending}")
         if companion.exists():
-            _open_page(str(companion)).close()
+            open_page(str(companion)).close()
             _check_companions(companion)
+
+
+def _alpha_band(pages: list[Any], as_seen: bool) -> int | None:
+    """Return the index of the band that the file calls alpha, unless that is only its writer's default."""
+    from rasterio.enums import ColorInterp
+
+    first = pages[0]
+    roles = [role for page in pages for role in page.colorinterp]
+    if ColorInterp.alpha not in roles[1:]:
+        return None
+    # Unless told otherwise, tifffile calls any four bands RGBA, and GDAL any four of bytes.
+    is_default = roles[0] == ColorInterp.red
+    is_float = np.dtype(first.dtypes[0]).kind == "f"
+    if is_default and (is_float or (not as_seen and _holds_probabilities(first))):
+        return None
+    return roles.index(ColorInterp.alpha, 1)
+
+
+def _holds_probabilities(page: Any) -> bool:
+    """Return True if a sample of the pixels with data sums to 100 or 255, but for rounding."""
+    sample = page.read(out_shape=(page.count, _SAMPLE_SIDE, _SAMPLE_SIDE)).reshape(page.count, -1)
+    pixels = sample[:, (sample != (page.nodata or 0)).any(axis=0)]
+    if not pixels[:-1].any():  # black strokes on a transparent layer sum to 255 too
+        return False
+    sums = pixels.sum(axis=0, dtype=np.int64)
+    return any(np.mean(abs(sums - total) <= page.count) >= _LEAST_NORMALISED for total in (100, 255))
 
 
 def _missing_pixels(page: Any, spans: Any, bands: Array, alpha: Array | None) -> Array | None:
@@ -181,7 +216,7 @@ def _missing_pixels(page: Any, spans: Any, bands: Array, alpha: Array | None) ->
     return np.logical_or.reduce(marks) if marks else None
 
 
-def _geometry(page: Any) -> Geometry | None:
+def geometry_of(page: Any) -> Geometry | None:
     """Convert GDAL's transform, which starts at a pixel's corner even if the file's starts at its centre."""
     from rasterio.crs import CRS
 
@@ -198,116 +233,7 @@ def _geometry(page: Any) -> Geometry | None:
     return Geometry(affine, crs.to_wkt(), "m" if crs.linear_units == "metre" else None)
 
 
-def _place_tags(source: Path | io.BytesIO) -> tuple[Tag, ...]:
-    import tifffile
-
-    with tifffile.TiffFile(source) as file:
+def place_tags(source: Path | io.BytesIO) -> tuple[Tag, ...]:
+    with open_tags(source) as file:
         tags = [tag for tag in file.pages.first.tags.values() if tag.code in _PLACE_TAGS]
         return tuple(tag.astuple()[:4] for tag in tags)
-
-
-def _tags_for(raster: Raster) -> tuple[Tag, ...]:
-    """Return the header's tags if they give the raster's place, or else those that GDAL writes for it."""
-    import rasterio
-
-    geometry = raster.geometry
-    header = raster.header if isinstance(raster.header, MapHeader) else MapHeader()
-    if geometry is None or geometry.space in (None, RAS):
-        return header.tags if header.geometry is None else ()
-    if header.tags:
-        buffer = io.BytesIO()
-        _write_tiles(buffer, np.zeros((1, 1, 1), np.uint8), header.tags)
-        with rasterio.MemoryFile(buffer.getvalue()) as memory, _open_page(memory.name) as page:
-            tagged = _geometry(page)  # a file beside the map may have overruled its tags
-        if tagged and tagged.space == geometry.space and np.array_equal(tagged.affine, geometry.affine):
-            return header.tags
-
-    corner = geometry.affine @ [-0.5, -0.5, 0, 1]
-    transform = rasterio.Affine(*np.column_stack([geometry.affine[:2, :2], corner[:2]]).ravel())
-    crs = None if geometry.space == UNNAMED_CRS else rasterio.CRS.from_wkt(geometry.space)
-    with rasterio.MemoryFile() as memory:
-        memory.open("GTiff", width=1, height=1, count=1, dtype="uint8", crs=crs, transform=transform).close()
-        return _place_tags(io.BytesIO(memory.read()))
-
-
-def write(path: Path, raster: Raster) -> None:
-    """Write a tiled, compressed map. Its array is read tile by tile, so it may be a large memory map."""
-    raster = raster.transposed("YXC")
-    bands = raster.array if raster.alpha is None else raster.with_alpha_band()
-    if bands.dtype == bool:
-        bands = bands.view(np.uint8)
-    tags = _tags_for(raster)
-    no_data_value = _no_data_value(raster)
-    if no_data_value is not None:
-        tags += ((_NO_DATA_TAG, 2, 0, f"{no_data_value:.17g}"),)
-
-    colormap = None
-    if raster.palette is not None and bands.shape[-1] == 1 and bands.dtype in (np.uint8, np.uint16):
-        colormap = np.zeros((3, np.iinfo(bands.dtype).max + 1), np.uint16)
-        palette = raster.palette[: colormap.shape[1]]
-        colormap[:, : len(palette)] = palette.T.astype(np.uint16) * 257  # from 8 bits a colour to 16
-
-    with path.open("wb") as file:
-        _write_tiles(file, bands, tags, colormap, has_alpha=raster.alpha is not None)
-    if no_data_value is None and raster.no_data is not None and raster.no_data.any():
-        _append_mask(path, ~raster.no_data)
-
-
-def _no_data_value(raster: Raster) -> float | None:
-    """Return the number that all pixels without data hold, and no others; or None if there is none.
-
-    A raster that marks no pixels keeps its header's number, if that is out of the way.
-    """
-    array = raster.array
-    if raster.no_data is not None and raster.no_data.any():
-        value = float(array[(*np.unravel_index(raster.no_data.argmax(), raster.no_data.shape), 0)])
-        for row, is_missing in zip(array, raster.no_data, strict=True):
-            holds_it = np.isnan(row) if math.isnan(value) else row == value
-            if not np.array_equal(holds_it.all(axis=-1), is_missing):
-                return None
-        return value
-    stated = raster.header.no_data_value if isinstance(raster.header, MapHeader) else None
-    if stated is None or array.dtype.kind not in "iu":
-        return None
-    limits = np.iinfo(array.dtype)
-    is_free = limits.min <= stated <= limits.max and not any((row == stated).any() for row in array)
-    return stated if is_free else None
-
-
-def _write_tiles(
-    file: Any, bands: Array, tags: tuple[Tag, ...], colormap: Array | None = None, has_alpha: bool = False
-) -> None:
-    """Write (rows, columns, n_bands) values as one page."""
-    import tifffile
-
-    n_bands = bands.shape[-1]
-    is_rgb = n_bands - has_alpha == 3 and bands.dtype == np.uint8
-    n_extra = n_bands - (3 if is_rgb else 1)
-    tifffile.imwrite(
-        file,
-        bands if n_bands > 1 else bands[..., 0],
-        bigtiff=bands.nbytes >= _BIG_BYTES,
-        photometric="palette" if colormap is not None else "rgb" if is_rgb else "minisblack",
-        planarconfig="contig" if n_bands > 1 else None,
-        extrasamples=["unspecified"] * (n_extra - has_alpha) + ["unassalpha"] * has_alpha or None,
-        colormap=colormap,
-        tile=(_TILE_SIDE, _TILE_SIDE),
-        compression="zlib",
-        metadata=None,
-        extratags=[(*tag, True) for tag in tags],
-    )
-
-
-def _append_mask(path: Path, has_data: Array) -> None:
-    """Add a page of one bit a pixel, which GDAL takes for the mask of the first."""
-    import tifffile
-
-    tifffile.imwrite(
-        path,
-        has_data,
-        append=True,
-        photometric="mask",
-        subfiletype=tifffile.FILETYPE.MASK,
-        compression="zlib",
-        metadata=None,
-    )

@@ -41,6 +41,9 @@ def read_label_image(path: Path) -> LabelImage:
         stored = replace(stored, axes=stored.axes.replace("C", "?"))
     stored = stored.transposed(stored.pixel_axes + "C")
     bands = stored.array
+    if bands.dtype.kind == "f" and np.isnan(bands).any():
+        is_nan = np.asarray(np.isnan(bands).any(axis=-1))
+        stored = replace(stored, no_data=is_nan if stored.no_data is None else stored.no_data | is_nan)
     if stored.no_data is not None:
         bands = np.where(stored.no_data[..., None], bands.dtype.type(0), bands)
     if stored.alpha is not None and stored.palette is None:
@@ -57,6 +60,8 @@ def read_label_image(path: Path) -> LabelImage:
         colours = stored.palette.take(numbers.array, axis=0, mode="clip")
         if stored.alpha is not None:
             colours[stored.alpha == 0] = 0
+        if stored.no_data is not None:
+            colours[stored.no_data] = 0
         rgb = replace(stored, array=colours, palette=None)
     elif bands.shape[-1] == 3:
         is_deep = bands.max(initial=0) > 255

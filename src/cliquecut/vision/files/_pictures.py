@@ -53,7 +53,9 @@ def _bands(path: Path, image: Any, as_seen: bool) -> Raster:
         if stretch != 1:
             pixels = np.rint(pixels / stretch).astype(pixels.dtype)
     if pixels.ndim == 2:
-        return Raster(pixels, "YX")
+        # GDAL stores a map's value for no data as the transparent grey level.
+        blank = None if as_seen or image.mode == "1" else image.info.get("transparency")
+        return Raster(pixels, "YX", no_data=None if blank is None else pixels == blank)
     if pixels.shape[2] == 2:
         return Raster(pixels[..., 0], "YX", alpha=pixels[..., 1])
     return Raster(pixels[..., :3], "YXC", alpha=pixels[..., 3] if pixels.shape[2] == 4 else None)

@@ -21,13 +21,11 @@ _MAX_PAGES = 256  # a TIFF with more pages is taken for a volume. A round choice
 
 def picture_size(path: Path) -> tuple[int, int]:
     """Estimate the numbers of pixels and of bands from the header of a TIFF or a .npy. Others give 0."""
-    import tifffile
-
     shape: tuple[int, ...] = (0,)
     if suffix_of(path) == ".npy":
         shape = read(path).array.shape
     elif suffix_of(path, _TIFF):
-        with decoding(path), tifffile.TiffFile(path) as file:
+        with decoding(path), _geotiff.open_tags(path) as file:
             shape = file.series[0].shape
     lengths = sorted(shape)
     return math.prod(lengths[-2:]), math.prod(lengths[:-2])
@@ -39,7 +37,7 @@ def _reads_by_windows(path: Path) -> bool:
 
     if not suffix_of(path, _TIFF):
         return suffix_of(path) == ".npy"
-    with decoding(path), tifffile.TiffFile(path) as file:
+    with decoding(path), _geotiff.open_tags(path) as file:
         if _geotiff.is_map_file(path):
             return True
         kinds = tifffile.PHOTOMETRIC
