@@ -168,3 +168,28 @@ def test_ctrl_c_leaves_the_old_output_and_no_other_file(tmp_path, monkeypatch):
     assert main(["segment", "scores.tif", "-o", "out.tif", "--confidence", "trust.tif"]) == 130
     assert sorted(tmp_path.iterdir()) == before
     assert (tmp_path / "out.tif").read_text() == "old"
+
+
+def test_a_coarse_label_map_stays_coarse(both_ways):
+    write_map("map.tif", NOISY[1::3, 1::3], size=30)
+    tiled, _ = both_ways("map.tif --image image.tif", least_agreement=0.99, energy_error=0.1)
+    assert (tiled.array == CODES[TRUTH]).mean() > 0.95
+
+
+@pytest.mark.parametrize(("total", "nodata"), [(100, 255), (255, 0)])
+def test_four_classes_in_bytes_are_not_rgba(both_ways, total, nodata):
+    four = PROBABILITIES[..., :4] / PROBABILITIES[..., :4].sum(axis=-1, keepdims=True)
+    write_map("bytes.tif", np.uint8(np.where(GAP[..., None], nodata, np.rint(total * four))), nodata=nodata)
+    tiled, _ = both_ways("bytes.tif --image image.tif")
+    assert np.array_equal(tiled.no_data, GAP)
+    assert (tiled.array == TRUTH)[~GAP & (TRUTH < 4)].mean() > 0.95
+
+
+def test_the_colours_of_a_palette_decide_the_classes(both_ways):
+    write_map("map.tif", np.uint8(np.searchsorted(CODES, NOISY)))
+    with rasterio.open("map.tif", "r+") as file:
+        file.write_colormap(1, {index: (code, 9, 0) for index, code in enumerate(CODES)})
+    Path("classes.csv").write_text("".join(f"{code},class{code},{code},9,0\n" for code in CODES))
+    for result in both_ways("map.tif --classes classes.csv"):
+        assert (result.array == CODES[TRUTH]).mean() > 0.9
+        assert np.array_equal(result.palette[CODES, 0], CODES)

@@ -36,17 +36,27 @@ class Outputs(NamedTuple):
 
 
 @contextmanager
-def naming_whole_options(options: list[str]) -> Iterator[None]:
-    """If a job is refused for its size, add which options kept it from going by windows."""
+def explaining_no_windows(options: list[str]) -> Iterator[None]:
+    """If a job is refused for its size, add what kept it from going by windows: options, or its files."""
     try:
         yield
     except (ValueError, MemoryError) as error:
-        if not options or not any(isinstance(each, TooLarge) for each in (error, error.__context__)):
+        if not any(isinstance(each, TooLarge) for each in (error, error.__context__)):
             raise
+        if not options:
+            raise ValueError(
+                f"{error}. Only an upright 2D picture, with scores or class numbers in a TIFF or a .npy, "
+                "is solved by windows"
+            ) from None
         raise ValueError(
             f"{error}. Or leave out {' and '.join(options)}: the costs belong to the whole picture, "
             "which can otherwise be solved by windows"
         ) from None
+
+
+def output_palette(own: Array | None, classes: Classes | None) -> Array | None:
+    """Return the colours of a cleaned label map: those of its classes, or else its own."""
+    return classes.palette() if classes is not None and classes.colours else own
 
 
 def segment_by_windows(
@@ -90,7 +100,7 @@ def segment_by_windows(
             raise ValueError("no pixel is left to label: all are masked or have no data")
 
         seconds = round(time.perf_counter() - start, 3)
-        palette = files.outline.palette if files.kind == "labels" else None
+        palette = output_palette(files.outline.palette, classes) if files.kind == "labels" else None
         grid.write_stored_labels(outputs.labels, labels.array(), gaps.array(), names, palette)
         if outputs.confidence is not None:
             grid.write_floats(outputs.confidence, trust.array(), gaps.array())

@@ -25,7 +25,7 @@ from cliquecut.cli._class_options import (
     Stretch,
     values_to_ignore,
 )
-from cliquecut.cli._large_pictures import Outputs, naming_whole_options, segment_by_windows
+from cliquecut.cli._large_pictures import Outputs, explaining_no_windows, output_palette, segment_by_windows
 from cliquecut.cli._output import (
     FIGURES,
     Json,
@@ -154,7 +154,7 @@ def segment(
                 report({**summary, "output": output}, as_json)
                 return
 
-    with naming_whole_options(needs_whole if may_need_windows else []), warnings_as_notes():
+    with explaining_no_windows(needs_whole if may_need_windows else []), warnings_as_notes():
         files = read_scores(scores, image, hints, **reading)
         n_channels = files.scores.shape[-1]
         if cooccurrence and not classes and table and not table.is_numbered and max(table.codes) < n_channels:
@@ -171,7 +171,8 @@ def segment(
 
     model = scene.model(chosen, scene.pixel_costs(chosen, chances, threads), chances)
     labels = job.solve(model, "expansion")
-    grid.write_labels(output, scene.coded(labels), names, files.palette(scene))
+    palette = output_palette(files.palette(scene), table) if scene.is_label_map else None
+    grid.write_labels(output, scene.coded(labels), names, palette)
     if confidence is not None:
         grid.write_floats(confidence, label_confidence(scene, labels, threads), labels < 0)
     if overlay is not None:

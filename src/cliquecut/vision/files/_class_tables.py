@@ -24,6 +24,7 @@ LABEL_SETS = (".csv", ".tsv", ".txt")  # the endings of a table of label sets
 # The first cell of a table of costs tells its format. In the second, the classes are named by their codes.
 _CORNER_CELL = "cost per pixel"
 _CORNER_CELL_OF_CODES = "cost per pixel by code"
+_MAX_PALETTE = 2**16  # entries, in a TIFF
 
 
 class Classes(NamedTuple):
@@ -49,6 +50,16 @@ class Classes(NamedTuple):
     def is_numbered(self) -> bool:
         """True if the codes are the labels themselves."""
         return self.codes == list(range(len(self.codes)))
+
+    def palette(self) -> Array | None:
+        """Return the colour of each code from 0 up, if there are colours and a file can hold that many."""
+        if not self.colours or max(self.codes) >= _MAX_PALETTE:
+            return None
+        palette = np.zeros((max(self.codes) + 1, 3), np.uint8)
+        for colour, code in self.colours.items():
+            if code >= 0:
+                palette[code] = list(colour.to_bytes(3))
+        return palette
 
 
 def classes_of_maps(codes: Array) -> Classes:

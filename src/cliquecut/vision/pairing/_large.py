@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from cliquecut._tiles import Window
+from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import Raster
 from cliquecut.vision.files._aligning import align_source
 from cliquecut.vision.files._class_tables import Classes
+from cliquecut.vision.files._colour_tables import labels_of_colours
 from cliquecut.vision.files._raster import Source
 from cliquecut.vision.files._windows import open_source, picture_size
 from cliquecut.vision.pairing._axes import is_placed
@@ -79,11 +82,17 @@ def open_large(
     n_scored = max(2, outline.n_bands)
     if classes is not None and kind != "labels" and len(classes.names) != n_scored:
         raise ValueError(f"{len(classes.names)} classes are listed, but {path} has scores for {n_scored}")
+    if kind == "labels" and outline.palette is not None and classes is not None and classes.colours:
+        scores = _coded_by_colour(scores, outline.palette, classes, progress)
     like = outline
     if image is not None:
         like = image.outline
         is_aligned = is_placed(outline) and is_placed(like)
-        scores = align_source(scores, like, is_scores=kind != "labels", names=(path, image_path))
+        aligned = align_source(scores, like, is_scores=True, names=(path, image_path))
+        # A coarse label map of the same extent stays coarse, as scores do. No other may be interpolated.
+        if kind == "labels" and aligned.outline.array.shape[:2] == like.array.shape[:2]:
+            aligned = align_source(scores, like, is_scores=False, names=(path, image_path))
+        scores = aligned
         find_layout(scores.outline.array, like.array, 2, hints.stretch or is_aligned, 2)  # refuses a crop
         if outline.geometry is not None and not is_placed(like):
             like = with_finer_geometry(like, outline)
@@ -96,6 +105,20 @@ def open_large(
             )
     picture = _picture_of(scores, image, inside, ignore if kind == "labels" else (), progress)
     return LargeFiles(picture, kind, Grid.of(like, hints.spacing), outline)
+
+
+def _coded_by_colour(indices: Source, palette: Array, classes: Classes, progress: bool) -> Source:
+    """Let the colours of a palette decide the classes, as `read_label_map` does if all in use are listed."""
+    used = _picture_of(indices, None, None, (), progress).find_codes()
+    if len(labels_of_colours(palette.take(used, axis=0, mode="clip"), classes.colours)[1]):
+        return indices
+    codes, _ = labels_of_colours(palette, classes.colours)
+
+    def read(window: Window) -> Raster:
+        part = indices.read(window)
+        return replace(part, array=codes.take(part.array, mode="clip"), palette=None)
+
+    return Source(indices.outline, read)
 
 
 def _is_picture(source: Source) -> bool:
