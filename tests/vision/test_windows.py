@@ -170,10 +170,29 @@ def test_ctrl_c_leaves_the_old_output_and_no_other_file(tmp_path, monkeypatch):
     assert (tmp_path / "out.tif").read_text() == "old"
 
 
-def test_a_coarse_label_map_stays_coarse(both_ways):
+@pytest.mark.parametrize("option", ["", " --kind labels"])
+def test_a_coarse_label_map_stays_coarse(both_ways, option):
     write_map("map.tif", NOISY[1::3, 1::3], size=30)
-    tiled, _ = both_ways("map.tif --image image.tif", least_agreement=0.99, energy_error=0.1)
+    tiled, _ = both_ways(f"map.tif --image image.tif{option}", least_agreement=0.99, energy_error=0.1)
     assert (tiled.array == CODES[TRUTH]).mean() > 0.95
+
+
+@pytest.mark.parametrize("blank", [-9999, np.finfo(np.float32).min])
+def test_no_data_that_the_file_does_not_declare(both_ways, blank):
+    write_map("gaps.tif", np.where(GAP[..., None], np.float32(blank), PROBABILITIES))
+    for result in both_ways("gaps.tif --image image.tif"):
+        assert np.array_equal(result.no_data, GAP)
+        assert (result.array == TRUTH)[~GAP].mean() > 0.98
+
+
+@pytest.mark.parametrize(("total", "dtype"), [(100, np.uint8), (255, np.uint8), (10_000, np.int16)])
+def test_one_band_of_integer_probabilities(both_ways, total, dtype):
+    chance = 0.9 * PROBABILITIES[..., 0] / (PROBABILITIES[..., 0] + PROBABILITIES[..., 1:].mean(axis=-1))
+    write_map("floats.tif", chance)
+    write_map("integers.tif", dtype(np.rint(total * chance)))
+    _, found = both_ways("integers.tif --image image.tif --kind probabilities")
+    assert main(["segment", "floats.tif", "--image", "image.tif", "-o", "expected.tif"]) == 0
+    assert (found.array == files.read(Path("expected.tif")).array).mean() > 0.995
 
 
 @pytest.mark.parametrize(("total", "nodata"), [(100, 255), (255, 0)])

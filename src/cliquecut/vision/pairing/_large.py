@@ -19,7 +19,7 @@ from cliquecut.vision.files._windows import open_source, picture_size
 from cliquecut.vision.pairing._axes import is_placed
 from cliquecut.vision.pairing._grid import Grid
 from cliquecut.vision.pairing._hints import Hints
-from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels
+from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels, missing_scores
 from cliquecut.vision.pairing._pairs import with_finer_geometry
 from cliquecut.vision.segmenting._layout import find_layout, find_score_axes
 from cliquecut.vision.segmenting._survey import LargePicture, Part, needs_windows
@@ -161,7 +161,7 @@ def _picture_of(
     def read(pixels: Window, cells: Window) -> Part:
         inside = np.ones([span.stop - span.start for span in pixels], bool)
         values = scores.read(cells)
-        missing = missing_pixels(values)
+        missing = missing_scores(values)
         if len(ignore):
             is_ignored = np.isin(values.array[..., 0], ignore)
             missing = is_ignored if missing is None else missing | is_ignored

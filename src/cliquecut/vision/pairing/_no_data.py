@@ -4,6 +4,7 @@ import numpy as np
 
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import Raster
+from cliquecut.vision.segmenting._scores import is_blank
 
 
 def missing_pixels(raster: Raster) -> Array | None:
@@ -13,6 +14,15 @@ def missing_pixels(raster: Raster) -> Array | None:
         is_nan = np.isnan(raster.array.max(axis=-1))
         missing = is_nan if missing is None else missing | is_nan
     return missing if missing is not None and missing.any() else None
+
+
+def missing_scores(raster: Raster) -> Array | None:
+    """Like `missing_pixels`, but scores may also be blank without their file saying so."""
+    missing = missing_pixels(raster)
+    blank = is_blank(raster.array)
+    if not blank.any():
+        return missing
+    return blank if missing is None else missing | blank
 
 
 def filled(values: Array, missing: Array | None) -> Array:

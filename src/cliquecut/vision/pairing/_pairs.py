@@ -100,6 +100,10 @@ def pair(
     is_resampled = False
     if all(is_named(raster) and is_placed(raster) for raster in (companion, image)):
         aligned = align(companion, image, is_scores=not is_map, names=paths)
+        if is_map and not is_drawn and "Z" not in image.axes and companion.array.size < aligned.array.size:
+            # A coarse map of the same extent stays coarse, as scores do.
+            coarse = align(companion, image, is_scores=True, names=paths)
+            aligned = coarse if coarse.array.size == companion.array.size else aligned
         covers_image = aligned.geometry is not companion.geometry
         hints = replace(hints, stretch=hints.stretch or covers_image)
         is_resampled = not np.may_share_memory(aligned.array, companion.array)

@@ -13,7 +13,7 @@ from cliquecut.vision.files import LABEL_MAPS, Raster, read, read_label_map, suf
 from cliquecut.vision.files._class_tables import Classes
 from cliquecut.vision.files._colour_tables import colour_codes
 from cliquecut.vision.pairing._hints import Hints
-from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels
+from cliquecut.vision.pairing._no_data import enlarged, filled, missing_scores
 from cliquecut.vision.pairing._pairs import Pair, pair
 from cliquecut.vision.segmenting._label_maps import looks_like_labels
 from cliquecut.vision.segmenting._scene import Scene
@@ -95,7 +95,7 @@ def read_scores(
         paired = pair(raster, path, image, hints, is_map=True)
 
     scores = paired.companion.array
-    missing = missing_pixels(paired.companion)
+    missing = missing_scores(paired.companion)
     if len(ignore) and scores.shape[-1] == 1:
         is_ignored = np.isin(scores[..., 0], ignore)
         if is_ignored.any() and (kind == "labels" or (kind is None and _is_label_map(paired.companion))):

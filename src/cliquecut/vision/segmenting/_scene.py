@@ -30,9 +30,9 @@ from cliquecut.vision.segmenting._label_maps import (
 )
 from cliquecut.vision.segmenting._scores import (
     probabilities_from_unary,
-    spans_a_byte,
     unary_from_scores,
     upsample,
+    value_of_certainty,
 )
 
 # These are round values, chosen with MSRC-21 in view (docs/benchmarks.md). Costs are in nats.
@@ -183,14 +183,14 @@ class Scene:
         scores = self._scores
         if self.mask is not None and scores.shape[:-1] == self.shape and scores.dtype.kind == "f":
             scores = np.where(np.isnan(scores) & ~self.mask[..., None], 0, scores)
-        if self._kind == "probabilities" and (self._sample or self).has_byte_scores:
-            scores = scores / np.float32(255)
+        if self._kind == "probabilities" and (certainty := (self._sample or self).certainty) != 1:
+            scores = scores / np.float32(certainty)
         return unary_from_scores(scores, self._kind)
 
     @cached_property
-    def has_byte_scores(self) -> bool:
-        """True if the scores, taken as probabilities, run from 0 to 255."""
-        return spans_a_byte(self._scores)
+    def certainty(self) -> int:
+        """The score that stands for 1, if the scores are taken as probabilities."""
+        return value_of_certainty(self._scores)
 
     @cached_property
     def unary(self) -> Array:

@@ -22,15 +22,17 @@ _USUAL_OVERSHOOT = 0.2  # nine values in ten are no farther out than this
 _INTEGER_SUMS = (100, 255, 10_000, 65_535)
 # The cost, in nats, that stands for inf in arithmetic. Any round value whose probability underflows would do.
 _MAX_COST = 1e4
+# The usual mark of no data, which files often fail to declare. The others, such as -32768, are lower.
+_BLANK = -9999
 
 
 def normalised_kind(scores: Array) -> str | None:
     """Return the kind of scores under which each cell's probabilities sum to 1, or None if there is none.
 
-    Cells that are all 0 or hold NaN are ignored.
+    Cells that are all 0, are blank or hold NaN are ignored.
     """
     sample = scores[tuple(slice(None, None, math.ceil(size / _SAMPLE_SIDE)) for size in scores.shape[:-1])]
-    is_informative = sample.any(axis=-1) & ~np.isnan(sample).any(axis=-1)
+    is_informative = sample.any(axis=-1) & ~np.isnan(sample).any(axis=-1) & ~is_blank(sample)
     values = sample[is_informative].astype(np.float32)
     if not values.size:
         return None
@@ -48,11 +50,26 @@ def normalised_kind(scores: Array) -> str | None:
     return None
 
 
-def spans_a_byte(scores: Array) -> bool:
-    """Return True if these are one channel of probabilities from 0 to 255, and not percentages or labels."""
-    if scores.dtype != np.uint8 or scores.shape[-1] > 1:
-        return False
-    return bool(scores.max() == 255 or (scores.max() > 100 and not looks_like_labels(scores[..., 0])))
+def value_of_certainty(scores: Array) -> int:
+    """Return the number that stands for a probability of 1. One channel of integers may run to 100 or 255."""
+    if scores.dtype.kind not in "iu" or scores.shape[-1] > 1:
+        return 1
+    greatest = scores.max()
+    if greatest in _INTEGER_SUMS:
+        return int(greatest)
+    if looks_like_labels(scores[..., 0]):
+        return 1
+    return next((total for total in _INTEGER_SUMS if greatest <= total), 1)
+
+
+def is_blank(scores: Array) -> Array:
+    """Return (*cells) bool for the cells that hold a number which maps use for no data, in every channel."""
+    first = scores[..., 0]
+    if scores.shape[-1] == 1:
+        return np.asarray(first == _BLANK)
+    blank = np.asarray(first <= _BLANK)
+    blank[blank] = (scores[blank] == first[blank, None]).all(axis=-1)
+    return blank
 
 
 def unary_from_scores(scores: Array, kind: str | None) -> Array:
