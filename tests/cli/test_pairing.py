@@ -349,3 +349,37 @@ def test_an_imagej_stack_saved_without_axes_is_a_volume_beside_one():
     assert np.array_equal(np.load("out.npy"), BLOCK)
     run("scribble image.tif seeds.tif -o out.npy")
     assert np.array_equal(np.load("out.npy"), BLOCK + 1)
+
+
+@pytest.mark.parametrize("order", ["xyz", "zyx"])
+@pytest.mark.parametrize(("scores", "mask"), [("scores.nii", "mask.npy"), ("scores.npy", "mask.nii")])
+def test_a_mask_that_fits_a_scan_either_way_is_asked_about(scores, mask, order, capsys):
+    truth = BLOCK.T[:8]
+    inside = np.zeros_like(truth)
+    inside[:5] = 1
+    for name, values in [("scores", one_hot(truth, 2)), ("mask", inside)]:
+        nibabel.save(nibabel.Nifti1Image(values, AFFINE), f"{name}.nii")
+        np.save(name, values if order == "xyz" else values.T)
+    command = f"segment {scores} --mask {mask} --smoothness 0 -o labels.nii"
+    assert "--axes" in refusal(command, capsys)
+    run(f"{command} --axes {order}")
+    assert np.array_equal(nibabel.load("labels.nii").dataobj, np.where(inside, truth, 255))
+
+
+@pytest.mark.parametrize("image", ["", "--image scan.nii"])
+def test_a_networks_scores_saved_with_their_scans_affine(image):
+    nibabel.save(nibabel.Nifti1Image(BLOCK.T, AFFINE), "scan.nii")
+    nibabel.save(nibabel.Nifti1Image(np.moveaxis(one_hot(BLOCK.T, 2), -1, 0), AFFINE), "scores.nii")
+    run(f"segment scores.nii {image} -o labels.nii")
+    labels = nibabel.load("labels.nii")
+    assert np.array_equal(labels.dataobj, BLOCK.T)
+    assert np.allclose(labels.affine, AFFINE)
+
+
+@pytest.mark.parametrize(("option", "sizes"), [("", [1, 1, 1]), ("--spacing 3 2 1", [3, 2, 1])])
+def test_an_array_lies_where_nibabel_would_put_it(option, sizes):
+    np.save("scores.npy", one_hot(BLOCK, 2))
+    run(f"segment scores.npy {option} --smoothness 0 -o labels.nii")
+    labels = nibabel.load("labels.nii")
+    assert np.array_equal(labels.dataobj, BLOCK)
+    assert np.array_equal(labels.affine, np.diag([*sizes, 1]))

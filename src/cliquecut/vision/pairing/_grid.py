@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files import Geometry, Raster, check_writable, suffix_of, write, write_labels
-from cliquecut.vision.pairing._axes import is_placed
+from cliquecut.vision.files import RAS, Geometry, Raster, check_writable, suffix_of, write, write_labels
+from cliquecut.vision.pairing._axes import is_placed, is_x_first
 from cliquecut.vision.segmenting._boundaries import checked_spacing
 
-_SCANS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd")  # formats whose first axis is X
+_NIFTI = (".nii", ".nii.gz")
+_SCANS = (*_NIFTI, ".nrrd", ".nhdr", ".mha", ".mhd")  # formats whose first axis is X
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,14 @@ class Grid:
         """Put values on the grid. Axes without names are taken to be in the format's own order."""
         has_gaps = no_data is not None and no_data.any()
         raster = replace(self.like, array=values, no_data=no_data if has_gaps else None, orientation=1)
-        if "?" not in raster.axes:
-            return raster
-        axes = "XYZ"[: values.ndim] if suffix_of(path, _SCANS) else "ZYX"[-values.ndim :]
-        if self.spacing is None:
-            return replace(raster, axes=axes)
-        return replace(
-            raster, axes=axes, geometry=Geometry.of_spacing(dict(zip(axes, self.spacing, strict=True)))
-        )
+        if "?" in raster.axes:
+            axes = "XYZ"[: values.ndim] if suffix_of(path, _SCANS) else "ZYX"[-values.ndim :]
+            raster = replace(raster, axes=axes)
+            if self.spacing is not None:
+                sizes = dict(zip(axes, self.spacing, strict=True))
+                raster = replace(raster, geometry=Geometry.of_spacing(sizes))
+        is_bare_array = is_x_first(raster) and not is_placed(raster) and raster.header is None
+        if is_bare_array and suffix_of(path, _NIFTI):
+            # It lies where nibabel puts an array. A picture or a stack lies where ITK puts those.
+            raster = replace(raster, geometry=replace(raster.geometry or Geometry(np.eye(4)), space=RAS))
+        return raster

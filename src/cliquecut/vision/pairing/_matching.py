@@ -22,6 +22,8 @@ from cliquecut.vision.pairing._turning import needs_turning, turned
 from cliquecut.vision.segmenting._layout import GridMatch, best_match, find_layout, find_score_axes
 from cliquecut.vision.segmenting._scores import normalised_kind
 
+ASK_FOR_AXES = "give --axes xyz if the array came through nibabel or pynrrd, or zyx for SimpleITK and nnU-Net"
+
 
 def matched_alone(companion: Raster, hints: Hints, is_map: bool) -> Raster:
     """Put the channels of scores or a label map last, when there is no image."""
@@ -134,10 +136,7 @@ class Matching:
         if_reversed = self._match(_reversed(image))
         if as_given == if_reversed and as_given < GridMatch.DOUBTFUL and not are_named:
             array, scan = self.paths if is_named(image) else self.paths[::-1]
-            raise ValueError(
-                f"{array} fits the scan {scan} in either order of axes; give --axes xyz if it came through "
-                "nibabel or pynrrd, or zyx for SimpleITK and nnU-Net"
-            )
+            raise ValueError(f"{array} fits the scan {scan} in either order of axes; {ASK_FOR_AXES}")
         return _reversed(image) if if_reversed < as_given else image
 
     def _values(self) -> tuple[Array, int | None]:

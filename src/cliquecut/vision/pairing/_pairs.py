@@ -8,17 +8,20 @@ import numpy as np
 
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import RAS, Raster, align, read, read_label_image
+from cliquecut.vision.files._resampling import grid_of, stretch
 from cliquecut.vision.pairing._axes import (
     is_named,
     is_placed,
+    is_x_first,
     stated_axes,
     without_depth,
 )
 from cliquecut.vision.pairing._grid import Grid
 from cliquecut.vision.pairing._hints import Hints
-from cliquecut.vision.pairing._matching import Matching, matched_alone
+from cliquecut.vision.pairing._matching import ASK_FOR_AXES, Matching, matched_alone
 from cliquecut.vision.pairing._no_data import missing_pixels
 from cliquecut.vision.pairing._turning import turned
+from cliquecut.vision.segmenting._scores import normalised_kind
 
 
 class Pair(NamedTuple):
@@ -36,7 +39,10 @@ class Pair(NamedTuple):
         like = self.grid.like
         raster = stated_axes(raster, path)
         shape = raster.array.shape
-        if is_named(raster) and is_named(like):
+        has_scan = any(is_x_first(each) or _is_anatomical(each) for each in (raster, like))
+        are_named = is_named(raster) and is_named(like)
+        named = raster if is_named(raster) else like
+        if are_named:
             raster = without_depth(align(raster, like, names=(path, self.paths[1])))
             if sorted(raster.axes) == sorted(like.axes):
                 raster = raster.transposed(like.axes)
@@ -48,12 +54,21 @@ class Pair(NamedTuple):
         is_stored = array.shape != wanted or self.hints.orientation == "stored"
         if may_be_stored and is_stored and array.ndim == 2:
             raster = turned(raster, like.orientation)
-        elif array.shape != wanted and like.geometry is not None and like.geometry.space == RAS:
+        elif has_scan and (
+            array.shape != wanted
+            or (not are_named and array.T.shape == wanted and self._is_reversed(path, named))
+        ):
             raster = Raster(array.T, raster.axes, no_data=None if no_data is None else no_data.T)
         if raster.array.shape != wanted:
             raise ValueError(f"{path} has shape {shape}; expected that of {self.paths[1]}, {self.grid.shape}")
         no_data = None if raster.no_data is None else raster.no_data.reshape(self.grid.shape)
         return replace(like, array=raster.array.reshape(self.grid.shape), no_data=no_data)
+
+    def _is_reversed(self, path: Path, named: Raster) -> bool:
+        """Return True if an array's axes run the other way than a raster's, which it fits either way."""
+        if self.hints.axes is None:
+            raise ValueError(f"{path} fits {self.paths[1]} in either order of axes; {ASK_FOR_AXES}")
+        return is_x_first(named) != (self.hints.axes == "xyz")
 
     def mask(self, path: Path | None) -> Array | None:
         """Return (*shape) bool for the pixels that have image data and lie in any mask, or None for all."""
@@ -86,12 +101,16 @@ def pair(
         is_drawn: the companion was drawn on the image, so it has its size and is upright if it may be.
     """
     companion = stated_axes(companion, path, hints.class_axis, "--class-axis")
-    if image_path is None:
+    image = None
+    if image_path is not None:
+        image = stated_axes(read(image_path), image_path, hints.band_axis, "--band-axis")
+    if hints.class_axis is None and _has_classes_first(companion, image):
+        companion = replace(companion, axes="CXYZ")
+    if image is None or image_path is None:
         companion = matched_alone(without_depth(companion), hints, is_map)
         return Pair(companion, None, Grid.of(companion, hints.spacing), (path, path), hints)
 
     paths = (path, image_path)
-    image = stated_axes(read(image_path), image_path, hints.band_axis, "--band-axis")
     image = replace(image, alpha=None)
     is_volume = companion.array.squeeze().ndim == (3 if is_map else 4)
     if is_volume and image.axes == "CYX" and image.no_data is None and hints.band_axis is None:
@@ -122,14 +141,22 @@ def pair(
 def with_finer_geometry(image: Raster, companion: Raster) -> Raster:
     """Give an image the place of scores that cover it, and may be coarser."""
     assert companion.geometry is not None
-    ratios = np.divide(companion.array.shape[:-1], image.array.shape[:-1])
-    if (ratios == 1).all():
+    if companion.array.shape[:-1] == image.array.shape[:-1]:
         return replace(image, geometry=companion.geometry, header=companion.header)
-    to_cells = np.eye(4)
-    for letter, ratio in zip(companion.pixel_axes, ratios, strict=True):
-        if letter != "?":
-            axis = "XYZ".index(letter)
-            to_cells[axis, axis] = ratio
-            to_cells[axis, 3] = (ratio - 1) / 2
-    geometry = replace(companion.geometry, affine=companion.geometry.affine @ to_cells)
-    return replace(image, geometry=geometry)
+    to_cells = stretch(grid_of(companion), grid_of(replace(image, axes=companion.axes)))
+    return replace(image, geometry=replace(companion.geometry, affine=companion.geometry.affine @ to_cells))
+
+
+def _is_anatomical(raster: Raster) -> bool:
+    return raster.geometry is not None and raster.geometry.space == RAS
+
+
+def _has_classes_first(scores: Raster, image: Raster | None) -> bool:
+    """Return True for a network's (n_classes, x, y, z) that was saved with its scan's affine."""
+    if scores.axes != "XYZC" or scores.no_data is not None:
+        return False
+    shape = scores.array.shape
+    if image is not None and is_named(image):
+        return shape[:3] != shape[1:] == tuple(grid_of(image))
+    is_shorter = 1 < shape[0] < shape[3]
+    return is_shorter and bool(normalised_kind(np.moveaxis(scores.array, 0, -1)))
