@@ -383,3 +383,26 @@ def test_an_array_lies_where_nibabel_would_put_it(option, sizes):
     labels = nibabel.load("labels.nii")
     assert np.array_equal(labels.dataobj, BLOCK)
     assert np.array_equal(labels.affine, np.diag([*sizes, 1]))
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("segment cut.seg.nrrd --image stack.tif", BLOCK),
+        ("segment stack.tif --mask cut.seg.nrrd --axes zyx", np.where(BLOCK, 1, 255)),
+    ],
+)
+def test_a_cropped_segmentation_lies_on_the_stack_that_it_was_drawn_on(command, expected):
+    tifffile.imwrite("stack.tif", BLOCK)
+    place = {"space": "LPS", "space directions": np.diag([0.5, 0.5, 2]), "space origin": [1, 1.5, 4]}
+    nrrd.write("cut.seg.nrrd", np.ones((5, 6, 4), np.uint8), place | {"Segment0_ID": "cell"})
+    run(f"{command} --smoothness 0 -o labels.tif")
+    assert np.array_equal(tifffile.imread("labels.tif"), expected)
+
+
+@pytest.mark.parametrize("shape", [(12, 14, 2), (12, 14, 2, 2)])
+def test_a_denoised_scan_keeps_its_shape_and_is_no_label_map(shape):
+    nibabel.save(nibabel.Nifti1Image(np.full(shape, 100, np.int16), AFFINE), "scan.nii")
+    run("denoise scan.nii --sigma 5 -o clean.nii")
+    clean = nibabel.load("clean.nii")
+    assert (clean.shape, clean.header.get_intent()[0]) == (shape, "none")

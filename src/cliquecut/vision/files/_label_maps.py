@@ -105,7 +105,7 @@ def write_labels(path: Path, labels: Raster, greatest: int) -> None:
 
 def labels_to_store(path: Path, labels: Raster, greatest: int) -> Raster:
     """Return labels as their file holds them: a .npy as they are, and other formats as `unsigned_labels`."""
-    labels = replace(labels, alpha=None, no_data=None)
+    labels = replace(labels, alpha=None, no_data=None, holds_labels=True)
     if suffix_of(path) == ".npy":
         return labels
     unlabelled = labels.array < 0

@@ -82,16 +82,18 @@ def _geometry(header: Any) -> Geometry:
 
 
 def write(path: Path, raster: Raster) -> None:
-    """Write a volume. Bands become a vector's components, and integers without bands are marked as labels."""
+    """Write a volume. Bands become a vector's components, unless its source had them as a fourth axis."""
     import nibabel
 
     raster = for_writing(raster)
-    if "C" in raster.axes:
+    source = raster.header
+    had_four_axes = isinstance(source, nibabel.Nifti1Header) and len(source.get_data_shape()) == 4
+    is_vector = "C" in raster.axes and not (had_four_axes and raster.axes == "XYZC")
+    if is_vector:
         raster = raster.transposed("XYZTC")
     elif "T" in raster.axes:
         raster = raster.transposed("XYZT")
     voxels = raster.array
-    source = raster.header
     image: Any
     if isinstance(source, nibabel.Nifti1Header) and _is_same(_geometry(source), raster.geometry):
         if raster.axes == "XY" and source.get_data_shape()[2:3] == (1,):
@@ -110,10 +112,10 @@ def write(path: Path, raster: Raster) -> None:
         image.set_qform(affine, "scanner")
         if raster.geometry is not None and raster.geometry.in_millimetres().unit == "mm":
             image.header.set_xyzt_units("mm")
-    if "C" in raster.axes:
+    if is_vector:
         image.header.set_intent("vector")
     else:
-        image.header.set_intent("none" if voxels.dtype.kind == "f" else "label")
+        image.header.set_intent("label" if raster.holds_labels else "none")
     nibabel.save(image, path)
 
 

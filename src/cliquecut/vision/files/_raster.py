@@ -69,6 +69,7 @@ class Raster:
         names: the name of each value of a label map, as far as the file gives them.
         orientation: the Exif or TIFF orientation, from 1 to 8, by which the stored pixels have been turned.
         header: whatever else the format's own writer needs to write a file like this one.
+        holds_labels: the values are to be marked as the codes of classes, in a format that has such a mark.
     """
 
     array: Array
@@ -80,6 +81,7 @@ class Raster:
     names: Mapping[int, str] = field(default_factory=dict)
     orientation: int = 1
     header: Any = None
+    holds_labels: bool = False
 
     def __post_init__(self) -> None:
         if len(self.axes) != self.array.ndim:

@@ -86,7 +86,8 @@ class Grid:
         if stored.dtype.kind == "u" and not no_data.any():
             stored = stored.astype(np.min_scalar_type(max(names)), copy=False)
         given = {code: name for code, name in names.items() if name != str(code)}
-        write(path, replace(self._raster(path, stored, no_data), names=given, palette=palette))
+        raster = self._raster(path, stored, no_data)
+        write(path, replace(raster, names=given, palette=palette, holds_labels=True))
 
     def write_floats(self, path: Path, values: Array, no_data: Array) -> None:
         """Write (*shape) floats."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import RAS, Raster, align, read, read_label_image
-from cliquecut.vision.files._resampling import grid_of, stretch
+from cliquecut.vision.files._resampling import SAME_GRID, grid_of, stretch
 from cliquecut.vision.pairing._axes import (
     is_named,
     is_placed,
@@ -37,7 +37,7 @@ class Pair(NamedTuple):
     def on_grid(self, path: Path, raster: Raster) -> Raster:
         """Put a further raster with one value for each pixel, such as a mask, on the grid, without C."""
         like = self.grid.like
-        raster = stated_axes(raster, path)
+        raster = _uncropped(stated_axes(raster, path), like)
         shape = raster.array.shape
         has_scan = any(is_x_first(each) or _is_anatomical(each) for each in (raster, like))
         are_named = is_named(raster) and is_named(like)
@@ -116,6 +116,7 @@ def pair(
     if is_volume and image.axes == "CYX" and image.no_data is None and hints.band_axis is None:
         # In ImageJ's format, tifffile calls the slices of a stack channels unless it is told their axes.
         image = replace(image, axes="ZYX")
+    companion = _uncropped(companion, image)
     is_resampled = False
     if all(is_named(raster) and is_placed(raster) for raster in (companion, image)):
         aligned = align(companion, image, is_scores=not is_map, names=paths)
@@ -145,6 +146,26 @@ def with_finer_geometry(image: Raster, companion: Raster) -> Raster:
         return replace(image, geometry=companion.geometry, header=companion.header)
     to_cells = stretch(grid_of(companion), grid_of(replace(image, axes=companion.axes)))
     return replace(image, geometry=replace(companion.geometry, affine=companion.geometry.affine @ to_cells))
+
+
+def _uncropped(segments: Raster, image: Raster) -> Raster:
+    """Pad a cropped segmentation of Slicer's to the picture or stack that it was drawn on.
+
+    Slicer puts such an image's first voxel at the origin, so the segmentation's place tells its offset.
+    """
+    if not segments.names or segments.axes != "XYZ" or segments.geometry is None or is_placed(image):
+        return segments
+    if not {"X", "Y"} <= set(image.axes) or image.axes.count("?") > 1:
+        return segments
+    affine = segments.geometry.affine.copy()
+    offset = np.linalg.solve(affine[:3, :3], affine[:3, 3])
+    before = np.rint(offset).astype(int)
+    after = grid_of(replace(image, axes=image.axes.replace("?", "Z"))) - grid_of(segments) - before
+    if not before.any() or min(*before, *after) < 0 or np.abs(offset - before).max() > SAME_GRID:
+        return segments
+    affine[:3, 3] = 0
+    array = np.pad(segments.array, np.transpose([before, after]))
+    return replace(segments, array=array, geometry=replace(segments.geometry, affine=affine))
 
 
 def _is_anatomical(raster: Raster) -> bool:
