@@ -2,25 +2,34 @@ site_name: cliquecut
 theme: readthedocs
 strict: true
 nav:
-  - index.md
-  - modelling.md
-  - solvers.md
-  - recipes.md
-  - incremental.md
-  - images.md
-  - segmenting.md
-  - probabilities.md
-  - examples.md
-  - large.md
-  - deploying.md
-  - formats.md
-  - migrating.md
-  - limits.md
-  - algorithms.md
-  - benchmarks.md
-  - architecture.md
-  - api.md
-  - changelog.md
+  - Tutorial: index.md
+  - Guides:
+      - segmenting.md
+      - probabilities.md
+      - strokes.md
+      - stereo.md
+      - meshes.md
+      - cliques.md
+      - label-costs.md
+      - recipes.md
+      - large.md
+      - migrating.md
+      - examples.md
+  - Explanation:
+      - solvers.md
+      - papers.md
+      - algorithms.md
+      - architecture.md
+      - benchmarks.md
+  - Reference:
+      - deploying.md
+      - modelling.md
+      - commands.md
+      - images.md
+      - formats.md
+      - limits.md
+      - api.md
+      - changelog.md
 markdown_extensions:
   - pymdownx.superfences
   - pymdownx.snippets: { check_paths: true }

@@ -1,30 +1,46 @@
-"""Every Python snippet of the manual runs; those of one page share their variables."""
+"""Every snippet of the manual runs. Those of one page share their variables and their folder."""
 
 import html
 import re
 import runpy
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import manual_files
 import pytest
 
+from cliquecut.cli import main
+
 ROOT = Path(__file__).parent.parent
-SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
     if SNIPPET.search(page.read_text("utf-8"))
 ]
+
+
+def run_commands(script):
+    """Run the calls of `cliquecut`. The other lines install and test, which `.ci/run` does itself."""
+    for line in script.replace("\\\n", " ").splitlines():
+        if line.startswith("cliquecut "):
+            assert main(shlex.split(line, comments=True)[1:]) == 0, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    if write_files := getattr(manual_files, page.stem.replace("-", "_"), None):
+        write_files()
     variables = {"__name__": "snippet"}
-    for snippet in SNIPPET.findall(page.read_text("utf-8")):
-        exec(compile(snippet, page.name, "exec"), variables)
-    assert len(variables) > 2
+    for language, snippet in SNIPPET.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(compile(snippet, page.name, "exec"), variables)
+        else:
+            run_commands(snippet)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
