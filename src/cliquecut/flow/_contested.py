@@ -4,6 +4,8 @@ Under any flow, a clique's residual is non-negative, and zero if its members are
 cliques out can only lower the cost of a cut, and a minimum cut that splits none of those left out is a
 minimum of the whole. After diffusion the sign of the excess is the right side nearly everywhere, and few
 cliques are *contested*: split by the cut so far. They are taken in, round by round, until none is left.
+
+Savchynskyy, Kappes, Swoboda and Schnörr (2013) confine an integer program in a like way.
 """
 
 import numpy as np

@@ -1,4 +1,8 @@
-"""The driver of a minimum cut: it chooses the max-flow algorithm, and runs it in interruptible steps."""
+"""The driver of a minimum cut: it chooses the max-flow algorithm, and runs it in interruptible steps.
+
+Plain edges begin with augmenting paths (`_trees.py`). If the paths get long, push-relabel (`_preflow.py`)
+goes on in the same residual network. Clique tables need push-relabel from the start.
+"""
 
 from collections.abc import Callable
 

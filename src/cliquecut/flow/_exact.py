@@ -2,6 +2,8 @@
 
 The flow runs on integers. The remainders that rounding leaves across its cut, the gap, bound all further
 flow. That decides the side of nearly every node, and the rest are cut again, with a finer quantum.
+
+So it needs no guess at the scale of the costs. It serves binary models and `compat.maxflow`.
 """
 
 import math

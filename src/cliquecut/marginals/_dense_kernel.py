@@ -1,4 +1,8 @@
-"""The expected costs of a fully connected Gaussian kernel."""
+"""The expected costs of a fully connected Gaussian kernel.
+
+A kernel k charges label a of variable i the sum of k(i, j) · costs[a, b] · Q_j(b) over all j and b. As in
+pydensecrf, j includes i, and by default k(i, j) is divided by the square roots of both variables' sums.
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,8 @@
-"""The iteration of mean field (Krähenbühl and Koltun, 2011), which updates all variables at once."""
+"""The iteration of mean field (Krähenbühl and Koltun, 2011), which updates all variables at once.
+
+Each variable becomes the softmax of its negated expected costs. Updates that are made at once need not
+converge.
+"""
 
 import threading
 from collections.abc import Sequence

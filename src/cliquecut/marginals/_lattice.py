@@ -2,6 +2,9 @@
 
 Each point is *splatted* on the d + 1 corners of its simplex, the vertices are blurred along each of the
 lattice's d + 1 directions, and each point is *sliced*, or read back, from its corners.
+
+Only corners in use are kept. So where points are sparse, as they are among many features, the blur is
+narrower than the Gaussian.
 """
 
 from functools import partial

@@ -2,6 +2,12 @@
 
 The cost is a sum of terms C_f(f(L)), equation (30). In place of one Z with a state for each label set,
 each label β has a binary presence, which is f_β of (37), and each term is a cost on presences.
+
+`LabelCosts` are unaries of the presences, (38), and `Cooccurrence` adds pair costs between them, (41). A
+`SubsetCost` takes one more binary variable, and a tree of pointers if it is negative. A `LabelSetFunction`
+takes a Z over its own labels, and `MaxLabels` a chain that counts. The exact form adds a tree of pointers for
+each label that may lower the cost. Pointers form trees because a model pads every unary to the widest. The
+penalty λ is twice the sum of the terms' ranges.
 """
 
 import math

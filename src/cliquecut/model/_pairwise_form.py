@@ -1,4 +1,10 @@
-"""A label-set cost as pair costs on extra variables (sections 2 and 3 of the co-occurrence supplement)."""
+"""A label-set cost as pair costs on extra variables (sections 2 and 3 of the co-occurrence supplement).
+
+The full form has one variable Z, with a state for each label set and the cost C as its unary. A pair ties
+each of the n variables to Z, (15). The exact form adds a pointer of n + 1 states for each label, (17) to
+(19). The penalty λ is twice the range of C, or inf if C forbids a set. Where that is too large,
+`_compact_form.py` takes over. `docs/papers.md` lists corrections to the equations.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Moves for convex costs: adding one step to any set of variables (Kolmogorov and Shioura, 2009)."""
+"""Moves for convex costs: adding one step to any set of variables (Kolmogorov and Shioura, 2009).
+
+If the unaries are convex and pairs cost a convex function of a - b, a labelling that no jump improves is
+optimal. For pairs that cost w · |a - b|, `bisect` halves the range of every variable with each cut.
+"""
 
 import numpy as np
 

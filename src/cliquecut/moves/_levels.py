@@ -2,6 +2,9 @@
 
 A variable seldom gains from a distant level. So these moves offer it only the next levels in use, and take
 far less time than expanding every label.
+
+A level is dropped by sharing its variables between those two, and a level that stays may slide to an unused
+neighbour.
 """
 
 import math

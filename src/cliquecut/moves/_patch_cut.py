@@ -2,6 +2,10 @@
 
 The engine writes a table for every clique, since a move gives each its own. Here one table serves a whole
 part, so `flow/_contested.py` can leave most of them unwritten. This module rounds the costs for that cut.
+
+The gain shrinks as the cliques outweigh the data, since flow must then travel far; on pure noise there is
+none. The cut is left to the engine if the model is small, has no clique of four or more members, or has
+`Tables`, inf in a clique, groups or a label-set cost.
 """
 
 import itertools

@@ -29,7 +29,7 @@ class Expansion(Solver):
     """α-expansion: offer one label to all variables at a time, until no label helps.
 
     Each move is exact for metric costs, such as `Potts` and `TruncatedLinear`; other costs are replaced by
-    an upper bound, so that a move never raises the energy.
+    an upper bound, so that a move never raises the energy. The most used labels are offered first.
 
     Examples:
         The middle variable prefers label 1, but its neighbours outvote it.

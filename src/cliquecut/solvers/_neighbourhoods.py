@@ -1,4 +1,7 @@
-"""Large-neighbourhood search: free a few connected variables, and solve for them exactly."""
+"""Large-neighbourhood search: free a few connected variables, and solve for them exactly.
+
+Each patch is solved by elimination. Patches grow while they can be solved, and shrink when they cannot.
+"""
 
 import math
 

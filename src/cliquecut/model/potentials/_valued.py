@@ -3,6 +3,10 @@
 To a solver it is a potential like any other. Its `params` are a header, the wrapped potential's own
 `params`, and then the values, (variables, labels, components). If the values differ by variable, a clique's
 row of `data` ends with the place in `params` at which each member's values start.
+
+If all variables share their values, the cliques share one table, whose structure the default method reads.
+Otherwise each label is a proposal, and an expansion is a fusion with it (Woodford et al., 2008), which needs
+no table of all labels.
 """
 
 import numpy as np

@@ -1,7 +1,14 @@
 """One move: offer every variable a second label, and keep the best mixture that a minimum cut finds.
 
-A move has five steps. Select the chunks of nodes that changed since it was last made; build its network
-there; cut it; price the cut at the true costs; accept it if the energy falls.
+A move has five steps:
+
+1. Select the chunks of nodes that changed since it was last made (`_kept_flows.py`).
+2. Build its network there, starting from the flow that it last ended with (`network/_writers.py`).
+3. Cut it, and take in more chunks while the flow reaches their border (`network/_move_network.py`).
+4. Price the cut at the true costs, in float64 (`network/_change.py`).
+5. Accept it if the energy falls (`_labelling.py`). The flow is kept either way.
+
+The old flow proves that nothing can be gained elsewhere, so the labels are those of a move on all nodes.
 """
 
 import contextlib

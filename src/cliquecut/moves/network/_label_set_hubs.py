@@ -3,6 +3,11 @@
 A hub with supply r and infinite arcs to some variables earns r if all of them go to the source side: that is
 the refund for a label that falls out of use. A hub with demand c and infinite arcs from them costs c if any
 goes there: that is the fee for a new label.
+
+A swap can end in only three label sets, so two hubs price a monotone cost exactly. An expansion gets a hub
+for each label that might vanish. Its refunds are exact for `LabelCosts` and `SubsetCost` that are not
+negative. A pair's cost is refunded to the label with the smaller region, and any other function is refunded
+in the same order. Both of those are upper bounds that are tight at the current labelling.
 """
 
 import math

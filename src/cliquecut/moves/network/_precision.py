@@ -1,4 +1,8 @@
-"""How wide a network's integers are, and what one of them is worth."""
+"""How wide a network's integers are, and what one of them is worth.
+
+Whole costs that cannot overflow run on int32 as they are. All others are rounded to int64, as `_quanta.py`
+describes.
+"""
 
 from typing import NamedTuple
 

@@ -2,6 +2,9 @@
 
 Each `write_` kernel takes `ids`, (count,), the cliques of one part that have a free member. It notes clamped
 gains and violations of submodularity in `quanta`.
+
+A pair becomes an edge, a triple a star around an extra node, and a larger clique a residual table. A table
+that is not submodular is replaced by an upper bound that is tight at the current labels.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""Simulated annealing, for frustrated models, whose relaxations say little about good labellings."""
+"""Simulated annealing, for frustrated models, whose relaxations say little about good labellings.
+
+On two labels with pairs, the default method anneals only the variables that roof duality leaves undecided.
+"""
 
 from cliquecut.solvers.annealing._annealing import Annealing
 from cliquecut.solvers.annealing._bits import anneal_bits, satisfy_bits

@@ -1,4 +1,9 @@
-"""How the default method anneals two labels under cliques of three or more."""
+"""How the default method anneals two labels under cliques of three or more.
+
+It cools several times, and each region in which two results differ takes the better one
+(`factors/_crossover.py`). While constraints are broken, a penalty stands in for them, and the coolings get
+ever longer.
+"""
 
 import math
 

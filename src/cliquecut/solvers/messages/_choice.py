@@ -1,4 +1,8 @@
-"""The layout and the numbers that suit a problem's messages."""
+"""The layout and the numbers that suit a problem's messages.
+
+Large models of pairs begin in 16-bit integers or float32, if their costs allow, and go on in wider numbers
+when the bound stalls. Rounding cannot spoil the bound, since any messages give a valid one (`_bound.py`).
+"""
 
 from cliquecut.factors._build import relaxed_factors
 from cliquecut.solvers._factor_graphs import fit_for_bounds

@@ -1,4 +1,8 @@
-"""Messages through pairs that share one function f: `out(b) = min over a of source(a) + weight · f(a, b)`."""
+"""Messages through pairs that share one function f: `out(b) = min over a of source(a) + weight · f(a, b)`.
+
+For `Potts`, `TruncatedLinear` and `TruncatedQuadratic` under positive weights, a message is a few shifts and
+minima. That is quickest for up to 64 labels and a cap that is reached within three of them.
+"""
 
 import math
 from typing import NamedTuple

@@ -112,7 +112,8 @@ def _find_allowed_label_set(run: Run) -> None:
 class TRWS(Solver):
     """Sequential tree-reweighted message passing, for cliques of any order. Its lower bound never falls.
 
-    Labellings are read from the messages, and improved by fusing them with each other.
+    Labellings are read from the messages, and improved by fusing them with each other. Under a label-set
+    cost, the bound is that of the cost's monotone closure.
 
     Attributes:
         iterations: the most sweeps there and back. It also stops when the bound stalls.

@@ -3,6 +3,7 @@
 After message passing the energy is a bound plus non-negative reparametrised costs, the slacks. The least
 total slack of any set of factors can be added to the bound. That set, the core, starts as the factors in
 which the best labelling has slack. It grows until its own optimum leaves no slack outside it.
+A narrow core is solved by elimination, and any other by HiGHS.
 
 B. Savchynskyy, J. H. Kappes, P. Swoboda and C. Schnörr, "Global MAP-Optimality by Shrinking the Combinatorial
 Search Area with Convex Relaxation", NIPS 2013.

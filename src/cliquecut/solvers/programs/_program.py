@@ -1,12 +1,17 @@
 """A factor graph's integer program over the local polytope, as sparse arrays.
 
 Equation numbers are those of the supplement to Ladický, Russell, Kohli and Torr (2010), whose program is
-(4) to (11), or (31) to (35) in its compact form. `docs/algorithms.md` lists corrections to them.
+(4) to (11), or (31) to (35) in its compact form. `docs/papers.md` lists corrections to them.
 
 There is a column for each label of each variable and each labelling of each factor, (2) and (3), in [0, 1],
 (12). A variable's columns sum to 1, (7), and a factor's sum, for each label of each member, to that label's
 column, (5) and (6). For the factor of a label-set cost, that implies (9).
 A Potts pair has a smaller form with the same relaxation: for each label a column `d_a ≥ z_ia - z_ja`.
+
+Under a label-set cost each label a has a presence y_a, with z_ia ≤ y_a ≤ Σ_i z_ia. Each summand of the cost
+is a table on the presences that it depends on; the full formulation has one table on all of them. Its
+relaxation can be tighter than the supplement's: where (8) bounds each z_L by Σ_i z_ia, the presence bounds
+their sum over all L that hold a. The integer solutions are the same.
 """
 
 import math

@@ -1,6 +1,11 @@
 """SoSPD's approximation ratio ρ, and its lower bound.
 
-The final duals λ need not be feasible, but the paper shows that λ/ρ is ("dual fitting"). The bound here
+Let no cost be negative, and let every mixed labelling of a clique cost something. Let each move's bound meet
+the supplement's fourth condition, if need be by the flat bound. Once no expansion helps, the energy is then
+at most ρ times the optimum, where ρ = max |C| · f_max / f_min. The supplement does not state this theorem; it
+is reconstructed.
+
+The final duals λ need not be feasible, but under those premises λ/ρ is ("dual fitting"). The bound here
 evaluates the dual function at λ/ρ, with each clique's minimum bounded from below, so it holds for any λ.
 """
 

@@ -1,4 +1,4 @@
-"""SoSPD as its paper states it: initial duals, then for each move pre-edit, update and post-edit.
+"""SoSPD with its duals: initial duals, then for each move pre-edit, update and post-edit.
 
 There is a dual λ_C,i(a) for each member i of each clique C and each label a. The height of a label is
 h_i(a) = f_i(a) + Σ_C λ_C,i(a). Between moves each clique is tight: the λ of its members' current labels add

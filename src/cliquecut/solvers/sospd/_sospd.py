@@ -34,9 +34,13 @@ class SoSPD(Solver):
             - A list or array of labellings: each in turn, until none helps.
             - An iterator of labellings, or a function `f(labels, rng)` that returns one (None to stop)
               or is a generator of them. `labels` is read-only and follows the current labelling.
-        bound: how a move's table is made submodular: `"levels"` (Algorithm 1 of the supplement),
-            `"pairwise"`, `"cardinality"` or `"flat"`. `"auto"` is levels for three members and
-            pairwise for more.
+        bound: how a move's table is raised until it is submodular.
+
+            - `"auto"`: levels for three members, and pairwise for more.
+            - `"levels"`: by Algorithm 1 of the supplement, level by level, until nothing is violated.
+            - `"pairwise"`: the sets that separate a pair rise by half of that pair's worst violation.
+            - `"cardinality"`: by a concave function of the set's size.
+            - `"flat"`: all sets but the empty and the full one rise to the largest entry.
         guaranteed: keep to the premises of the approximation theorem, finish with expansions, and
             report `lower_bound` and, where it exists, `ratio`. Slower, and the moves are weaker.
         patience: your own iterator or function is dropped after this many useless proposals in a row.

@@ -2,6 +2,8 @@
 
 Moves add or drop one label at a time, so under strong co-occurrence costs they stay with the first scene that
 they find. Pooled costs are so few that a set can be grown greedily from every label.
+
+The regions are the connected ones of a labelling that was found without the label-set cost.
 """
 
 import math

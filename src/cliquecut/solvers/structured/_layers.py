@@ -1,4 +1,4 @@
-"""Ordered labels by one minimum cut of a layered network (Ishikawa, 2003).
+"""Ordered labels by one minimum cut of a layered network (Ishikawa, 2003; Schlesinger and Flach, 2006).
 
 Each variable u is a column of nodes. Node `u · (n_labels - 1) + k` is on the source side if u's label is
 above k. All costs are rounded down or lowered, so the value of the cut is a lower bound for the model.
