@@ -28,7 +28,20 @@ class Candidates:
         labels: each pair's label.
         costs: each pair's cost. `inf` forbids it, until an `Incremental` sets another.
         shape: the shape of a labelling; by default, one axis that ends at the highest variable.
-        n_labels: by default, one more than the highest label.
+        n_labels: by default, one more than the highest label. There may be up to 2²⁶ labels.
+
+    Notes:
+        A SciPy sparse matrix is refused as unaries, because its missing entries mean 0. If you mean them to
+        be forbidden, pass `Candidates(m.row, m.col, m.data)` with `m = matrix.tocoo()`.
+
+        `"auto"` and the move solvers take any number of labels. Labels that never meet, on a variable or in
+        a clique, move in one cut, so large regions and variables with very many candidates slow them down.
+        Under a label-set cost, each trial of dropping a label takes a pass over all variables. So does each
+        trial of adding one, unless the cost is `LabelCosts`.
+
+        Message passing, linear programs, `"best_height"`, `guaranteed=True`, `Blocks`, `pairwise_form` and
+        `write` need a cost for every variable and label. They refuse a model in which that makes over 2²⁴
+        costs and over 4 for each listed pair.
 
     Examples:
         Variable 0 may take label 7 or 900, and variable 1 only label 900.

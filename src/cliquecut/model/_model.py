@@ -37,6 +37,16 @@ class Model:
         mask: true for the variables to keep, with the shape `shape`. Cliques that reach outside it
             are dropped, and labels there are reported as -1.
 
+    Notes:
+        Any real dtype or memory order gives the same answer. Negative costs and weights are legal, but NaN
+        and `-inf` are errors. xarray and pandas objects count as their arrays: by position, whatever their
+        index or the names of their axes.
+
+        A model keeps the meaning that it had when it was built, so you may reuse your buffers. Arrays are
+        copied, except unaries and guides of over a million entries. Those are checked against a checksum
+        when a solve, `energy` or `write` begins, and a guide also in `Incremental.set_weights`. If one has
+        changed, the call raises `ValueError`; pass a copy instead. Dask arrays are read at each solve.
+
     Examples:
         The middle variable prefers label 1, but its neighbours outvote it.
 
@@ -128,6 +138,19 @@ class Model:
 
         Returns:
             This model, so that calls can be chained.
+
+        Notes:
+            Rows of different lengths suit `Potts`, `RobustPn`, `Tables` and `Function`, and the first two
+            also take sets. A variable that is repeated in a row takes the table's diagonal.
+
+            A graph object is refused, and so is an array that looks like an adjacency matrix or like
+            transposed edges, such as two rows of over 16 entries. If such rows really are cliques, give
+            a weight for each. Two short rows without the pattern of a graph are two cliques.
+
+            `values` are copied, and must be finite inside the mask. `Regions` take none, and a model of Dask
+            arrays takes only those that all variables share. Files hold such a term as tables. On vectors,
+            `Potts` costs 1 unless all are equal. The other built-in potentials sum their cost over the
+            components before any cap, and `Curvature`'s `max_step` limits each component.
 
         Examples:
             >>> model = cc.Model(np.zeros((2, 3, 4)))

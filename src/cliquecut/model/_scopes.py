@@ -30,7 +30,7 @@ class Stencil(Scope):
         offsets: (members, grid axes) integers; `[(0, 0), (0, 1)]` joins each pixel to the next in its row.
 
     The placements form a grid of their own, smaller by the pattern's extent on each axis. Weights
-    for each placement have that shape.
+    for each placement have that shape: on a 30×40 grid, the stencil above has 30×39.
 
     Examples:
         Each row of four pixels has two horizontal triples.

@@ -131,6 +131,13 @@ class Fusion(Solver):
         >>> result.labels.tolist(), result.energy
         ([0, 0, 2], 1.0)
 
+        A function can make each proposal from the current labels.
+
+        >>> def shifted(labels, rng):
+        ...     return np.roll(labels, rng.choice([-1, 1]))
+        >>> cc.solve(model, cc.Fusion(proposals=shifted, patience=8), init=[0, 2, 2]).labels.tolist()
+        [0, 0, 2]
+
     References:
         V. Lempitsky, C. Rother, S. Roth and A. Blake, "Fusion Moves for Markov Random Field Optimization",
         IEEE Transactions on Pattern Analysis and Machine Intelligence 32(8), 2010.

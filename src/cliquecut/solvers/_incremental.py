@@ -32,6 +32,18 @@ class Incremental:
         seed: the seed of the random choices that some methods make.
         threads: the most threads to use; by default, the cores that the process may use.
 
+    Notes:
+        A binary submodular model ends at its optimum, with `"optimal"`. Any other ends at a local optimum
+        of the method's moves, which may differ from that of a fresh solve. An earlier `Result` never changes.
+
+        With cliques of up to three members, the work stays around the edit, though `set_weights` reads its
+        whole term once. Larger cliques, regions, label-set costs, `"fusion"` and proposals other than
+        expansions take whole moves from the last labels.
+
+        A bad edit raises an error and changes nothing, and one that Ctrl-C interrupts is made whole or not
+        at all. Edits outside the mask are passed over. After a time limit or Ctrl-C, the next solve goes on
+        from the best labels; after Ctrl-C it also finds its flows anew.
+
     Examples:
         Fixing the first variable at label 1 pulls its neighbours along.
 
@@ -84,7 +96,9 @@ class Incremental:
 
         Args:
             where: any NumPy index into the model's shape.
-            costs: a cost for each label, or such a row for each variable.
+            costs: a cost for each label, or such a row for each variable. With `Candidates`, rows are
+                still full, and must be `inf` outside the listed labels. So list the pairs that you may
+                want later at a cost of `inf`.
         """
         with self._idle_lock():
             self._edited.set_unary(where, costs)

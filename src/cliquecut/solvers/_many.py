@@ -37,12 +37,13 @@ def solve_many(
     Args:
         models: they may differ in size, terms and scale. No model affects another's result.
         method: as for `solve`. On small models `"expansion"` is far quicker than `"auto"`, which
-            also searches for a proof.
+            also searches for a proof. With up to 1,024 variables, 8,192 pairs and one pair cost, all
+            its moves are one compiled call.
         init: for each model, a labelling to start from as in `solve`, or None. None of them is changed.
         threads: the most models to solve at once; by default, the cores that the process may use.
 
     Returns:
-        A list with one `Result` for each model.
+        A list with one `Result` for each model, equal to what `solve` gives for it on one thread.
 
     Raises:
         KeyboardInterrupt: on Ctrl-C. Its attribute `results` has the best result so far of each

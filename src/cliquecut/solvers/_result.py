@@ -32,6 +32,14 @@ class Result:
         history: `(time, energy, lower_bound)` at the start, at each improvement and at the end.
         ratio: ρ of SoSPD's guarantee `energy ≤ ρ · optimum`, where it was asked for and exists.
 
+    Notes:
+        `"optimal"` is proved up to rounding: `gap` is at most 1e-7 of the summed sizes of the costs that
+        the labelling pays, and usually far less. With integer costs, a gap below 1 is a proof. A binary
+        submodular model of pairs gets its minimum to float64's precision, however its costs range.
+
+        Every bound is first lowered by what its arithmetic may have lost. If that leaves a wider gap,
+        the status is `"converged"`.
+
     Examples:
         >>> model = cc.Model([[0, 3], [1, 0], [0, 3]]).add(cc.Potts(), [(0, 1), (1, 2)])
         >>> result = cc.solve(model)

@@ -51,6 +51,19 @@ def solve(
     Raises:
         KeyboardInterrupt: on Ctrl-C, with the best result so far as its attribute `result`.
 
+    Notes:
+        The same input, `seed` and `threads` give the same labels, unless a time limit intervenes. A time
+        limit, the callback and Ctrl-C end any method, even during its set-up.
+
+        If a step is refused as too large, or runs out of memory, the best labelling so far is returned, and
+        `result.method` names the step, as in `"expansion+trws too large+fusion (short of memory)"`. `"auto"`
+        goes on with its other steps, while a named method ends as `"stopped"`. Only a refusal before any
+        work was done raises an error.
+
+        Linear programs are solved by HiGHS in a child process, which ends with the run or with its parent.
+        A tiny program first gets 0.4 s on one thread, with the same result; others use `threads`. If the
+        child is killed, as for lack of memory, a `RuntimeWarning` says so and its program stays unsolved.
+
     Examples:
         The middle variable prefers label 1, but its neighbours outvote it.
 

@@ -30,6 +30,17 @@ class LabelSetCost(SetFunction):
 
     `cost(labels)` evaluates it on a set, and `a + b` is the sum of two costs. The methods take the
     number of labels, `n_labels`, where the cost does not know it.
+
+    A cost is monotone if no further label lowers it. Moves are built for monotone costs; with others
+    they still never raise the true energy. `pairwise_form` rewrites a model for software that has only
+    pair costs.
+
+    Examples:
+        >>> cost = cc.LabelSetFunction(lambda used: len(used) ** 2) + cc.SubsetCost([0, 1], 5)
+        >>> cost({0, 2}), cost.is_monotone(4)
+        (9.0, True)
+        >>> cost.second_order(4)({0, 2})
+        9.0
     """
 
     _n_labels: int | None = None  # the number of labels that the cost is made for, if any

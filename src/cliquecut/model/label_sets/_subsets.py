@@ -68,7 +68,8 @@ class LabelSetFunction(LabelSetCost):
 
     Args:
         f: the cost. It must give the same value whenever it is given the same set. The numbers, arrays,
-            lists and dicts that it reads from outside keep the values that they have now.
+            lists and dicts that it reads from outside keep the values that they have now. Other objects
+            are shared with you.
         labels: the only labels that it depends on, if they are few; it is shown no others. Exact
             methods enumerate the subsets of these.
 

@@ -45,8 +45,11 @@ class Function(Potential):
 
     `x` is an integer array of the clique's labels. `f` returns a number, or `inf` to forbid. Numba
     compiles it, so it may use arithmetic, loops, `math`, most of NumPy and other such functions.
-    Single integers behave as Python's do, whatever array they come from; one past 64 bits raises
-    `ValueError`. Arithmetic on whole arrays follows NumPy.
+    It may be asked about any labels below the model's number of labels.
+
+    Single integers behave as Python's do, whatever array they come from: `2 ** -1` is 0.5, and the
+    difference of two `uint8` may be negative. One past 64 bits raises `ValueError`. Arithmetic on whole
+    arrays follows NumPy, and a helper that you decorated with `@njit` follows Numba.
 
     Under `Model.add(..., values=...)`, `x` holds the labels' values as float64: `(members,)`, or
     `(members, components)` for vectors.
@@ -54,6 +57,7 @@ class Function(Potential):
     What it reads from outside keeps the value that it has now: numbers, arrays, tuples, defaults and
     attributes of your modules, also within the plain or `@njit` functions that it calls. Other compiled
     objects (`@vectorize`, `@cfunc`, `@overload`, helpers that use `objmode`) are used as they are.
+    Potentials with the same function and the same outside values share one compilation.
 
     Args:
         f: the cost.

@@ -43,6 +43,18 @@ class Potts(Potential):
         >>> model = cc.Model(np.zeros((3, 4))).add(cc.Potts(), [(0, 1), (1, 2)], weights=[2, 5])
         >>> model.energy([0, 0, 3])
         5.0
+
+        To cluster a graph, give positive weights to edges that attract and negative ones to those that
+        repel. The clusters are the connected regions of one label. Those that do not touch may share a
+        label, so a dozen labels serve for most graphs.
+
+        >>> rng = np.random.default_rng(0)
+        >>> group = np.arange(100) // 20
+        >>> edges = rng.integers(100, size=(2000, 2))
+        >>> affinity = rng.normal(np.where(group[edges[:, 0]] == group[edges[:, 1]], 1, -1), 0.5)
+        >>> labels = cc.solve(cc.Model(np.zeros((100, 12))).add(cc.Potts(), edges, affinity)).labels
+        >>> np.array_equal(labels[:, None] == labels, group[:, None] == group)
+        True
     """
 
     _costs = _potts
@@ -112,6 +124,17 @@ class TruncatedLinear(_Truncated):
         >>> model = cc.Model(np.zeros((2, 10))).add(cc.TruncatedLinear(cap=4), [(0, 1)])
         >>> model.energy([0, 3]), model.energy([0, 9])
         (3.0, 4.0)
+
+        In optical flow each label stands for a vector, whose components are given as `values`.
+
+        >>> first = np.random.default_rng(0).normal(size=(24, 32))
+        >>> second = np.roll(first, (2, -1), axis=(0, 1))
+        >>> vectors = np.mgrid[-3:4, -3:4].reshape(2, -1).T
+        >>> unary = np.stack([abs(np.roll(second, -v, axis=(0, 1)) - first) for v in vectors], axis=-1)
+        >>> model = cc.Model(unary).add(cc.TruncatedLinear(4), cc.Neighbors(4), 0.3, values=tuple(vectors.T))
+        >>> flow = vectors[cc.solve(model).labels]
+        >>> flow[10, 10].tolist()
+        [2, -1]
     """
 
     _costs = _truncated_linear
@@ -192,6 +215,35 @@ class Curvature(Potential):
         >>> model = cc.Model(np.zeros((3, 10))).add(cc.Curvature(cap=20), cc.Stencil([0, 1, 2]))
         >>> model.energy([1, 3, 5]), model.energy([1, 3, 3])
         (0.0, 4.0)
+
+        In stereo from proposals, each label is a whole map of real disparities, given as `values`.
+        Here two of three planes form a roof.
+
+        >>> lines = [cc.Stencil([(0, 0), (0, 1), (0, 2)]), cc.Stencil([(0, 0), (1, 0), (2, 0)])]
+        >>> x = np.indices((12, 16))[1]
+        >>> proposals = np.stack([0.4 * x, 6 - 0.4 * x, np.full(x.shape, 1.5)], axis=-1)
+        >>> roof = proposals[..., :2].min(axis=-1)
+        >>> measured = np.random.default_rng(0).normal(roof, 0.3)
+        >>> model = cc.Model(abs(proposals - measured[..., None]))
+        >>> for line in lines:
+        ...     model = model.add(cc.Curvature(1), line, 2, values=proposals)
+        >>> labels = cc.solve(model).labels
+        >>> disparity = np.take_along_axis(proposals, labels[..., None], axis=-1)[..., 0]
+        >>> print(abs(disparity - roof).mean() < 0.1)
+        True
+
+        In registration, each label is the displacement of a control point, and a stretch costs nothing.
+        Here the middle point has no evidence, and follows the others.
+
+        >>> shifts = np.mgrid[-1:2, -1:2].reshape(2, -1).T
+        >>> stretch = np.moveaxis(np.mgrid[-1:2, -1:2], 0, -1)
+        >>> unary = abs(stretch[:, :, None] - shifts).sum(axis=-1)
+        >>> unary[1, 1] = 0
+        >>> model = cc.Model(unary)
+        >>> for line in lines:
+        ...     model = model.add(cc.Curvature(4), line, values=tuple(shifts.T))
+        >>> np.array_equal(shifts[cc.solve(model).labels], stretch)
+        True
     """
 
     _costs = _curvature

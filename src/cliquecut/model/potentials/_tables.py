@@ -42,6 +42,16 @@ class Table(Potential):
         >>> model = cc.Model(np.zeros((3, 2))).add(cc.Table([[0, 1], [7, 0]]), [(0, 1), (1, 2)])
         >>> model.energy([0, 0, 1]), model.energy([1, 0, 0])
         (1.0, 7.0)
+
+        A parity check forbids an odd number of ones. To decode a word, give each bit's log-likelihood
+        ratio as its cost of being 1. Here Hamming's code corrects the third bit.
+
+        >>> even = cc.Table(np.where(np.indices((2, 2, 2, 2)).sum(axis=0) % 2, np.inf, 0))
+        >>> checks = [(0, 2, 4, 6), (1, 2, 5, 6), (3, 4, 5, 6)]
+        >>> ratios = [-2, -3, 1, 2, 3, 2, 2]
+        >>> model = cc.Model(np.column_stack([np.zeros(7), ratios])).add(even, checks)
+        >>> cc.solve(model).labels.tolist()
+        [1, 1, 1, 0, 0, 0, 0]
     """
 
     _costs = _table
@@ -92,6 +102,21 @@ class Tables(Potential):
         >>> model = cc.Model(np.zeros((3, 2))).add(tables, [(0, 1), (1, 2)])
         >>> model.energy([0, 0, 1]), model.energy([0, 0, 0])
         (0.0, 5.0)
+
+        In a panorama, a label is the photograph that a pixel comes from. A seam costs the difference of
+        two photographs at both ends of its edge, so it runs where they agree: here, in columns 14 and 15.
+
+        >>> shots = np.stack([np.zeros((10, 30)), np.ones((10, 30))], axis=-1)
+        >>> shots[:, 14:16] = 0.5
+        >>> unary = np.zeros(shots.shape)
+        >>> unary[:, 20:, 0] = unary[:, :10, 1] = np.inf  # where a photograph does not reach
+        >>> apart = abs(shots[..., :, None] - shots[..., None, :])
+        >>> model = cc.Model(unary).add(cc.Tables(apart[:-1] + apart[1:]), cc.Stencil([(0, 0), (1, 0)]))
+        >>> model = model.add(cc.Tables(apart[:, :-1] + apart[:, 1:]), cc.Stencil([(0, 0), (0, 1)]))
+        >>> labels = cc.solve(model).labels
+        >>> labels[0, 13:17].tolist()
+        [0, 0, 1, 1]
+        >>> panorama = np.take_along_axis(shots, labels[..., None], axis=-1)[..., 0]
     """
 
     _costs = _tables

@@ -92,7 +92,68 @@ class Auto(Solver):
 
     Where no guarantee covers the moves that ran, it takes a second opinion, and it proves small models
     optimal. What is left of a `time_limit` then goes into improving the energy and the bound.
-    `result.method` lists the steps that ran.
+    `result.method` lists the steps that ran, such as `"trws+expansion"`.
+
+    It proves trees, and models of up to a dozen variables. Under a label-set cost they must also have at
+    most 16 labels; with more, the search is short, and `"exact"` goes further. Other models are treated so:
+
+    | structure | method | result |
+    |---|---|---|
+    | two labels, submodular | one cut; on patches, quickest if they share a `Table` | the optimum |
+    | two labels, some pairs repel | roof duality, then annealing of the rest | a bound |
+    | two labels, other cliques | a cut, TRW-S and annealing; decoding of parity checks | usually a bound |
+    | convex unaries, total variation | one cut for each bit of the label | the optimum |
+    | convex unaries, pairs convex in a − b | jumps | the optimum |
+    | ordered labels, any unaries | one cut of a layered network | the optimum |
+    | Potts pairs of both signs, weak unaries | edge contraction, annealing, moves | |
+    | a curvature prior on a grid | messages along rows and columns, then moves | |
+    | smooth costs on many labels | descent on real values | |
+    | pairs on a large grid | TRW-S, then expansions of the labels that stay plausible | a bound |
+    | cliques and a label-set cost | this table, a choice of labels, then moves | no worse than at first |
+    | a label-set cost that keeps labels out | moves and exchanges of labels | |
+    | metric pairs | expansions | their guarantee |
+    | anything else | moves, then a second opinion | a bound, if messages fit |
+
+    Notes:
+        **Recognition.** The structure is read from the costs, so a `Table` or `Function` counts like a
+        built-in class, and a huge cost like `inf`. A sample suggests the structure, and all pairs are checked
+        before the search ends on it. Where that would take too long, as for a `Function` with data for each
+        pair and over 2²⁸ costs in all, the methods for "anything else" run as well. Methods are chosen by
+        the model's size, not by the free memory.
+
+        **Two labels.** A large model with cliques of over six members or so gets no bound.
+
+        **Ordered labels.** No table may have a positive `f(a, b) + f(a+1, b+1) − f(a+1, b) − f(a, b+1)`,
+        and what it forbids must lie outside a band. The layered cut gives way to moves if it does not fit
+        in memory, or has over 2²⁴ edges, and `result.method` then says `"layered cut too large"`. Costs that
+        are no metric and need few edges a node, such as bands, are exempt from that count. The cut has no
+        labelling until it ends, so it also gives way after three quarters of a time limit, with
+        `"layered cut too slow"`.
+
+        **Curvature priors** are stencils of three evenly spaced members whose cost depends only on their two
+        slopes. Their messages take some 20 bytes for each unary cost, and more on steep surfaces.
+
+        **Descent** needs unaries with at most one valley each, and cliques whose cost grows with the labels'
+        distance. Moves follow if the cost has corners or a cap, or if the labels are too coarse for it.
+        With convex unaries and a higher-order prior on many labels, those moves are gradient steps. All
+        labels are expanded too if a trial of eight gains enough.
+
+        **Large grids** have 2¹⁸ unary costs or more, and data at most variables. If the bound comes within
+        2%, the solve ends; otherwise full moves follow. A solve from `init` or from seeds begins with moves.
+
+        **Label-set costs** add to the time, most of all if they remove many labels. The last moves are left
+        out if the cost is under 0.01% of the others.
+
+        **The second opinion** is 16 iterations of TRW-S, fused with the moves' result, and annealing if the
+        gap stays wide. It is jumps by roof duality instead where the tables would be too large, as under most
+        higher-order priors, or where many cliques would each compute a large table from their own `values`
+        or `data`. `"trws"` builds those tables if you ask for it.
+
+        **Proofs.** A model of some thousands of variables gets a short search for a proof. If hard
+        constraints are still broken, the search goes on until they hold or are proved impossible.
+
+        **Spare time** goes into more TRW-S, annealing, exact solves of neighbourhoods, and exact search on
+        each connected part that is left undecided.
 
     Examples:
         A chain has no loops, so dynamic programming proves its optimum.
