@@ -16,19 +16,19 @@ def jump(turns, difference):
     return abs(2 * math.pi * (turns[1] - turns[0]) + difference)
 
 
-model = cc.Model(np.broadcast_to(1e-3 * np.arange(8), (*wrapped.shape, 8)))  # prefer the fewest turns
+model = cc.Model(np.zeros((*wrapped.shape, 8)))
 for axis, step in enumerate([(1, 0), (0, 1)]):
-    model.add(cc.Function(jump, np.diff(wrapped, axis=axis).ravel()), cc.Stencil([(0, 0), step]))
-result = cc.solve(
-    model, cc.Fusion(proposals=lambda turns, rng: (turns + rng.choice([-1, 1])).clip(0, 7), patience=10)
-)
-unwrapped = wrapped + 2 * np.pi * result.labels
+    model.add(cc.Function(jump, np.diff(wrapped, axis=axis)), cc.Stencil([(0, 0), step]))
+# The default method finds the optimum. On a large image it says "converged" and not "optimal",
+# since a proof would have to look at every edge's costs.
+turns = cc.solve(model).labels
+unwrapped = wrapped + 2 * np.pi * turns  # known up to a whole number of turns, the same everywhere
 assert np.std(unwrapped - truth) < 0.6
 
 figure, panels = plt.subplots(1, 2, figsize=(8, 2.8), layout="constrained")
 for panel, title, shown, colours in zip(
     panels, ("Wrapped", "Unwrapped"), (wrapped, unwrapped), ("twilight", "viridis"), strict=True
 ):
-    figure.colorbar(panel.imshow(shown, colours), label="radians")
+    figure.colorbar(panel.imshow(shown, colours, interpolation="nearest"), label="radians")
     panel.set(title=title, xticks=[], yticks=[])
-figure.savefig("own_cost.png")
+figure.savefig("own_cost.png", dpi=90)
