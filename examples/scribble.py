@@ -2,38 +2,15 @@
 
 import matplotlib.pyplot as plt
 import numpy as np
-from skimage.data import coffee
-from skimage.draw import line
-from skimage.segmentation import expand_labels
+from skimage import data
 
 from cliquecut import vision
 
-image = coffee()
-strokes = {  # from (row, column) to (row, column)
-    "table": [
-        (20, 20, 380, 30),
-        (20, 580, 380, 570),
-        (30, 60, 30, 130),
-        (385, 470, 300, 540),
-        (392, 200, 392, 400),
-    ],
-    "saucer": [(200, 100, 320, 150), (320, 150, 365, 260), (130, 430, 260, 450)],
-    "cup": [
-        (45, 230, 35, 330),
-        (90, 190, 150, 190),
-        (90, 390, 150, 385),
-        (215, 240, 225, 320),
-        (80, 240, 80, 340),
-    ],
-    "coffee": [(150, 235, 150, 340), (115, 240, 115, 335)],
-    "spoon": [(260, 350, 310, 360), (280, 335, 285, 390), (85, 418, 130, 410)],
-}
-drawn = np.zeros(image.shape[:2], int)
-for label, lines in enumerate(strokes.values()):
-    for ends in lines:
-        drawn[line(*ends)] = label + 1
-seeds = expand_labels(drawn, 3) - 1  # -1 where unknown
-
+image = data.coffee()
+seeds = np.full(image.shape[:2], -1)  # -1 is unknown
+seeds[20:, 20:26] = seeds[20:, 570:576] = seeds[394:, 20:576] = 0  # table
+seeds[60:330, 190:196] = seeds[280:286, 110:440] = 1  # crockery
+seeds[110:175, 285:291] = 2  # coffee
 labels = vision.scribble(image, seeds)
 
 figure, panels = plt.subplots(1, 2, figsize=(9, 3.3), layout="constrained")

@@ -32,7 +32,18 @@ def mean_field(
         threads: the most threads to use; by default, one for each core. The result is the same for any.
 
     Returns:
-        float32 probabilities of shape `(*shape, labels)`. They are 0 outside the mask.
+        float32 probabilities of shape `(*shape, labels)`. They are 0 for forbidden labels, and outside the
+        mask. They are overconfident, and better for ranking than as odds.
+
+    Notes:
+        Pairs, and `Potts` on larger cliques, count by their exact expectation. Costs that differ by pair take
+        labels² steps for each pair. `RobustPn` is exact up to 16 members and a truncation of 0.5, and beyond
+        that is approximated in linear time. Costs of the labels in use count by a probability that each label
+        is present, and the weakest label is judged first.
+
+        The model's own terms are updated one variable at a time, on one thread, so that strong pairs do not
+        oscillate. If the likeliest labels would break an `inf` of a pair, a solver finds labels that do not,
+        and mean field goes on from those. That takes longer.
 
     Examples:
         The second point leans to label 1, but lies among points of label 0.

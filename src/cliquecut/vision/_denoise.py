@@ -49,11 +49,19 @@ def denoise(
 ) -> Array:
     """Remove Gaussian noise from an image, under a Field of Experts prior.
 
+    The prior is Roth's, on patches of 2×2 pixels, and is minimised by descent in overlapping tiles. The most
+    probable picture is smoother than the true one, so the prior's weight falls as `sigma` grows.
+
+    Each channel is solved on 256 levels. Images other than bytes are mapped to those over their own range,
+    leaving out hot pixels. If `sigma` is under 1/32 of that range, the levels are instead `sigma / 15` apart
+    around a running median, so that faint noise beside a bright object is removed too.
+
     Args:
         image: (height, width), or with any channels first or last. Each is denoised by itself.
         sigma: the noise's standard deviation, in the units of the image's values.
         time_limit: seconds for solving.
-        threads: the most threads to use; by default, the cores that the process may use.
+        threads: the most threads to use; by default, the cores that the process may use. The result is the
+            same for any.
         progress: show a progress bar.
 
     Returns:

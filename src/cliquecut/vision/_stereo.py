@@ -52,6 +52,11 @@ def stereo(
 ) -> Array:
     """Find the disparity of each pixel of a rectified pair's left image.
 
+    The cost of a match adds a colour difference and a census distance, both of which saturate. Each view is
+    matched by TRW-S. Where the two disagree, a pixel is taken as occluded and leans to the surface behind.
+    Planes are then fitted to the segments of several segmentations, and SoSPD fuses them under a prior on
+    curvature.
+
     Args:
         left: a rectified image, grey or colour. NaN marks a missing pixel, whose disparity is NaN too.
         right: the other one, of the same size.
@@ -59,13 +64,17 @@ def stereo(
         time_limit: seconds for solving.
         progress: show a progress bar.
         min_disparity: the smallest, which may be negative.
-        threads: the most threads to use; by default, the cores that the process may use.
+        threads: the most threads to use; by default, the cores that the process may use. The result is the
+            same for any.
 
     Returns:
         (height, width) float32 disparities d, to a quarter pixel: `left[y, x]` matches `right[y, x - d]`.
 
+    Raises:
+        ValueError: if the views match much better the other way round, unless `min_disparity` is negative.
+
     Warns:
-        UserWarning: if many pixels match best outside that range.
+        UserWarning: if over 5% of the pixels match clearly better outside the range.
 
     Examples:
         Two views of a random texture, three pixels apart.

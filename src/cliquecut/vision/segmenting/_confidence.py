@@ -31,7 +31,9 @@ def confidence(
 ) -> Array:
     """Tell which labels to doubt: those that the scores of similar pixels nearby do not bear out.
 
-    The values rank pixels. They are not calibrated: 0.9 does not mean right nine times in ten.
+    The values rank pixels. They are not calibrated: 0.9 does not mean right nine times in ten. An object
+    that the classifier gets wholly and confidently wrong is not noticed. On thin objects that the image
+    hardly shows, the classifier's own probabilities rank better.
 
     Args:
         scores: as for `segment`.

@@ -54,8 +54,11 @@ def fit(
     """Choose the weights of `segment` that give labelled examples a high mean IoU.
 
     It chooses `smoothness`, `colour`, `dense` and `reach` and, if there are co-occurrence costs, `strength`
-    and `separation`. From the best of three usual settings, a weight is changed only if the gain stands out
-    from chance.
+    and `separation`. The IoU is taken over the pixels of all examples together.
+
+    It starts from the best of three settings: the defaults, `colour=1, dense=3, smoothness=0.5`, and no
+    smoothing. To guard against chance, it then changes a weight only if the gain exceeds its bootstrap
+    standard error, or half of that for co-occurrence.
 
     Args:
         examples: (scores, image, true labels), from pictures that the classifier was not trained on.

@@ -50,7 +50,8 @@ def scribble(
     """Label every pixel or voxel, from strokes of two or more labels.
 
     A pixel leans towards the label whose strokes it resembles, and can be reached from without crossing an
-    edge. No label passes a closed stroke of another.
+    edge or another label's colours. No label passes a closed stroke of another, or a gap in the mask.
+    Boundaries cost more if even the least painted label has large strokes.
 
     Args:
         image: 2D or 3D, with any number of bands, first or last.

@@ -37,8 +37,8 @@ def segment(
 
     Args:
         scores: 2 or 3 axes of space, at the image's resolution or lower, and the classes first or last.
-            One channel is the score of class 1 against class 0. Or a label map, which is negative where it
-            has no class.
+            One channel is the score of class 1 against class 0. Or a label map, which is negative or
+            masked where it has no class.
         image: 2D or 3D, with any channels first or last. Without one, all boundaries cost the same.
         class_axis: needed only if the shapes allow more than one.
         kind: `"probabilities"`, `"logits"`, `"costs"` (lower is better) or `"labels"`; needed only if the
@@ -64,6 +64,33 @@ def segment(
     Returns:
         The class of each pixel or voxel, at the image's resolution, and -1 outside the mask. A label map
         keeps its codes.
+
+    Notes:
+        Costs are in nats, and those of the scores are `-ln(probability)`. A *cell* is one position in the
+        scores, which may span many pixels.
+
+        A boundary between two pixels costs 5 times the side of a cell in pixels, and half of that in a
+        volume. With `spacing`, the side is the cell's shortest, divided by the distance between the two
+        voxels. The cost falls to a fifth across an edge of the image, and between neighbours that are 95%
+        sure of different classes.
+
+        Contrast is judged against that within 16 cells, discounting hot pixels, so padding or cropping
+        changes no boundary cost farther away. The other terms depend on the whole picture: use `mask` to
+        leave padding out.
+
+        `colour` weighs `-ln P(class | colour)`, from a histogram of this image's own scores. Neither it nor
+        `superpixels` has any effect without an image. Using a class whose `presence` is p costs `-0.1 ln p`
+        for each pixel of the image.
+
+        With `dense`, three iterations of mean field give the costs for the cut, and `time_limit` does not
+        count them. The kernel's width in colour is 1/48 of each band's range, or the noise if that is more.
+        More than three bands are reduced to their principal components.
+
+        Smaller scores are taken to cover the image if they are reduced by one factor, slice by slice, to a
+        square, or at least by half on every axis. Other shapes need `stretch`.
+
+        For a label map, `cooccurrence` and `presence` list either the labels from 0 up, or the map's codes
+        in rising order.
 
     Examples:
         The classifier tells the dark half of an image from the bright half, but is wrong at one pixel.
