@@ -51,6 +51,11 @@ def test_examples(script, tmp_path, monkeypatch):
     assert (tmp_path / f"{script.stem}.png").exists()
 
 
+def test_the_page_of_commands_is_up_to_date():
+    generator = runpy.run_path(ROOT / "docs/make_commands.py")
+    assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run: python docs/make_commands.py"
+
+
 def test_the_built_site_holds_every_example_picture_and_name(tmp_path):
     pytest.importorskip("mkdocstrings")
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", tmp_path], cwd=ROOT, check=True)

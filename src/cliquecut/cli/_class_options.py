@@ -10,40 +10,54 @@ from cliquecut.vision.files._class_tables import Classes
 ClassFile = Annotated[
     Path | None,
     typer.Option(
-        "--classes", metavar="FILE", help="Class names in label order, or a table: code, name, r, g, b."
+        "--classes", metavar="FILE", help="Class names, one a line, or a table of codes, names and colours."
     ),
 ]
 Ignore = Annotated[
-    list[int] | None, typer.Option(metavar="N", help="A value that means unlabelled. [default: 255]")
+    list[int] | None,
+    typer.Option(metavar="N", help="A value that means unlabelled; may be repeated. [default: 255]"),
 ]
-CostFile = Annotated[Path | None, typer.Option(metavar="CSV", help="Costs from 'cliquecut learn'.")]
-ClassAxis = Annotated[int | None, typer.Option(metavar="N", help="The scores' axis of classes.")]
-Kind = Annotated[str | None, typer.Option(help="probabilities, logits, costs or labels.")]
+CostFile = Annotated[
+    Path | None, typer.Option(metavar="CSV", help="Costs of class pairs, from 'cliquecut learn'.")
+]
+ClassAxis = Annotated[
+    int | None, typer.Option(metavar="N", help="Which axis of the scores holds the classes.")
+]
+Kind = Annotated[
+    str | None,
+    typer.Option(
+        "--kind", metavar="KIND", help="What the scores are: probabilities, logits, costs or labels."
+    ),
+]
 Spacing = Annotated[
     tuple[float, float, float] | None,
     typer.Option(metavar="Z Y X", help="The size of a voxel, in place of the file's own."),
 ]
 Stretch = Annotated[
-    bool, typer.Option("--stretch", help="The scores cover the whole image, though they look cropped.")
+    bool, typer.Option("--stretch", help="Stretch scores that look cropped over the whole image.")
 ]
 AxisOrder = Annotated[
     str | None,
     typer.Option(
         "--axes",
         metavar="ORDER",
-        help="Of an array that is a volume: xyz (nibabel, pynrrd) or zyx (SimpleITK, nnU-Net).",
+        help="A bare volume's axis order: xyz (nibabel, pynrrd) or zyx (SimpleITK, nnU-Net).",
     ),
 ]
-BandAxis = Annotated[int | None, typer.Option(metavar="N", help="The image's axis of bands or colours.")]
+BandAxis = Annotated[
+    int | None, typer.Option(metavar="N", help="Which axis of the image holds its bands or colours.")
+]
 Orientation = Annotated[
     str | None,
     typer.Option(
         metavar="WHICH",
-        help="Of a photograph with an orientation tag, the other inputs fit: upright or stored.",
+        help="Whether the other inputs match an Exif-rotated photograph 'upright' or as 'stored'.",
     ),
 ]
-Mask = Annotated[Path | None, typer.Option(metavar="FILE", help="Not 0 where pixels are to be labelled.")]
-LABELS_HELP = "The labels to write: .npy, .tif, .nii.gz, .nrrd, .seg.nrrd, .mha or, in 2D, .png."
+Mask = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Label only the pixels where this file is not 0.")
+]
+LABELS_HELP = "The labels to write, such as .png, .tif, .npy, .nii.gz or .seg.nrrd."
 Overlay = Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw the labels on the image.")]
 
 # What the library's errors ask for, and the option that gives it.

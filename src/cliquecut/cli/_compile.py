@@ -14,7 +14,7 @@ from cliquecut.cli._output import Json, report
 
 
 def compile_kernels(as_json: Json = False) -> None:
-    """Compile every kernel that built-in potentials can need, so that no later solve waits for one."""
+    """Compile the built-in kernels ahead of their first use."""
     from rich.console import Console
     from rich.progress import track
 

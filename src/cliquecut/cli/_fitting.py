@@ -47,9 +47,13 @@ from cliquecut.vision.segmenting._trials import Trials
 
 def fit(
     scores: Annotated[Path, typer.Argument(help="A folder of scores, with a file for each example.")],
-    labels: Annotated[Path, typer.Option(metavar="DIR", help="Their true label maps, under the same names.")],
+    labels: Annotated[
+        Path, typer.Option(metavar="DIR", help="The true label maps, under the same file names.")
+    ],
     output: Annotated[Path, output_option("The JSON file of settings to write.")],
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="Their images, likewise.")] = None,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The images, under the same file names.")
+    ] = None,
     cooccurrence: CostFile = None,
     classes: ClassFile = None,
     ignore: Ignore = None,
@@ -63,7 +67,7 @@ def fit(
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Choose the settings of 'segment' that give labelled examples the highest mean IoU."""
+    """Tune 'segment' for the best mean IoU on labelled examples."""
     check_output(output, (".json",), (cooccurrence, classes))
     table = None if classes is None else read_classes(classes)
     cost = None

@@ -30,7 +30,7 @@ def demo(
     output: Annotated[Path, output_option("The figure to write.")] = Path("demo.png"),
     as_json: Json = False,
 ) -> None:
-    """Match a stereo pair and draw the result. The error is the share of pixels off by more than 1."""
+    """Match a sample stereo pair. The error printed is the share of disparities off by more than 1."""
     check_output(output, FIGURES)
     job = new_job(None)
     with keep_output_on_interrupt(job):
@@ -49,11 +49,13 @@ def stereo(
     ],
     time_limit: TimeLimit = None,
     as_json: Json = False,
-    min_disparity: Annotated[int, typer.Option(metavar="N", help="The smallest, which may be negative.")] = 0,
+    min_disparity: Annotated[
+        int, typer.Option(metavar="N", help="The smallest disparity, which may be negative.")
+    ] = 0,
     threads: Threads = None,
     band_axis: BandAxis = None,
 ) -> None:
-    """Find the disparity of each pixel of the left image, under a curvature prior."""
+    """Find the disparity of each pixel of a stereo pair's left image."""
     check_output(output, tuple(WRITERS), (left, right))
     job = new_job(time_limit, threads)
     left_view = read_view(left, band_axis)
@@ -67,7 +69,7 @@ def stereo(
 def denoise(
     image: Annotated[Path, typer.Argument(help="The noisy image.")],
     sigma: Annotated[
-        float, typer.Option(metavar="S", help="The noise's standard deviation, in grey levels.")
+        float, typer.Option(metavar="S", help="The noise's standard deviation, in the image's own units.")
     ],
     output: Annotated[Path, output_option("The image to write, or a .npy file.")],
     time_limit: TimeLimit = None,

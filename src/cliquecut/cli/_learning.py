@@ -34,11 +34,13 @@ def learn(
     output: Annotated[Path, output_option("The CSV of costs to write.")],
     classes: ClassFile = None,
     ignore: Ignore = None,
-    strength: Annotated[float, typer.Option(help="Multiplies every cost.")] = STRENGTH,
-    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw a heat map.")] = None,
+    strength: Annotated[float, typer.Option(metavar="W", help="Multiplies every cost.")] = STRENGTH,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw the costs as a heat map.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Learn what each pair of classes should cost, from how rarely they occur together."""
+    """Learn costs for pairs of classes that rarely occur together."""
     check_output(output, (".csv",), (*sources, classes))
     table = None if classes is None else read_classes(classes)
     if len(sources) == 1 and suffix_of(sources[0], LABEL_SETS):

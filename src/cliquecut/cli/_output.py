@@ -16,7 +16,7 @@ from cliquecut._files import new_draft_folder, replacing, through_memory
 from cliquecut.vision._job import Job
 from cliquecut.vision.files import file_of
 
-Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, with null for infinity.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop solving after this long.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="The most cores to use. [default: all]")]
 FIGURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")

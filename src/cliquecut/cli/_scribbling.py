@@ -46,7 +46,7 @@ def scribble(
     unknown: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="The number of the blank sheet. [default: -1, or the commoner of 0 and 255]"
+            metavar="N", help="The value of unpainted pixels. [default: 0 or 255 if most have it, else -1]"
         ),
     ] = None,
     classes: ClassFile = None,

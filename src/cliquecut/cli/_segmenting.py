@@ -69,21 +69,26 @@ def segment(
         float | None, _weight_option("Multiplies the cost of a boundary. [default: 1]")
     ] = None,
     superpixels: Annotated[
-        int | None, typer.Option(metavar="N", help="Ask about N superpixels to agree.")
+        int | None, typer.Option(metavar="N", help="Favour one class within each of about N superpixels.")
     ] = None,
     spacing: Spacing = None,
     overlay: Overlay = None,
     time_limit: TimeLimit = None,
     as_json: Json = False,
     settings: Annotated[
-        Path | None, typer.Option(metavar="JSON", help="From 'cliquecut fit'. Other options override it.")
+        Path | None,
+        typer.Option(metavar="JSON", help="Settings from 'cliquecut fit'. Other options override them."),
     ] = None,
-    colour: Annotated[float | None, _weight_option("Of the image's own colour model. [default: 0]")] = None,
+    colour: Annotated[
+        float | None,
+        _weight_option("Weight of the class colours learnt from this image; try 1. [default: 0]"),
+    ] = None,
     strength: Annotated[
         float | None, _weight_option("Multiplies the co-occurrence costs. [default: 1]")
     ] = None,
     separation: Annotated[
-        float | None, _weight_option("The extra cost of a boundary between classes that never go together.")
+        float | None,
+        _weight_option("Multiplies by 1+W the boundaries between classes that --cooccurrence charges most."),
     ] = None,
     presence: Annotated[
         Path | None, typer.Option(metavar="NPY", help="For each class, the probability that it occurs.")
@@ -93,22 +98,27 @@ def segment(
     axes: AxisOrder = None,
     threads: Threads = None,
     dense: Annotated[
-        float | None, _weight_option("Of a dense CRF's kernel on position and colour. [default: 0]")
+        float | None,
+        _weight_option(
+            "Weight of a dense CRF, which links distant pixels of like colour; try 3. [default: 0]"
+        ),
     ] = None,
     reach: Annotated[
-        float | None, typer.Option(metavar="CELLS", help="That kernel's width in score cells. [default: 12]")
+        float | None,
+        typer.Option(metavar="CELLS", help="The dense CRF's width, in pixels of the scores. [default: 12]"),
     ] = None,
     confidence: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Also write how far to trust each label, as floats."),
+        typer.Option(metavar="FILE", help="Also write how far to trust each label, from 0 to 1."),
     ] = None,
     ignore: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="A value of a label map that is no class.")
+        list[int] | None,
+        typer.Option(metavar="N", help="A label map's value for unlabelled; may be repeated."),
     ] = None,
     band_axis: BandAxis = None,
     orientation: Orientation = None,
 ) -> None:
-    """Turn class scores, or a noisy label map, into clean labels that follow the image's edges."""
+    """Turn class scores, or a noisy label map, into clean labels."""
     inputs = (scores, image, cooccurrence, classes, settings, presence, mask)
     check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:

@@ -53,26 +53,30 @@ def solve(
         Path | None, typer.Option(metavar="FILE", help="Observed labels, in UAI's format.")
     ] = None,
     method: Annotated[
-        str, typer.Option(help="auto, exact, trws, bp, lp, expansion, swap, fusion, sospd or annealing.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="The solver: auto, exact, trws, bp, lp, expansion, swap, fusion, sospd or annealing.",
+        ),
     ] = "auto",
     time_limit: TimeLimit = None,
     output: Annotated[
         Path | None, output_option("The labels to write: .npy, or else UAI's result format.")
     ] = None,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw energy and bound over time.")
+        Path | None, typer.Option(metavar="FILE", help="Also draw the energy and its lower bound over time.")
     ] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Of the method's random choices.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the solver's random choices.")] = 0,
     as_json: Json = False,
     table_order: Annotated[
         str,
         typer.Option(
             metavar="ORDER",
-            help="auto, last-fastest, first-fastest (pgmpy) or parents-reversed (pyAgrum).",
+            help="The layout of UAI tables: auto, last-fastest, first-fastest or parents-reversed.",
         ),
     ] = AUTO,
 ) -> None:
-    """Find the lowest-energy labelling of a model file."""
+    """Minimise the energy of a model file."""
     if output is not None:
         check_output(output, None, (file, evidence))
     if plot is not None:
