@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+import cliquecut as cc
 from cliquecut.compat import maxflow
 
 
@@ -81,6 +82,73 @@ def test_reuse_after_edits(peer, number, kind, peer_reuses):
             found = outcome(graphs[0], reuse_trees=True)
             wanted = outcome(graphs[1], reuse_trees=peer_reuses)
             assert (found[0].expected, *found[1:]) == wanted, (seed, step)
+
+
+def cuts_of_a_tied_graph(module, number, unit, n, seed):
+    """Cut a sparse graph of small multiples of `unit`, then edit it and cut again.
+
+    Yield each flow, its segments, and what they sever in whole units. Some capacities are 0, and some nodes
+    have no edge. A small graph gets its edges one at a time, which has a path of its own.
+    """
+    rng, graph = np.random.default_rng(seed), module.Graph[number]()
+    nodes = graph.add_nodes(n)
+    tails = rng.integers(n, size=n)
+    heads = (tails + rng.integers(1, n, n)) % n
+    forward, backward = rng.integers(4, size=(2, n))
+    edges = tails, heads, forward * unit, backward * unit
+    if n < 100:
+        for edge in zip(*edges, strict=True):
+            graph.add_edge(*edge)
+    else:
+        graph.add_edges(*edges)
+    terminals = np.zeros((2, n), int)
+    for step in range(4):
+        added = rng.integers(-2, 4, (2, n)) * (rng.random(n) < 0.5)
+        terminals += added
+        for node in np.flatnonzero(added.any(axis=0)):
+            graph.add_tedge(node, *added[:, node] * unit)
+        if step > 1:
+            graph.mark_grid_nodes(nodes)
+        flow = graph.maxflow(reuse_trees=step > 1)
+        sides = graph.get_grid_segments(nodes)
+        severed = forward @ (sides[tails] < sides[heads]) + backward @ (sides[tails] > sides[heads])
+        yield flow, sides.tolist(), severed + np.where(sides, *terminals).sum()
+
+
+TIED_GRAPHS = list(enumerate([2, 6, 30] * 20 + [400, 5000]))
+
+
+@pytest.mark.parametrize(("number", "unit"), [(int, 1), (int, 10**9 + 7), (float, 0.25), (float, 1e9 + 7)])
+def test_ties_fall_as_the_peers_if_sums_are_exact(peer, number, unit):
+    for seed, n in TIED_GRAPHS:
+        ours, theirs = (list(cuts_of_a_tied_graph(each, number, unit, n, seed)) for each in (maxflow, peer))
+        assert ours == theirs, seed
+
+
+def test_capacities_that_round_give_one_of_the_tied_cuts(peer):
+    for seed, n in TIED_GRAPHS:
+        ours = cuts_of_a_tied_graph(maxflow, float, 0.1, n, seed)
+        exact = cuts_of_a_tied_graph(peer, int, 1, n, seed)
+        for (flow, _, severed), (least, _, _) in zip(ours, exact, strict=True):
+            assert severed == least, seed
+            assert flow == pytest.approx(least / 10, rel=1e-12, abs=1e-12)
+
+
+def test_the_ports_to_a_model_have_the_flow_as_their_energy():
+    source, sink, w = np.random.default_rng(0).random((3, 6, 7))
+    down, right = cc.Stencil([(0, 0), (1, 0)]), cc.Stencil([(0, 0), (0, 1)])
+    arc, back = cc.Table([[0, 1], [0, 0]]), cc.Table([[0, 0], [1, 0]])
+    directed = [(arc, down, w[:-1]), (back, down, w[1:]), (arc, right, w[:, :-1]), (back, right, w[:, 1:])]
+    undirected = [(cc.Potts(), down, w[:-1]), (cc.Potts(), right, w[:, :-1])]
+    for symmetric, terms in ((False, directed), (True, undirected)):
+        graph = maxflow.Graph[float]()
+        nodes = graph.add_grid_nodes(w.shape)
+        graph.add_grid_edges(nodes, w, symmetric=symmetric)
+        graph.add_grid_tedges(nodes, 4 * source, 4 * sink)
+        model = cc.Model(4 * np.stack([sink, source], axis=-1))
+        for term in terms:
+            model.add(*term)
+        assert cc.solve(model).energy == pytest.approx(graph.maxflow())
 
 
 def test_infinite_and_huge_capacities_against_brute_force():
