@@ -4,6 +4,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import tifffile
 from PIL import Image
 
 
@@ -46,3 +47,9 @@ def stereo():
     Image.fromarray(texture[:, :60]).save("left.png")
     Image.fromarray(texture[:, 3:]).save("right.png")
     Image.fromarray(texture).save("noisy.png")
+
+
+def large():
+    codes = np.uint8([11, 82]).repeat(16) * np.ones((32, 1), np.uint8)
+    tifffile.imwrite("map.tif", codes)
+    tifffile.imwrite("image.tif", 3 * codes)

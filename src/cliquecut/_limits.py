@@ -1,4 +1,4 @@
-"""Sizes past which a request is refused. `docs/limits.md` explains each."""
+"""Sizes past which a request is refused. `docs/limits.md` lists them."""
 
 # These follow from 32-bit numbers for nodes and arcs, and from 16-bit masks of members.
 MAX_VARIABLES = 2**30

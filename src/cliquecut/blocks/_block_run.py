@@ -3,6 +3,7 @@
 A move makes new labels from the best ones. It is the opening round (`_opening.py`), patches along its seams
 (`_patches.py`), a round of blocks (`_rounds.py`), a move of regions across blocks (`_coarse.py`), or two
 rounds with another set of labels. If the opening leaves only small flaws, the run ends with the patches.
+Under a label-set cost, each label is dropped from all blocks on trial, and priced from the counts of labels.
 """
 
 import math
@@ -118,7 +119,7 @@ class BlockRun(Control):
             self._stop_if_refused()
 
     def result(self, status: Status) -> Result:
-        """Return the best labelling, and leave it in the store where docs/large.md says for this status."""
+        """Return the best labelling, and leave it in the store where docs/formats.md says for its status."""
         if self._best is None:  # interrupted before any energy was known
             raise KeyboardInterrupt
         if status in ("stopped", "time_limit"):

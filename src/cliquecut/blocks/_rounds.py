@@ -1,5 +1,9 @@
 """Dask graphs of rounds of block moves, and what a worker does with one block in them.
 
+In a round, every block in which something changed is solved with a wall around it held fixed, as thick as a
+clique reaches. No clique joins the moving parts of two blocks, so the energy cannot rise. The borders shift
+each round, so no seam remains.
+
 Here `labels` have the shape of the grid or of the block, with -1 outside the mask, and `allowed` is a mask of
 the labels that may be used, (n_labels,).
 """

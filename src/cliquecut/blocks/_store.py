@@ -1,4 +1,29 @@
-"""Where the labels rest between rounds: on Dask's workers, or in a Zarr store that outlives the run."""
+"""Where the labels rest between rounds: on Dask's workers, or in a Zarr store that outlives the run.
+
+A store of format 2 is a Zarr group of int32 arrays: `labels`, and a `round-*` array for each round that is
+still needed. The group's attribute `cliquecut` holds:
+
+- `format`: 2.
+- `shape`: the model's.
+- `array`: the name of the array to go on from, or null. When a run ends, that is `labels`.
+- `rounds`: the number of rounds that led to it.
+- `scratch`: the `round-*` arrays that a run deletes once they are not `array`.
+- `creating`: true while `labels` is being created; may be absent.
+- `replacing`: while `labels` is being renamed, the `round-*` names of the new array and of the old one;
+  otherwise null or absent.
+
+Each array that cliquecut wrote has an attribute `cliquecut` too. Its `checksum` is the SHA-256 of the chunks'
+CRC-32s, in row-major order and with all numbers little-endian, or null while that is not known. While an
+array is being written, the attribute also has `unfinished`, and a missing chunk reads as -1, or as 0 in an
+array that release 0.2.0 or earlier created.
+
+In a local folder, new labels are written under another name and then renamed to `labels`. So a kill or a full
+disk leaves the old ones whole, and a kill between the two renames leaves no `labels` until the next run.
+Other stores, and a `labels` that is a link or a mount point, are written in place.
+
+Format 1 has no `scratch` and no attributes on its arrays, and names its rounds `round-a`, `round-b` and
+`round-c`. A run on such a store resumes it, makes it format 2, and leaves those three arrays in place.
+"""
 
 import os
 import re
@@ -55,7 +80,7 @@ class InMemory:
 
 
 class InZarr(InMemory):
-    """Labels in a Zarr group, with a new array for each round; docs/large.md gives the format.
+    """Labels in a Zarr group, with a new array for each round.
 
     Only `labels` is ever replaced, and only arrays that bear our attribute are written or deleted.
     """

@@ -1,4 +1,8 @@
-"""UAI evidence: observed labels."""
+"""UAI evidence: observed labels.
+
+A file is a count and its (variable, label) pairs, with or without a leading sample count of 1. A lone 0 is no
+evidence, and an empty file is an error.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -32,6 +32,12 @@ def read(
 ) -> Model:
     """Read a model, as a flat list of variables.
 
+    A WCSP file means what it means to toulbar2: a labelling whose total reaches the file's upper bound has
+    the energy `inf`, and `energy_by_term` shows the costs behind it. Solvers minimise the plain sum, so they
+    find their way down from such a labelling, and say `"infeasible"` only if their lower bound reaches the
+    file's. The model keeps the bound only if the dearest allowed costs of all functions together reach it.
+    Then terms that you add, and the edits of an `Incremental`, count towards it too.
+
     Args:
         path: `.uai`, whose energy is `-ln` of the product of its tables; `.lg`, whose tables hold those
             logarithms; toulbar2's `.wcsp`, whose costs are added, and forbid if the sum reaches its bound;
@@ -45,7 +51,7 @@ def read(
         A `Model` of shape `(variables,)`, in which the evidence forbids all other labels.
 
     Warns:
-        UserWarning: if a table or a variable allows nothing.
+        UserWarning: if a table or a variable allows nothing, by itself or under the evidence.
 
     Examples:
         >>> cc.write(cc.Model([[0, 3], [1, 0]]).add(cc.Potts(), [(0, 1)], 2), "pair.lg")
@@ -89,10 +95,19 @@ def write(model: Model, path: PathLike) -> None:
     """Write a model as UAI, LG or OpenGM, named as for `read`, with its variables in flat C order.
 
     A variable outside the mask gets one free label. A term that the format cannot hold is an error.
-    For toulbar2, spell an LG file's suffix `.LG`.
+
+    - Label-set costs are not written; write `pairwise_form(model).model` instead.
+    - UAI and LG hold only tables, so a clique must be small enough to tabulate. OpenGM holds `Potts` of any
+      size.
+    - UAI holds `exp(-cost)`, which leaves float64 near a cost of 700. Such a table is written as up to 64
+      equal factors; past that, use LG.
+    - toulbar2 knows LG only by the suffix `.LG`, in capitals. It holds costs as integers: at 7 decimals, it
+      finds no solution if the optimum must pay about 10⁹ or more.
+    - An OpenGM file lists only the function types that it uses, and the program that loads it needs those.
 
     Warns:
-        UserWarning: if the model is from a WCSP file whose upper bound a total may reach.
+        UserWarning: if the model is from a WCSP file whose upper bound a total may reach. No written format
+            holds the bound, so such totals read back finite.
 
     Examples:
         >>> model = cc.Model(np.zeros((2, 3, 4))).add(cc.Potts(), cc.Neighbors(4))

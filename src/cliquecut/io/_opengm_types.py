@@ -1,4 +1,7 @@
-"""OpenGM's function types: how each is laid out, and what it becomes in a model."""
+"""OpenGM's function types: how each is laid out, and what it becomes in a model.
+
+Shared and parametric functions stay compact. OpenGM's type for label costs is neither read nor written.
+"""
 
 import math
 from typing import NamedTuple

@@ -1,4 +1,13 @@
-"""The orders in which programs lay out a UAI table, and the signs that tell which one a file has."""
+"""The orders in which programs lay out a UAI table, and the signs that tell which one a file has.
+
+- `last-fastest` is the format's own, and is taken unless a BAYES file shows another.
+- `first-fastest` is pgmpy's. It shows in that the sums over the child are 1 only in this order. The child may
+  be last or first in its scope.
+- `parents-reversed` is pyAgrum's: the child is fastest, then the first parent. No sum depends on the order of
+  the parents, so it shows only in that every scope is followed by three spaces, `#` and a name.
+
+A file that hints at another order without settling it is refused, as is an order that the sums contradict.
+"""
 
 import re
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Text files of numbers, plain or compressed."""
+"""Text files of numbers, plain or compressed.
+
+Line ends, tabs, blank lines, a byte-order mark, letter case and `#` comments make no difference. Nor do lines
+of UAI and LG whose first word is `c`.
+"""
 
 import codecs
 import gzip

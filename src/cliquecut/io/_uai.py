@@ -2,7 +2,10 @@
 
 A file is the word MARKOV or BAYES; the number of variables and each one's number of labels; the number of
 factors and each one's scope; and each one's table, in which the last variable runs fastest. Scopes and
-tables start with their length.
+tables start with their length. The tables of a BAYES file are not renormalised.
+
+toulbar2 cannot parse -inf, so LG's forbidden entries are written as -1.2345e+308. Either is read as
+forbidden.
 """
 
 from pathlib import Path

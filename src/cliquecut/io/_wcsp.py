@@ -7,6 +7,10 @@ does a total.
 
 A negative arity marks a function as shared. Those are numbered from 1, and a later function reuses the k-th
 by giving -k as its number of tuples.
+
+Only tables are read: a function given by a keyword, such as `salldiff` or `>=`, and an interval domain are
+refused by name. Each table is held in full, however few tuples it lists, so a file past the limits is refused
+before any is built. Costs above 2**53 are rounded.
 """
 
 import math

@@ -159,7 +159,11 @@ def _header_and_body(path: Path) -> tuple[list[str], list[Row]]:
 
 
 def _holds_row_names(title: str, cells: list[str]) -> bool:
-    """Return True if a column in a table of 0 and 1 names the rows, and is not data with some bad cells."""
+    """Return True if a column in a table of 0 and 1 names the rows, and is not data with some bad cells.
+
+    It does if its header is empty, if no cell is 0, 1 or a mark such as `n/a` or `y`, or if most cells are
+    distinct. In a short table, a header such as `image` or `id` settles it.
+    """
     flags = [cell for cell in cells if parse_number(cell) in (0, 1)]
     others = [cell for cell in cells if cell.lower() not in _ANSWERS and parse_number(cell) not in (0, 1)]
     is_mostly_unique = 3 * len(set(others)) > 2 * len(cells)
