@@ -31,7 +31,7 @@ benchmark: .venv/.peers
 .venv/.package: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ".[all]"
 	touch $@
 
 .venv/.test .venv/.lint .venv/.docs .venv/.peers: .venv/.%: .venv/.package

@@ -37,7 +37,7 @@ from cliquecut.solvers.programs._solvers import LP, Exact
 from cliquecut.solvers.sospd._sospd import SoSPD
 from cliquecut.solvers.structured._quadratic import persistent_labels
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BP",

@@ -4,6 +4,8 @@ Kernels run without the GIL and without Numba's reference counting, so they cann
 return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
 """
 
+from numba import cloudpickle  # Numba's own copy, which pickles a function by its code
+
 from cliquecut._jit._any_dtype import as_bytes, gather_numbers, number_at, row_numbers
 from cliquecut._jit._cache import cache_folder
 from cliquecut._jit._compiling import (
@@ -36,7 +38,7 @@ from cliquecut._jit._intrinsics import (
     smaller,
     trailing_zeros,
 )
-from cliquecut._jit._notice import silence_notice
+from cliquecut._jit._notice import is_watched, silence_notice
 from cliquecut._jit._python_integers import RealPowerCompiler, WholePowerCompiler
 
 __all__ = [
@@ -51,6 +53,7 @@ __all__ = [
     "by_type",
     "cache_folder",
     "call_address",
+    "cloudpickle",
     "f64",
     "fingerprint",
     "float_bits",
@@ -60,6 +63,7 @@ __all__ = [
     "intrinsic",
     "is_library",
     "is_overloaded",
+    "is_watched",
     "kernel",
     "least",
     "multiply_add",

@@ -1,6 +1,7 @@
 """Telling whoever is watching that a call will take seconds to compile."""
 
 import sys
+from typing import TextIO
 
 _NOTICE = "cliquecut: compiling kernels, which takes some seconds. `cliquecut compile` caches them all."
 _is_due = True
@@ -12,10 +13,14 @@ def silence_notice() -> None:
     _is_due = False
 
 
+def is_watched(stream: TextIO) -> bool:
+    """Return True if the stream goes to a terminal or a notebook."""
+    is_terminal = hasattr(stream, "isatty") and stream.isatty()  # a host's stand-in may only write
+    return is_terminal or type(stream).__module__.startswith("ipykernel")
+
+
 def give_notice() -> None:
     """Print the notice, at most once, and only on a terminal or in a notebook."""
-    stream = sys.stderr
-    is_terminal = hasattr(stream, "isatty") and stream.isatty()  # a host's stand-in may only write
-    if _is_due and (is_terminal or type(stream).__module__.startswith("ipykernel")):
+    if _is_due and is_watched(sys.stderr):
         silence_notice()
-        print(_NOTICE, file=stream, flush=True)
+        print(_NOTICE, file=sys.stderr, flush=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import real_array
+from cliquecut._extras import optional_import
 from cliquecut._jit import Array
 from cliquecut.blocks._tiling import Tiling
 from cliquecut.model._deferred import Deferred, StencilTerm
@@ -20,7 +21,8 @@ class Chunked(Deferred):
     arrays = "Dask arrays"
 
     def __init__(self, unary: Any, mask: Any) -> None:
-        import dask.array as da
+        with optional_import():
+            import dask.array as da
 
         self.unary = da.asarray(unary)
         self.mask = None if mask is None else da.asarray(self._plain("mask", mask))

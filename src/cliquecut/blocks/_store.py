@@ -34,6 +34,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.blocks import _chunks
 from cliquecut.blocks._scheduler import Scheduler
 
@@ -301,9 +302,10 @@ def _store_path(store: Any) -> Any:
     """Return a `StorePath` that means the same in any working directory."""
     from urllib.request import url2pathname
 
-    from zarr.core.sync import sync
-    from zarr.storage import LocalStore, StorePath
-    from zarr.storage._common import make_store_path
+    with optional_import():
+        from zarr.core.sync import sync
+        from zarr.storage import LocalStore, StorePath
+        from zarr.storage._common import make_store_path
 
     if isinstance(store, str) and store.startswith("file://"):
         # Zarr would write through fsspec, which makes no folders and does not replace a file in one step.

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 import cliquecut
+from cliquecut._extras import MissingExtra
 from cliquecut._jit import JitDisabled
 from cliquecut.cli._class_options import with_options
 from cliquecut.cli._compile import compile_kernels
@@ -50,6 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED_STATUS
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = 1
+    except MissingExtra as error:
+        message = str(error)
         status = 1
     except (ValueError, TypeError, MemoryError, JitDisabled) as error:
         message = with_options(str(error)) or "out of memory"

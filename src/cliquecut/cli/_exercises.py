@@ -11,6 +11,7 @@ The signatures are a closed list because kernels differ only along these lines:
 - mean field: the width of its vectors.
 """
 
+import contextlib
 import itertools
 import tempfile
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from unittest import mock
 import numpy as np
 
 import cliquecut as cc
+from cliquecut._extras import MissingExtra
 from cliquecut._jit import Array
 from cliquecut.compat import gco, maxflow
 from cliquecut.flow._cut import Cut
@@ -232,8 +234,9 @@ def _files() -> None:
     """Write and read each model format, and compile the built-in potentials."""
     with tempfile.TemporaryDirectory() as folder:
         for name in ("model.uai", "model.h5"):
-            cc.write(cc.Model(np.eye(2)).add(cc.Potts(), [(0, 1)]), Path(folder, name))
-            cc.solve(cc.read(Path(folder, name)))
+            with contextlib.suppress(MissingExtra):  # a format that cannot be read needs no kernels
+                cc.write(cc.Model(np.eye(2)).add(cc.Potts(), [(0, 1)]), Path(folder, name))
+                cc.solve(cc.read(Path(folder, name)))
         network = Path(folder, "model.wcsp")
         network.write_text("pair 2 2 1 9\n2 2\n2 0 1 0 1\n0 0 1\n")
         cc.read(network)

@@ -7,10 +7,10 @@ import typer
 
 from cliquecut.cli._class_options import BandAxis
 from cliquecut.cli._output import (
-    FIGURES,
     Json,
     Threads,
     TimeLimit,
+    check_figure,
     check_output,
     keep_output_on_interrupt,
     new_job,
@@ -31,7 +31,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Match a sample stereo pair. The error printed is the share of disparities off by more than 1."""
-    check_output(output, FIGURES)
+    check_figure(output)
     job = new_job(None)
     with keep_output_on_interrupt(job):
         run_demo(job)

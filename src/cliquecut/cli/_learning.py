@@ -8,7 +8,7 @@ import typer
 
 import cliquecut as cc
 from cliquecut.cli._class_options import ClassFile, Ignore, values_to_ignore
-from cliquecut.cli._output import FIGURES, Json, check_output, output_option, report, write_figure
+from cliquecut.cli._output import Json, check_figure, check_output, output_option, report, write_figure
 from cliquecut.model.label_sets._learning import STRENGTH
 from cliquecut.vision._arrays import Array
 from cliquecut.vision._plots import heat_map
@@ -56,7 +56,7 @@ def learn(
     names = table.names
     cost = cc.learn_cooccurrence(sets, strength=strength)
     if plot is not None:
-        check_output(plot, FIGURES, files)
+        check_figure(plot, files)
         write_figure(plot, heat_map(cost, names))
     write_costs(output, cost, table)
     unseen = [names[label] for label in np.flatnonzero(sets.sum(axis=0) == 0)]

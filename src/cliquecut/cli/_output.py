@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cliquecut._extras import optional_import
 from cliquecut._files import new_draft_folder, replacing, through_memory
 from cliquecut.vision._job import Job
 from cliquecut.vision.files import file_of
@@ -19,7 +20,7 @@ from cliquecut.vision.files import file_of
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON, with null for infinity.")]
 TimeLimit = Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop solving after this long.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="The most cores to use. [default: all]")]
-FIGURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_FIGURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 INTERRUPTED_STATUS = 130  # the shells' exit status for Ctrl-C: 128 + SIGINT
 
 
@@ -53,6 +54,13 @@ def check_output(path: Path, suffixes: Sequence[str] | None, inputs: Iterable[Pa
         new_draft_folder(path).rmdir()
     except OSError as error:
         raise ValueError(f"cannot write {path}: {error.strerror}") from None
+
+
+def check_figure(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Raise now for anything that would stop a figure from being drawn and written later."""
+    check_output(path, _FIGURES, inputs)
+    with optional_import():
+        import matplotlib  # noqa: F401
 
 
 def write_figure(path: Path, figure: Any) -> None:

@@ -17,10 +17,10 @@ from cliquecut.cli._class_options import (
     Spacing,
 )
 from cliquecut.cli._output import (
-    FIGURES,
     Json,
     Threads,
     TimeLimit,
+    check_figure,
     check_output,
     keep_output_on_interrupt,
     new_job,
@@ -64,7 +64,7 @@ def scribble(
     inputs = (image, seeds, classes, mask)
     check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:
-        check_output(overlay, FIGURES, (*inputs, output))
+        check_figure(overlay, (*inputs, output))
     job = new_job(time_limit, threads)
     table = None if classes is None else read_classes(classes)
     hints = Hints(band_axis=band_axis, axes=axes, orientation=orientation, spacing=spacing)

@@ -27,10 +27,10 @@ from cliquecut.cli._class_options import (
 )
 from cliquecut.cli._large_pictures import Outputs, explaining_no_windows, output_palette, segment_by_windows
 from cliquecut.cli._output import (
-    FIGURES,
     Json,
     Threads,
     TimeLimit,
+    check_figure,
     check_output,
     new_job,
     output_option,
@@ -122,7 +122,7 @@ def segment(
     inputs = (scores, image, cooccurrence, classes, settings, presence, mask)
     check_output(output, LABEL_OUTPUTS, inputs)
     if overlay is not None:
-        check_output(overlay, FIGURES, (*inputs, output))
+        check_figure(overlay, (*inputs, output))
     if confidence is not None:
         check_output(confidence, tuple(WRITERS), (*inputs, output))
     job = new_job(time_limit, threads)

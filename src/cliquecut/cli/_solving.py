@@ -7,9 +7,9 @@ import typer
 
 import cliquecut as cc
 from cliquecut.cli._output import (
-    FIGURES,
     Json,
     TimeLimit,
+    check_figure,
     check_output,
     note,
     output_option,
@@ -80,7 +80,7 @@ def solve(
     if output is not None:
         check_output(output, None, (file, evidence))
     if plot is not None:
-        check_output(plot, FIGURES, (file, evidence, output))
+        check_figure(plot, (file, evidence, output))
     model = _read(file, evidence, table_order)
     try:
         result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import refuse_where
+from cliquecut._extras import optional_import
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_FILE_BYTES, check_limit
 from cliquecut.io import _opengm_types as types
@@ -31,7 +32,8 @@ _SPARE_BYTES = 2**16
 
 def read_opengm(path: Path) -> ModelBuilder:
     """Read the file's only model, or the one in the group `gm`."""
-    import h5py
+    with optional_import():
+        import h5py
 
     path.open("rb").close()  # a missing file is reported as that
     try:
@@ -52,14 +54,16 @@ def read_opengm(path: Path) -> ModelBuilder:
 
 def _member(group: Any, name: str) -> Any:
     """Return a member of an HDF5 group, or None if it is missing or a link, which is not followed."""
-    import h5py
+    with optional_import():
+        import h5py
 
     return group[name] if isinstance(group.get(name, getlink=True), h5py.HardLink) else None
 
 
 def _dataset(group: Any, name: str, *, whole: bool = True) -> Array:
     """Read and check a flat array: of int64 indices if `whole`, and otherwise of float64 values."""
-    import h5py
+    with optional_import():
+        import h5py
 
     place = f"{group.name}/{name}"
     dataset = _member(group, name)
@@ -129,7 +133,8 @@ def _read_group(path: Path, group: Any) -> ModelBuilder:
 
 def _functions(group: Any, kind: int, count: int) -> types.Functions:
     """Read the `count` functions of one type."""
-    import h5py
+    with optional_import():
+        import h5py
 
     name = f"function-id-{kind}"
     if kind not in types.KNOWN:

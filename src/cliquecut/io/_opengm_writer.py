@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._files import through_memory
 from cliquecut._jit import Array
 from cliquecut.io import _opengm_types as types
@@ -140,7 +141,8 @@ class _Writer:
 
 def write_opengm(problem: Problem, path: Path) -> None:
     """Write a problem to the group `gm` of a new file."""
-    import h5py
+    with optional_import():
+        import h5py
 
     refuse_label_sets(problem, "OpenGM's format")
     writer = _Writer(counts_of(problem))

@@ -1,37 +1,57 @@
-"""The progress bar."""
+"""The line that shows a run's progress."""
 
 import contextlib
 import math
+import shutil
+import sys
+import threading
 from collections.abc import Iterator
 
+from cliquecut._jit import is_watched
 from cliquecut.solvers._clock import CLOCK
 from cliquecut.solvers._control import Control
+
+_INTERVAL = 0.25  # in seconds, between two drawings
+_BAR_WIDTH = 10  # in characters
 
 
 @contextlib.contextmanager
 def progress_bar(run: Control) -> Iterator[None]:
-    """Show the state of a run on stderr, or in the notebook. A thread of `rich` polls the run."""
-    from rich.console import Console
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
+    """Show the state of a run on stderr. A terminal or a notebook sees it change; a log gets the last one."""
+    stream = sys.stderr
+    is_live = is_watched(stream)
+    done = threading.Event()
+    longest = 0
 
-    def render() -> Table:
-        total = run.time_limit if math.isfinite(run.time_limit) else None
-        row = Table.grid(padding=(0, 1))
-        row.add_row(run.method, ProgressBar(total, run.elapsed(), width=20), Text(_describe(run)))
-        return row
+    def draw() -> None:
+        nonlocal longest
+        line = _describe(run)
+        longest = max(longest, len(line))
+        width = shutil.get_terminal_size().columns - 1  # a line that wraps cannot be drawn over
+        print("\r" + line.ljust(longest)[:width], end="", file=stream, flush=True)
 
-    # A notebook redraws one line as a terminal does; rich's own way there would need widgets.
-    force_terminal = True if Console().is_jupyter else None  # None lets rich detect a terminal
-    console = Console(stderr=True, force_jupyter=False, force_terminal=force_terminal)
-    with Live(console=console, get_renderable=render, redirect_stdout=False):
+    def keep_drawing() -> None:
+        while is_live and not done.wait(_INTERVAL):
+            draw()
+
+    thread = threading.Thread(target=keep_drawing, name="cliquecut-progress", daemon=True)
+    thread.start()
+    try:
         yield
+    finally:
+        done.set()
+        thread.join()
+        print(("\r" if is_live else "") + _describe(run).ljust(longest), file=stream)
 
 
 def _describe(run: Control) -> str:
+    """Return the line, with what matters most at the front, since a narrow terminal cuts off the end."""
     if CLOCK.is_compiling:
         return "compiling kernels (first run only)"
-    bound = f"  bound {run.bound:,.8g}" if run.bound > -math.inf else ""
-    return f"energy {run.energy:,.8g}{bound}  step {run.steps}  {run.elapsed():.1f} s"
+    parts = [f"{run.elapsed():.1f} s", f"energy {run.energy:,.8g}"]
+    if 0 < run.time_limit < math.inf:
+        filled = round(_BAR_WIDTH * min(run.elapsed() / run.time_limit, 1))
+        parts.insert(0, f"[{'#' * filled:{_BAR_WIDTH}}]")
+    if run.bound > -math.inf:
+        parts.append(f"bound {run.bound:,.8g}")
+    return "  ".join([*parts, f"step {run.steps}", run.method])

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 from cliquecut.vision._job import Job
 from cliquecut.vision._matching import matching_cost
@@ -27,7 +28,8 @@ def _halved(image: Array) -> Array:
 
 def motorcycle() -> tuple[Array, Array, Array]:
     """Return the left image, the right image and the true disparities, which are not finite where unknown."""
-    from skimage.data import stereo_motorcycle
+    with optional_import():
+        from skimage.data import stereo_motorcycle
 
     left, right, truth = map(_halved, stereo_motorcycle())
     return np.rint(left).astype(np.uint8), np.rint(right).astype(np.uint8), truth / 2

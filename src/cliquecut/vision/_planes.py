@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 
 # Segments are found, and their planes fitted, on one row and column in this many. That is several times
@@ -34,7 +35,8 @@ def planar_proposals(image: Array, disparity: Array, reliable: Array) -> Iterato
         disparity: (height, width), the estimate to which planes are fitted.
         reliable: (height, width) bool.
     """
-    from skimage.segmentation import felzenszwalb
+    with optional_import():
+        from skimage.segmentation import felzenszwalb
 
     height, width = disparity.shape
     sample = np.s_[::_STRIDE, ::_STRIDE]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import cliquecut as cc
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import RAS, Geometry
 
@@ -19,7 +20,8 @@ _LEGEND_ROWS = 25  # in each of up to two columns
 
 def disparity_picture(disparity: Array, lowest: int, highest: int) -> Array:
     """Colour (height, width) disparities as a (height, width, 3) uint8 picture. NaN becomes black."""
-    import matplotlib
+    with optional_import():
+        import matplotlib
 
     shares = (disparity - lowest) / (highest - lowest)
     return np.asarray(matplotlib.colormaps[_DISPARITY_COLOURS](shares, bytes=True)[..., :3])
@@ -38,7 +40,8 @@ def _plot_history(axes: Any, result: cc.Result) -> None:
 
 def history_figure(result: cc.Result) -> "Figure":
     """Draw a solve's progress over time."""
-    from matplotlib.figure import Figure
+    with optional_import():
+        from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, 4), dpi=100, layout="constrained")
     axes = figure.subplots()
@@ -49,7 +52,8 @@ def history_figure(result: cc.Result) -> "Figure":
 
 def stereo_figure(image: Array, maps: dict[str, Array], max_disparity: int, result: cc.Result) -> "Figure":
     """Draw the left image, three titled disparity maps, and the energy over time."""
-    from matplotlib.figure import Figure
+    with optional_import():
+        from matplotlib.figure import Figure
 
     figure = Figure(figsize=(12, 5.8), dpi=100, layout="constrained")
     # The upper row has the image (i) and the energy (e), and the lower row has the maps (a, b, c).
@@ -76,7 +80,8 @@ def _escaped(name: str) -> str:
 
 def heat_map(cost: cc.Cooccurrence, names: list[str]) -> "Figure":
     """Draw the cost of each pair of classes."""
-    from matplotlib.figure import Figure
+    with optional_import():
+        from matplotlib.figure import Figure
 
     side = min(3 + 0.22 * len(names), 24)  # inches
     figure = Figure(figsize=(side + 1, side), dpi=100, layout="constrained")
@@ -131,9 +136,10 @@ def overlay_figure(
         axes: the labels' axes, as in a `Raster`. Unless all are named, the array is drawn as it is.
         geometry: the image's, by which it is turned and its pixels get their proportions.
     """
-    import matplotlib
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
+    with optional_import():
+        import matplotlib
+        from matplotlib.figure import Figure
+        from matplotlib.patches import Patch
 
     order, sizes = _screen_directions(axes, geometry, labels.shape)
     flipped = tuple(np.flatnonzero(sizes < 0).tolist())

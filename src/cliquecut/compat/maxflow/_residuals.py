@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.compat.maxflow._edges import Array, EdgeStore
 from cliquecut.flow._exact import ExactCut
 from cliquecut.flow._small import SmallCut
@@ -18,7 +19,8 @@ def residual_graph(edges: EdgeStore, excess: Array, cut: ExactCut | SmallCut | N
         cut: the last cut, which was made on the reversed graph; or None.
         sides: (nodes,) bool, True on the sink's side.
     """
-    import networkx
+    with optional_import():
+        import networkx
 
     arcs: dict[tuple[Any, Any], float] = defaultdict(int)
     for batch in edges.batches():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cliquecut._checks import cost_array, is_whole, listed, refuse_where, whole_array
-from cliquecut._jit import Array
+from cliquecut._jit import Array, cloudpickle
 from cliquecut.model.label_sets._base import Refunds
 from cliquecut.model.label_sets._costs import LabelSetCost
 from cliquecut.model.label_sets._snapshot import snapshot
@@ -101,11 +101,7 @@ class LabelSetFunction(LabelSetCost):
         return self._labels
 
     def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle
-
         return {**self.__dict__, "_function": cloudpickle.dumps(self._function)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
         self.__dict__.update(state, _function=cloudpickle.loads(state["_function"]))

@@ -17,6 +17,7 @@ from cliquecut._jit import (
     RealPowerCompiler,
     WholePowerCompiler,
     address_of,
+    cloudpickle,
     fingerprint,
     read_only,
     require_jit,
@@ -125,13 +126,9 @@ class Function(Potential):
         return self._batches[key].address
 
     def __getstate__(self) -> dict[str, Any]:
-        import cloudpickle
-
         return {**self.__dict__, "_source": cloudpickle.dumps(self._source.function), "_batches": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        import cloudpickle
-
         function = cloudpickle.loads(state["_source"])
         self.__dict__.update(state, _source=FrozenFunction(function, fingerprint(function)))
 

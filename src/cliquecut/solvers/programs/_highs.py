@@ -52,8 +52,6 @@ class Outcome(NamedTuple):
 
 def _job(program: Program, unit: float, *, integral: bool) -> tuple[HighsJob, Array]:
     """Return a job for HiGHS, and its costs, (n_columns,): the program's in `unit`, up to `_LARGEST`."""
-    import highspy
-
     costs = np.minimum(program.costs / unit, _LARGEST)
     matrix = program.matrix
     n_rows, n_columns = matrix.shape
@@ -63,8 +61,8 @@ def _job(program: Program, unit: float, *, integral: bool) -> tuple[HighsJob, Ar
         n_columns,
         n_rows,
         matrix.nnz,
-        int(highspy.MatrixFormat.kColwise),
-        int(highspy.ObjSense.kMinimize),
+        1,  # MatrixFormat.kColwise
+        1,  # ObjSense.kMinimize
         0.0,  # the objective's constant
         costs,
         np.zeros(n_columns),  # the columns' lower bounds

@@ -53,6 +53,7 @@ def run_highs(
     job: HighsJob, run: Run, until: float, progress: Callable[[Array | None, float], None] = lambda *_: None
 ) -> Answer:
     """Solve until the run's clock says `until`. `progress` gets each better solution or bound."""
+    _highs_job.load()  # here, so that the import does not use up the trial
     until = min(until, run.time_limit)
     n_columns, n_rows, n_nonzeros = job["model"][:3]
     is_tiny = n_columns + n_rows + n_nonzeros <= _TINY

@@ -1,8 +1,13 @@
 """One call of HiGHS, and the loop of the child process that makes such calls.
 
 The child runs this module's code alone, so it imports nothing of cliquecut, and messages are plain data.
+
+HiGHS is called through highspy if that is installed, and otherwise through SciPy, which has its own copy.
+SciPy takes no start, reports nothing on the way, and cannot be interrupted except by ending its process.
 """
 
+import functools
+import math
 import os
 import pickle
 import sys
@@ -28,6 +33,18 @@ _BOUND_INTERVAL = 0.05  # between messages that only raise the bound, which woul
 _PARENT_INTERVAL = 0.1  # between the child's checks that its parent lives
 
 
+@functools.cache
+def load() -> Callable[..., dict[str, Any]]:
+    """Import HiGHS, and return the function that solves a job with it."""
+    try:
+        import highspy  # noqa: F401
+    except ModuleNotFoundError:
+        import scipy.optimize  # noqa: F401
+
+        return _solve_by_scipy
+    return _solve
+
+
 def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
     """Solve, and send every improving solution. The last message is the answer or an error.
 
@@ -35,7 +52,7 @@ def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event |
     later. So call this on a new thread, which also leaves a user's own HiGHS alone.
     """
     try:
-        send(("answer", _solve(job, send, stop)))
+        send(("answer", load()(job, send, stop)))
     except Exception as error:
         send(("error", error))
 
@@ -86,6 +103,44 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
     }
 
 
+def _solve_by_scipy(job: HighsJob, *_: Any) -> dict[str, Any]:
+    """Run SciPy's HiGHS on a job, and return the fields of an `Answer`."""
+    from scipy.optimize import linprog
+    from scipy.sparse import csc_array
+
+    n_columns, n_rows = job["model"][:2]
+    costs, column_lower, column_upper, lower, upper, starts, rows, entries, is_integer = job["model"][6:]
+    matrix = csc_array((entries, rows, starts), (n_rows, n_columns)).tocsr()
+    n_equations = np.count_nonzero(lower == upper)  # they come first, and other rows have no lower bound
+    # SciPy cannot be told to stop at the first solution, but any solution closes a gap that is infinite.
+    takes_first = "mip_max_improving_sols" in job["options"]
+    found = linprog(
+        costs,
+        matrix[n_equations:],
+        upper[n_equations:],
+        matrix[:n_equations],
+        upper[:n_equations],
+        np.column_stack([column_lower, column_upper]),
+        integrality=is_integer,
+        options={
+            "time_limit": max(job["deadline"] - time.monotonic(), 1e-3),
+            "mip_rel_gap": math.inf if takes_first else job["options"]["mip_rel_gap"],
+            "mip_max_nodes": job["options"].get("mip_max_nodes"),
+        },
+    )
+    status = {0: "kOptimal", 1: "kTimeLimit", 2: "kInfeasible"}.get(found.status, "kSolutionLimit")
+    if not is_integer.any() and found.x is not None:
+        duals = np.concatenate([found.eqlin.marginals, found.ineqlin.marginals])
+        return {"status": status, "values": found.x, "duals": duals}
+    bound = found.get("mip_dual_bound", -math.inf)
+    if takes_first and found.x is not None and found.mip_gap > 0:
+        status = "kSolutionLimit"
+        bound = -math.inf
+    solutions = [values for values in (found.x, job["start"]) if values is not None]
+    best = min(solutions, key=costs.dot, default=None)
+    return {"status": status, "values": best, "is_feasible": best is not None, "bound": bound}
+
+
 def _exit_with(parent: int) -> None:
     """End this process once it has another parent, which is how POSIX shows that the first has ended."""
     while os.getppid() == parent:
@@ -99,7 +154,7 @@ def _serve() -> None:
     The parent's end alone does not close stdin if a process that it forked still holds the pipe.
     """
     threading.Thread(target=_exit_with, args=(os.getppid(),), daemon=True).start()
-    import highspy  # noqa: F401  # on Windows, loading a library waits for a pending read of stdin
+    load()  # on Windows, loading a library waits for a pending read of stdin
 
     channel = os.fdopen(os.dup(1), "wb")
     lock = threading.Lock()

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Geometry, Raster, Source
@@ -217,7 +218,8 @@ def _check_same_space(own: str, partner: str, names: tuple[object, object]) -> N
         raise ValueError(f"of {names[0]} and {names[1]}, one is a scan and the other is a map")
     if UNNAMED_CRS in (own, partner):
         return
-    from rasterio.crs import CRS
+    with optional_import():
+        from rasterio.crs import CRS
 
     own_crs = CRS.from_wkt(own)
     partner_crs = CRS.from_wkt(partner)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from cliquecut._extras import MissingExtra
 from cliquecut._files import new_draft_folder, replacing
 from cliquecut.vision.files import (
     _geotiff,
@@ -97,6 +98,8 @@ def decoding(path: Path) -> Iterator[None]:
     _hdf5.file_of(path).open("rb").close()  # a missing file stays an `OSError`
     try:
         yield
+    except MissingExtra:
+        raise
     except Exception as error:  # decoders raise anything
         raise ValueError(f"{path} cannot be read: {error}") from None
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._memory import spare_bytes
 from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
@@ -51,7 +52,8 @@ class MapHeader:
 @contextlib.contextmanager
 def open_tags(source: Path | io.BytesIO) -> Iterator[Any]:
     """Open a TIFF with tifffile, which is kept from complaining of GDAL's usual value for missing floats."""
-    import tifffile
+    with optional_import():
+        import tifffile
 
     def is_news(record: logging.LogRecord) -> bool:
         return "GDAL_NODATA" not in record.getMessage()
@@ -90,7 +92,8 @@ class MapFile:
 
     def read(self, window: Window = (slice(None), slice(None))) -> Raster:
         """Read some rows and columns. The result has the geometry and the header of the whole file."""
-        from rasterio.enums import ColorInterp
+        with optional_import():
+            from rasterio.enums import ColorInterp
 
         first = self._pages[0]
         spans = tuple(part.indices(size)[:2] for part, size in zip(window, self.shape, strict=True))
@@ -131,7 +134,8 @@ class MapFile:
 @contextlib.contextmanager
 def open_map(path: Path, as_seen: bool) -> Iterator[MapFile]:
     """Open a TIFF for reading by windows."""
-    import rasterio
+    with optional_import():
+        import rasterio
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_DISABLE_READDIR_ON_OPEN="TRUE"))
@@ -153,7 +157,8 @@ def read(path: Path, as_seen: bool) -> Raster:
 
 def open_page(name: str) -> Any:
     """Open a dataset as a TIFF, and as no other of GDAL's formats, some of which name remote files."""
-    import rasterio
+    with optional_import():
+        import rasterio
 
     with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
         page = rasterio.open(name, driver="GTiff")
@@ -174,7 +179,8 @@ def _check_companions(path: Path) -> None:
 
 def _alpha_band(pages: list[Any], as_seen: bool) -> int | None:
     """Return the index of the band that the file calls alpha, unless that is only its writer's default."""
-    from rasterio.enums import ColorInterp
+    with optional_import():
+        from rasterio.enums import ColorInterp
 
     first = pages[0]
     roles = [role for page in pages for role in page.colorinterp]
@@ -200,7 +206,8 @@ def _holds_probabilities(page: Any) -> bool:
 
 def _missing_pixels(page: Any, spans: Any, bands: Array, alpha: Array | None) -> Array | None:
     """Return where (n_bands, rows, columns) values are no data, or None if the file cannot mark any."""
-    from rasterio.enums import MaskFlags
+    with optional_import():
+        from rasterio.enums import MaskFlags
 
     marks = []
     if page.nodata is not None:
@@ -218,7 +225,8 @@ def _missing_pixels(page: Any, spans: Any, bands: Array, alpha: Array | None) ->
 
 def geometry_of(page: Any) -> Geometry | None:
     """Convert GDAL's transform, which starts at a pixel's corner even if the file's starts at its centre."""
-    from rasterio.crs import CRS
+    with optional_import():
+        from rasterio.crs import CRS
 
     if page.transform.is_identity or page.transform.is_degenerate:
         return None

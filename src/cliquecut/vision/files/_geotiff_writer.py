@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._geotiff import NO_DATA_TAG, MapHeader, Tag, geometry_of, open_page, place_tags
 from cliquecut.vision.files._raster import RAS, UNNAMED_CRS, Raster
@@ -24,7 +25,8 @@ def is_map(raster: Raster) -> bool:
 
 def _tags_for(raster: Raster) -> tuple[Tag, ...]:
     """Return the header's tags if they give the raster's place, or else those that GDAL writes for it."""
-    import rasterio
+    with optional_import():
+        import rasterio
 
     geometry = raster.geometry
     header = raster.header if isinstance(raster.header, MapHeader) else MapHeader()
@@ -94,7 +96,8 @@ def _write_tiles(
     file: Any, bands: Array, tags: tuple[Tag, ...], colormap: Array | None = None, has_alpha: bool = False
 ) -> None:
     """Write (rows, columns, n_bands) values as one page."""
-    import tifffile
+    with optional_import():
+        import tifffile
 
     n_bands = bands.shape[-1]
     is_rgb = n_bands - has_alpha == 3 and bands.dtype == np.uint8
@@ -116,7 +119,8 @@ def _write_tiles(
 
 def _append_mask(path: Path, has_data: Array) -> None:
     """Add a page of one bit a pixel, which GDAL takes for the mask of the first."""
-    import tifffile
+    with optional_import():
+        import tifffile
 
     tifffile.imwrite(
         path,

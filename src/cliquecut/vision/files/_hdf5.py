@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._files import through_memory
 from cliquecut.vision.files._raster import Geometry, Raster
 from cliquecut.vision.files._scans import check_fits_in_memory, in_native_order, without_single_time
@@ -26,7 +27,8 @@ def file_of(path: Path) -> Path:
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read the dataset that the path names, or the only image in the file or group that it names."""
-    import h5py
+    with optional_import():
+        import h5py
 
     with h5py.File(file_of(path), "r") as file:
         dataset = _find_dataset(file, path)
@@ -43,7 +45,8 @@ def read(path: Path, as_seen: bool) -> Raster:
 
 def _find_dataset(file: Any, path: Path) -> Any:
     """Return the one dataset that the path can mean, or raise an error that lists the choices."""
-    import h5py
+    with optional_import():
+        import h5py
 
     def is_image(node: Any) -> bool:
         return isinstance(node, h5py.Dataset) and node.ndim >= 2 and node.dtype.kind in "biuf"
@@ -82,7 +85,8 @@ def _geometry(attributes: Any, tags: list[dict[str, Any]]) -> Geometry | None:
 
 def write(path: Path, raster: Raster) -> None:
     """Write one compressed dataset, with the axes in the raster's order."""
-    import h5py
+    with optional_import():
+        import h5py
 
     array = raster.array if raster.alpha is None else raster.with_alpha_band()
     axes = raster.axes if raster.alpha is None else raster.pixel_axes + "C"

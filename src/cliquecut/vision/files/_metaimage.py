@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision.files._raster import Raster
 from cliquecut.vision.files._scans import LPS_TO_RAS, check_fits_in_memory, in_itk_frame, placed_geometry
 
@@ -57,6 +58,7 @@ def write(path: Path, raster: Raster) -> None:
 
 
 def _simple_itk() -> Any:
-    import SimpleITK
+    with optional_import():
+        import SimpleITK
 
     return SimpleITK

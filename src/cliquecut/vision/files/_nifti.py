@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._raster import RAS, Geometry, Raster
 from cliquecut.vision.files._scans import (
@@ -23,7 +24,8 @@ _LONGEST_NIFTI_1_AXIS = 2**15 - 1
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read the voxels, with the file's slope and intercept applied."""
-    import nibabel
+    with optional_import():
+        import nibabel
     from numpy.lib.recfunctions import structured_to_unstructured
 
     image: Any = nibabel.load(path, mmap=False)
@@ -83,7 +85,8 @@ def _geometry(header: Any) -> Geometry:
 
 def write(path: Path, raster: Raster) -> None:
     """Write a volume. Bands become a vector's components, unless its source had them as a fourth axis."""
-    import nibabel
+    with optional_import():
+        import nibabel
 
     raster = for_writing(raster)
     source = raster.header

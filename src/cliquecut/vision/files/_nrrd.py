@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision.files._raster import Geometry, Raster
 from cliquecut.vision.files._scans import (
     LPS_TO_RAS,
@@ -34,7 +35,8 @@ _GZIP_LEVEL = 6  # zlib's own default; pynrrd's 9 is many times slower on label 
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read a file, or a detached header and its data. A segmentation of Slicer's becomes one label map."""
-    import nrrd
+    with optional_import():
+        import nrrd
 
     with path.open("rb") as file:
         # From bytes, pynrrd would drop the letters that are not ASCII. It stops at the header's last line.
@@ -106,7 +108,8 @@ def write_segmentation(path: Path, raster: Raster) -> None:
 
 
 def _write(path: Path, raster: Raster, key_values: dict[str, str]) -> None:
-    import nrrd
+    with optional_import():
+        import nrrd
 
     # Slicer ignores `space units`, so only a file in its source's own unit lies on that source there.
     unit = None

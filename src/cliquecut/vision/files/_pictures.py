@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._files import through_memory
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._orientation import ORIENTATION_TAG, upright
@@ -22,7 +23,8 @@ _QUALITY = 95
 
 def read(path: Path, as_seen: bool) -> Raster:
     """Read a picture as YX or YXC."""
-    from PIL import Image, UnidentifiedImageError
+    with optional_import():
+        from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(path)
@@ -63,7 +65,8 @@ def _bands(path: Path, image: Any, as_seen: bool) -> Raster:
 
 def _deep_colours(path: Path, image: Any) -> Array | None:
     """Return the pixels if the file has 16 bits a band, of which Pillow would keep only 8."""
-    import imagecodecs
+    with optional_import():
+        import imagecodecs
 
     if image.format not in ("PNG", "PPM"):
         return None
@@ -88,8 +91,9 @@ def _stretch(image: Any) -> float:
 
 def write(path: Path, raster: Raster) -> None:
     """Write a picture. PNG and BMP keep a palette."""
-    import imagecodecs
-    from PIL import Image
+    with optional_import():
+        import imagecodecs
+        from PIL import Image
 
     suffix = path.suffix.lower()
     pixels = _one_picture(raster, suffix)

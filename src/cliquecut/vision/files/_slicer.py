@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision.files._raster import Raster
 
 _MAX_LABEL = 2**16 - 1  # a round limit, since the palette has a row for every value up to the largest
@@ -51,7 +52,8 @@ def with_segments(raster: Raster, header: dict[str, Any]) -> Raster:
 
 def segment_fields(labels: Raster) -> dict[str, str]:
     """Describe a label map with the axes XYZ as one layer. No segment has 0, or pixels without data."""
-    import matplotlib
+    with optional_import():
+        import matplotlib
 
     if labels.array.dtype.kind not in "iu":
         raise ValueError(f"a .seg.nrrd file holds labels, not {labels.array.dtype} values; write .nrrd")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._orientation import ORIENTATION_TAG, unturned, upright
@@ -22,7 +23,8 @@ def read(path: Path, as_seen: bool) -> Raster:
 
     CMYK, YCbCr and Lab always become RGB.
     """
-    import tifffile
+    with optional_import():
+        import tifffile
 
     kinds = tifffile.PHOTOMETRIC
     with tifffile.TiffFile(path) as file:
@@ -78,7 +80,8 @@ def _stacked(images: list[Any]) -> tuple[Array, str]:
 
 def _samples(images: list[Any]) -> Raster:
     """Read the stored numbers, and set alpha aside. tifffile calls the samples of a pixel S."""
-    import tifffile
+    with optional_import():
+        import tifffile
 
     array, axes = _stacked(images)
     alpha = None
@@ -107,7 +110,8 @@ def _samples(images: list[Any]) -> Raster:
 
 def _converted_by_pillow(path: Path, images: list[Any], orientation: Any) -> Raster:
     """Read Lab or YCbCr as RGB, as it is stored. tifffile converts neither, and decodes no subsampling."""
-    from PIL import Image
+    with optional_import():
+        from PIL import Image
 
     pages = []
     # Given a name, Pillow maps an uncompressed file to memory, and garbles it if it has to be turned.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._files import through_memory
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files._raster import Geometry, Raster
@@ -30,7 +31,8 @@ def write(path: Path, raster: Raster) -> None:
 
     Named slices, times and a spacing are written for ImageJ, or as OME if the name or the values ask for it.
     """
-    import tifffile
+    with optional_import():
+        import tifffile
 
     # Microscopes give each band its own pages. So do we in a described file, except for 8-bit RGB.
     came_as_channels = raster.n_bands > 1 and not raster.axes.endswith("C")

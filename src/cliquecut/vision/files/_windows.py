@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
+from cliquecut._extras import optional_import
 from cliquecut._tiles import Tile, Window
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.files import _geotiff
@@ -33,7 +34,8 @@ def picture_size(path: Path) -> tuple[int, int]:
 
 def _reads_by_windows(path: Path) -> bool:
     """Return True for a .npy, a map, and an upright TIFF of plain numbers with at most a few pages."""
-    import tifffile
+    with optional_import():
+        import tifffile
 
     if not suffix_of(path, _TIFF):
         return suffix_of(path) == ".npy"

@@ -9,6 +9,7 @@ import itertools
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut.vision._arrays import Array
 
 # Costs are in nats, against 5 for a boundary between two pixels. These and the sizes, in pixels, were chosen
@@ -25,7 +26,8 @@ _LINE_EVIDENCE = 12.0  # minus the log of the greatest chance with which noise m
 
 def unary_from_labels(labels: Array, n_classes: int) -> Array:
     """Return float32 (*cells, n_classes) costs that favour each cell's own label, and none where it is -1."""
-    from skimage.measure import label as connected_patches
+    with optional_import():
+        from skimage.measure import label as connected_patches
 
     patches = connected_patches(labels, background=-1, connectivity=1)
     is_small = np.bincount(patches.ravel()) < _SMALL_PATCH

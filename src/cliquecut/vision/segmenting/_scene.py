@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 import cliquecut as cc
 from cliquecut._checks import finite_array, integer, number, real_array, refuse_where
+from cliquecut._extras import optional_import
 from cliquecut._limits import check_limit
 from cliquecut._memory import spare_bytes
 from cliquecut.vision._arrays import MAX_COSTS, Array, guide_image
@@ -322,7 +323,8 @@ class Scene:
 
     def _superpixels(self, count: int) -> Array:
         """Return the (*shape) ids of about `count` SLIC superpixels, with -1 outside the mask."""
-        from skimage.segmentation import slic
+        with optional_import():
+            from skimage.segmentation import slic
 
         # Colour is compared in Lab units, which run to 100; other channels are scaled to 0 to 1.
         compactness = 20 if self.guide.shape[-1] == 3 else 0.2

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cliquecut._extras import optional_import
 from cliquecut._tiles import Tile, Window, tiles
 from cliquecut.vision._arrays import Array
 from cliquecut.vision.segmenting._inputs import read_inputs
@@ -111,11 +112,12 @@ class LargePicture:
 
     def track(self, items: list[Tile], title: str) -> Iterable[Tile]:
         """Go through tiles, with a progress bar if one is wanted."""
-        from rich.console import Console
-        from rich.progress import track
-
         if not self.progress:
             return items
+        with optional_import():
+            from rich.console import Console
+            from rich.progress import track
+
         return track(items, title, console=Console(stderr=True), transient=True)
 
     def _parts(self, title: str) -> Iterator[Part]:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 import cliquecut as cc
 from cliquecut._checks import real_array, whole_array
+from cliquecut._extras import optional_import
 from cliquecut._memory import available_bytes
 from cliquecut._workers import exit_with_parent
 from cliquecut.vision._arrays import Array
@@ -113,9 +114,10 @@ class Trials:
 
     def _run(self, settings: list[Settings]) -> None:
         """Segment every example under each of these settings, and cache the overlaps."""
-        from joblib import Parallel, delayed
-        from rich.console import Console
-        from rich.progress import track
+        with optional_import():
+            from joblib import Parallel, delayed
+            from rich.console import Console
+            from rich.progress import track
 
         workers = self._workers if self._n_costs * len(settings) > _MAX_SERIAL_COSTS else 1
         # A task prepares its example once, so the settings are split only to keep all workers busy.

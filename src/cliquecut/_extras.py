@@ -1,0 +1,39 @@
+"""The packages that only an extra installs, and the error for one that is missing.
+
+Import such a package inside the function that needs it, under `with optional_import():`.
+"""
+
+import contextlib
+from collections.abc import Iterator
+
+# For each optional module, the smallest extra of pyproject.toml that brings it.
+EXTRAS = {
+    **dict.fromkeys(["rich", "typer"], "cli"),
+    **dict.fromkeys(["imagecodecs", "joblib", "matplotlib", "PIL", "skimage", "tifffile"], "images"),
+    **dict.fromkeys(["nibabel", "nrrd", "SimpleITK"], "scans"),
+    "rasterio": "maps",
+    "h5py": "hdf5",
+    "highspy": "exact",
+    "networkx": "networkx",
+    **dict.fromkeys(["dask", "distributed", "zarr"], "dask"),
+}
+
+
+class MissingExtra(ModuleNotFoundError):
+    """An optional package is not installed. The message has the line that installs it."""
+
+
+@contextlib.contextmanager
+def optional_import() -> Iterator[None]:
+    """Turn the failure to find an optional package into a `MissingExtra`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        if module not in EXTRAS:
+            raise
+        raise MissingExtra(
+            f"this needs {module}, which is not installed. In your clone of cliquecut, run "
+            f'pip install ".[{EXTRAS[module]}]", or pip install ".[all]" for everything',
+            name=module,
+        ) from None
