@@ -64,6 +64,7 @@ def test_no_extra_is_installed():
     assert not [name for name in EXTRAS if importlib.util.find_spec(name)]
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_of_model_is_solved(kind, capsys):
     model = model_of(kind)
@@ -98,15 +99,16 @@ def test_highs_proves_that_nothing_is_allowed(answers):
     assert answers[-1].status == "kInfeasible"
 
 
-def test_the_default_mends_hard_constraints_with_highs(answers):
+def test_the_default_mends_hard_constraints_with_highs():
     rng = np.random.default_rng(0)
     colours = rng.integers(3, size=90)
     edges = rng.integers(90, size=(330, 2))
     edges = edges[colours[edges[:, 0]] != colours[edges[:, 1]]]
     model = cc.Model(rng.random((90, 3))).add(cc.Table(np.where(np.eye(3), np.inf, 0)), edges)
-    labels = cc.solve(model).labels
-    assert (labels[edges[:, 0]] != labels[edges[:, 1]]).all()
-    assert answers
+    with pytest.warns(UserWarning, match=r'pip install "\.\[exact\]"'):  # it stops at the first solution
+        result = cc.solve(model)
+    assert (result.labels[edges[:, 0]] != result.labels[edges[:, 1]]).all()
+    assert "scipy (unfinished)" in result.method
 
 
 def test_many_models_and_edits():

@@ -23,6 +23,12 @@ class MissingExtra(ModuleNotFoundError):
     """An optional package is not installed. The message has the line that installs it."""
 
 
+def how_to_install(module: str) -> str:
+    """Return the sentence that gives the line to run."""
+    line = f'pip install ".[{EXTRAS[module]}]"'
+    return f'In your clone of cliquecut, run {line}, or pip install ".[all]" for everything'
+
+
 @contextlib.contextmanager
 def optional_import() -> Iterator[None]:
     """Turn the failure to find an optional package into a `MissingExtra`."""
@@ -32,8 +38,5 @@ def optional_import() -> Iterator[None]:
         module = (error.name or "").partition(".")[0]
         if module not in EXTRAS:
             raise
-        raise MissingExtra(
-            f"this needs {module}, which is not installed. In your clone of cliquecut, run "
-            f'pip install ".[{EXTRAS[module]}]", or pip install ".[all]" for everything',
-            name=module,
-        ) from None
+        message = f"this needs {module}, which is not installed. {how_to_install(module)}"
+        raise MissingExtra(message, name=module) from None

@@ -15,6 +15,7 @@ from cliquecut.cli._output import (
     output_option,
     report,
     stderr_is_terminal,
+    warnings_as_notes,
     write_figure,
 )
 from cliquecut.io._formats import assemble
@@ -83,7 +84,8 @@ def solve(
         check_figure(plot, (file, evidence, output))
     model = _read(file, evidence, table_order)
     try:
-        result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
+        with warnings_as_notes():
+            result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise

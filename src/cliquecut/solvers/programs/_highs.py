@@ -1,17 +1,19 @@
 """Programs as jobs for HiGHS, and its answers as labellings and bounds."""
 
 import math
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from cliquecut._extras import how_to_install
 from cliquecut._jit import Array
 from cliquecut._limits import MAX_PROGRAM_ENTRIES
 from cliquecut.solvers._run import Run
-from cliquecut.solvers.programs._highs_hosts import run_highs
-from cliquecut.solvers.programs._highs_job import HighsJob
+from cliquecut.solvers.programs._highs_hosts import Answer, run_highs
+from cliquecut.solvers.programs._highs_job import HighsJob, load
 from cliquecut.solvers.programs._program import Program
 
 # HiGHS's tolerances are absolute, about 1e-7, so it gets the costs in a unit of our choice.
@@ -21,6 +23,7 @@ _TYPICAL = 1e2
 _LARGEST = 1e8
 # In units. Beside a larger cost, HiGHS's own arithmetic is trusted to six digits only.
 _WELL_SCALED = 1e6
+_UNFINISHED = "scipy (unfinished)"  # the name of a step in the result
 
 
 @dataclass(frozen=True)
@@ -190,10 +193,23 @@ def _branch(
         labels = None if values is None else program.labels(values)
         report(Outcome(labels, safe_bound(bound), False))
 
-    answer = run_highs(job, run, effort.until, progress)
+    answer = Answer("abandoned")  # if the run ends meanwhile
+    try:
+        answer = run_highs(job, run, effort.until, progress)
+    finally:
+        if load() == "scipy" and answer.status != "kOptimal" and not _is_infeasible(answer.status):
+            _recommend_highspy(run)
     if _is_infeasible(answer.status):
         return Outcome(None, math.inf, True)
     if answer.status not in ("kOptimal", "kTimeLimit", "kSolutionLimit", "kInterrupt"):
         return Outcome(None, -math.inf, False)
     labels = program.labels(answer.values) if answer.is_feasible and answer.values is not None else None
     return Outcome(labels, safe_bound(answer.bound), answer.status == "kOptimal" and labels is not None)
+
+
+def _recommend_highspy(run: Run) -> None:
+    """Tell of a search that SciPy left unfinished. highspy goes on from our labels, so it may get further."""
+    if _UNFINISHED not in run.method:
+        run.list_step(_UNFINISHED)
+        message = "SciPy left an exact search unfinished; highspy may find a better labelling or bound"
+        warnings.warn(f"{message}. {how_to_install('highspy')}", stacklevel=1)

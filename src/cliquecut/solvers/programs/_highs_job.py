@@ -34,15 +34,15 @@ _PARENT_INTERVAL = 0.1  # between the child's checks that its parent lives
 
 
 @functools.cache
-def load() -> Callable[..., dict[str, Any]]:
-    """Import HiGHS, and return the function that solves a job with it."""
+def load() -> str:
+    """Import HiGHS, and return the name of the package that has it."""
     try:
         import highspy  # noqa: F401
     except ModuleNotFoundError:
         import scipy.optimize  # noqa: F401
 
-        return _solve_by_scipy
-    return _solve
+        return "scipy"
+    return "highspy"
 
 
 def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event | None = None) -> None:
@@ -52,7 +52,7 @@ def work(job: HighsJob, send: Callable[[Message], None], stop: threading.Event |
     later. So call this on a new thread, which also leaves a user's own HiGHS alone.
     """
     try:
-        send(("answer", load()(job, send, stop)))
+        send(("answer", _solve(job, send, stop) if load() == "highspy" else _solve_by_scipy(job)))
     except Exception as error:
         send(("error", error))
 
@@ -103,7 +103,7 @@ def _solve(job: HighsJob, send: Callable[[Message], None], stop: threading.Event
     }
 
 
-def _solve_by_scipy(job: HighsJob, *_: Any) -> dict[str, Any]:
+def _solve_by_scipy(job: HighsJob) -> dict[str, Any]:
     """Run SciPy's HiGHS on a job, and return the fields of an `Answer`."""
     from scipy.optimize import linprog
     from scipy.sparse import csc_array
