@@ -1,14 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test fuzz lint docs benchmark
+.PHONY: demo test-kernels test fuzz lint docs benchmark
 
 demo: .venv/.package
 	$(BIN)/cliquecut demo -o demo.png
 
 # Compiling first keeps the two test workers from each compiling the same kernels.
-test: .venv/.test
+test-kernels: .venv/.test
 	NUMBA_BOUNDSCHECK=1 $(BIN)/cliquecut compile
+
+test: .venv/.test test-kernels
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 fuzz: .venv/.test

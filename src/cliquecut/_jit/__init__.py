@@ -2,6 +2,8 @@
 
 Kernels run without the GIL and without Numba's reference counting, so they cannot allocate and must
 return scalars only. Indices are cast with `u32` where it spares the test for negative ones.
+
+Under NUMBA_DISABLE_JIT=1 the package imports, and whatever needs a kernel raises `JitDisabled`.
 """
 
 from numba import cloudpickle  # Numba's own copy, which pickles a function by its code

@@ -3,6 +3,7 @@
 Numba's own cache goes stale when a callee in another file changes, fails on a read-only install, and
 keeps an index that simultaneous writers can corrupt. Here each compiled signature is one file, named
 after everything its machine code depends on and written atomically. It holds a checksum, then a pickle.
+A damaged file is compiled again. The cache also serves a package that is a zip, or .pyc files alone.
 """
 
 import contextlib

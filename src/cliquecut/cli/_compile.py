@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 import time
+import warnings
 
 from cliquecut._host import usable_cores
 from cliquecut._jit import cache_folder, require_jit, silence_notice
@@ -41,6 +42,7 @@ def compile_kernels(as_json: Json = False) -> None:
 def _start_worker(parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
     silence_notice()
+    warnings.simplefilter("ignore", UserWarning)  # advice on the exercises' results is of no use
     exit_with_parent(parent_pid)
 
 
