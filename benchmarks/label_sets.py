@@ -1,9 +1,12 @@
-"""The default call on scenes of 150 classes, beside choosing the label set on cells, on one thread"""
+"""The default call under label-set costs, on one thread: scenes of 150 classes, and what such a cost adds"""
+
+from functools import partial
 
 import numpy as np
 from scipy import ndimage, spatial
 
 import cliquecut as cc
+from benchmarks import energies
 from benchmarks.measure import header, in_turns, row
 
 SIDE = 48
@@ -67,8 +70,23 @@ def compare(seed, *, hard):
     row(f"scene {seed}, {'hard' if hard else 'soft'}", ours[1].method, *figures)
 
 
+def added_time(make):
+    """Time the default under a mild cost for each label, a strong one and a budget, against none."""
+    problem = make()
+    plain = cc.solve(problem.model(), threads=1)
+    n_used = len(np.unique(plain.labels))
+    costs = [cc.LabelCosts(share * plain.energy / n_used) for share in (0.001, 0.2)]
+    models = [problem.model(), *(problem.model().add(cost) for cost in (*costs, cc.MaxLabels(n_used // 4)))]
+    (seconds, _), *others = in_turns([partial(cc.solve, model, threads=1) for model in models], 2)
+    cells = [f"{time / seconds:.1f}×, {len(np.unique(result.labels))} labels" for time, result in others]
+    row(make.__name__, f"{seconds:.2f} s, {n_used} labels", *cells)
+
+
 def run(problems):
     header("job", "method", "energy", "seconds", "the reference's energy", "its seconds")
     for seed in (1, 4):
         for hard in (False, True):
             compare(seed, hard=hard)
+    header("problem", "no label-set cost", "0.1% of the energy", "20%", "a budget of a quarter")
+    for make in (energies.motorcycle, energies.motorcycle_curvature, energies.camera_foe):
+        added_time(make)
