@@ -1,6 +1,8 @@
 site_name: cliquecut
 theme: readthedocs
 strict: true
+validation: { anchors: warn }
+exclude_docs: make_commands.py
 nav:
   - Tutorial: index.md
   - Guides:
@@ -32,7 +34,6 @@ nav:
       - changelog.md
 markdown_extensions:
   - pymdownx.superfences
-  - pymdownx.snippets: { check_paths: true }
 plugins:
   - search
   - mkdocstrings:

@@ -79,6 +79,8 @@ def unary_from_scores(scores: Array, kind: str | None) -> Array:
     if scores.shape[-1] == 1:
         scores = _as_two_classes(scores.astype(np.result_type(scores.dtype, np.float32)), kind)
     if kind == "probabilities":
+        if scores.min() <= _BLANK:
+            refuse_where("scores", scores, scores <= _BLANK, "a probability; use `mask` and NaN for no data")
         if -_MAX_OVERSHOOT <= scores.min() < 0:
             scores = np.maximum(scores, 0)
         if scores.dtype.kind in "iu":
