@@ -54,7 +54,7 @@ def kernel(function: F) -> F:
 def _without_gc(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Wrap a compile method so that the garbage collector pauses while it runs.
 
-    The compiler makes so many objects that collecting them meanwhile takes a fifth of its time.
+    The compiler makes so many objects that collecting them meanwhile takes much of its time.
     """
 
     def paused(signature: Any) -> Any:
@@ -70,7 +70,10 @@ def _without_gc(compile_: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 def helper(function: F) -> F:
-    """Compile a function into the kernels that call it. Python must not call it."""
+    """Compile a function into the kernels that call it. Python must not call it.
+
+    It gets no machine code of its own, and so is optimised only in each of those kernels.
+    """
     return cast(F, numba.njit(**_INLINED)(function))
 
 

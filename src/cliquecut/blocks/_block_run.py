@@ -44,7 +44,7 @@ from cliquecut.solvers._verdict import held_to_ceiling
 # when a round of each shift, and a move of regions, gain no more. A round choice.
 _NEGLIGIBLE = 1e-5
 # Patches settle a run only if they gain no more than this share, measured in the same way. On noisy volumes
-# and images they gain a tenth of it, and whole rounds after them a tenth of that.
+# and images they gain far less, and whole rounds after them less again.
 _SMALL_FLAWS = 3e-4
 # Rounds of each shift after which regions are moved, even if blocks still gain. A round choice.
 _MOST_CYCLES = 3

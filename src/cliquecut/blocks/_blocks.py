@@ -26,9 +26,9 @@ class Blocks(Solver):
 
     Each block is first solved by itself, with a small margin. If neighbours then disagree only in small
     spots, as where the unaries are informative, those are mended and the run ends. Otherwise, as with seeds
-    or stereo, it goes on for several times as long, with rounds of blocks and moves of whole regions. So it
+    or stereo, it goes on for much longer, with rounds of blocks and moves of whole regions. So it
     does under a label-set cost, from `init`, and when it resumes. A long cut that has no edge to follow, as
-    through pure noise, can cost a few percent more than the minimum.
+    through pure noise, can cost noticeably more than the minimum.
 
     A run can be stopped on the synchronous, threaded, process and distributed schedulers:
 

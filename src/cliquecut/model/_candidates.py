@@ -39,9 +39,11 @@ class Candidates:
         Under a label-set cost, each trial of dropping a label takes a pass over all variables. So does each
         trial of adding one, unless the cost is `LabelCosts`.
 
-        Message passing, linear programs, `"best_height"`, `guaranteed=True`, `Blocks`, `pairwise_form` and
-        `write` need a cost for every variable and label. They refuse a model in which that makes over 2²⁴
-        costs and over 4 for each listed pair.
+        Message passing and linear programs work on the candidates alone, if the model has no regions, large
+        agreement cliques or label-set cost, and its cliques' tables over them have at most 2²⁴ entries.
+        Otherwise they need a cost for every variable and label, as `"best_height"`, `guaranteed=True`,
+        `Blocks`, `mean_field`, `pairwise_form` and `write` always do. They refuse a model in which that makes
+        over 2²⁴ costs and over 4 for each listed pair.
 
     Examples:
         Variable 0 may take label 7 or 900, and variable 1 only label 900.

@@ -1,4 +1,8 @@
-"""A model's clique terms, as solvers see them."""
+"""A model's clique terms, as solvers see them.
+
+A *term* is one call of `add`, or several that were merged. A *part* holds its cliques of one size and form.
+A *group* is a clique of any size whose cost depends on how many of its members agree.
+"""
 
 from typing import NamedTuple
 

@@ -10,7 +10,7 @@ from cliquecut.solvers.auto._steps import move_from
 from cliquecut.solvers.starts.chains._start import CurvatureStart
 
 # All moves and a second opinion follow only if a few moves gain much, or if they are quick anyway.
-# Tuned on: stereo pairs, where all moves would double the time and gain under 0.1%.
+# Tuned on: stereo pairs, where all moves would add much time and gain next to nothing.
 _TRIAL_LABELS = 8  # that are expanded
 _TRIAL_GAIN = 0.03  # as a share of what the messages gained since their first labelling
 _QUICK_OPINION = 2**23  # table entries in a sweep: under a second in all

@@ -5,8 +5,8 @@ from cliquecut.solvers.auto._steps import fuse_jumps, moves
 from cliquecut.solvers.starts.descent._descent import descend
 from cliquecut.solvers.starts.descent._smoothness import roughness
 
-# The limits on `Roughness`, chosen on some forty denoising and inpainting models. Shares are of what the
-# labelling pays. Within these limits, all further moves together gained at most 0.3%.
+# The limits on `Roughness`, tuned on denoising and inpainting models. Shares are of what the
+# labelling pays. Within these limits, further moves gain next to nothing.
 _MOST_KINK = 1.5  # total variation has 1.7 or more
 _FINE_ROUNDING = 0.015  # up to this share, labels are as good as real values
 _MOST_ROUNDING = 0.06  # past this share, regions must move as one, which takes cuts

@@ -21,11 +21,11 @@ from cliquecut.solvers.messages._solvers import is_late
 # All figures were chosen on the Middlebury energies and on noisy volumes.
 _METRIC_GAP = 0.011  # messages end when the bound seems this near its limit
 _OTHER_GAP = 0.002  # ... and where expansions are inexact, and so mend less
-_SETTLED_GAP = 0.02  # within this, full moves gain under 0.01%
+_SETTLED_GAP = 0.02  # within this, full moves gain next to nothing
 _FEWEST_ITERATIONS = 4
 _MOST_ITERATIONS = {True: 32, False: 96}  # by whether the pairs are metric
-# A label is plausible if its belief is within one step of a typical pair of the least. Half of that ends up
-# to 0.2% higher, and twice that no lower. A pair that can cost many steps widens the margin by this power.
+# A label is plausible if its belief is within one step of a typical pair of the least. A narrower margin
+# ends higher, and a wider one no lower. A pair that can cost many steps widens the margin by this power.
 _WIDENING = 0.25
 
 

@@ -37,7 +37,7 @@ _TINY_ELIMINATION = 2**22  # table entries: a tenth of a second or so
 _TRIAL_LABELS = 8
 _TRIAL_GAIN_AN_ENTRY = 4e-5  # of what the labelling pays: 0.03% for triples, and 2% for 3×3 patches
 
-_SPIN_SWEEPS = 2500  # twice as many gain under 0.1% on spin glasses
+_SPIN_SWEEPS = 2500  # more gain next to nothing on spin glasses
 _CLUSTER_SWEEPS = 40  # only borders need to move, so the cooling is short and starts half way down
 _GIBBS_WORK = 2**28  # table entries: a second or two of annealing
 _GIBBS_SWEEPS = 300  # past this many, annealing gains little; under a tenth of them, nothing

@@ -12,7 +12,7 @@ _VECTOR_BYTES = 32  # of a part of a row: AVX2's. LLVM splits or joins vectors t
 _FEWEST_LANES = 8  # this and the next are of a whole row, whose width is a power of two
 _MOST_LANES = 64
 _INT16_RANGE = 32_000  # units that a belief may reach
-# Units that the smallest step of a typical pair must get. Stereo's bound then loses under 0.2%.
+# Units that the smallest step of a typical pair must get. The bound then loses little to rounding.
 _LEAST_INT16_STEP = 200
 _FLOAT32_RANGE = 2.0**12  # typical steps that a variable's pairs may charge, which leaves float32 12 bits
 _LARGEST_FLOAT32 = 1e30  # finite costs are clipped to this, so that no sum of them becomes inf

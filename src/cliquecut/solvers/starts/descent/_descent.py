@@ -20,8 +20,8 @@ from cliquecut.solvers.starts._nearest import from_nearest_data
 from cliquecut.solvers.starts.descent._slopes import CliqueRises
 from cliquecut.solvers.starts.descent._valleys import Valleys
 
-# These were chosen on denoising and inpainting under a dozen priors, with 16 to 1,024 labels. Denoising on
-# 256 labels ends within 0.1% for weights of 0.1 to 0.3, first lengths up to 1/16, and rounds of 4 to 8 steps.
+# Tuned on denoising and inpainting under many priors. Denoising ends much the same for weights of 0.1 to 0.3,
+# first lengths up to 1/16, and rounds of 4 to 8 steps.
 _NEWEST_WEIGHT = 0.2  # of the newest slope in the running means
 _FIRST_LENGTH = 1 / 32  # of the label range: the longest step at first
 _LAST_LENGTH = 0.1  # in labels: the descent ends when the longest step is shorter
