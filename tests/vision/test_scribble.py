@@ -78,6 +78,7 @@ def test_with_no_time_every_pixel_still_gets_a_likely_label():
         (lambda s: s.astype(np.uint8), "mostly 255"),
         (lambda s: s > 1, "0 stands for unknown"),
         (lambda s: s[1:], "shape"),
+        (lambda s: np.dstack([s] * 4), "one number, not a colour"),
         (lambda s: s / 2, "integer"),
     ],
 )
@@ -85,6 +86,24 @@ def test_bad_seeds(spoil, message):
     image, seeds, _ = scene((40, 64))
     with pytest.raises(ValueError, match=message):
         vision.scribble(image, spoil(seeds))
+
+
+@pytest.mark.parametrize("arrange", [np.asarray, lambda grey: np.stack([grey] * 3)])
+def test_nan_is_reported_at_its_pixel_with_advice_that_works(arrange):
+    image, seeds, truth = scene((40, 64))
+    image[5, 9] = np.nan
+    with pytest.raises(ValueError, match=r"nan at the pixel \(5, 9\);.*nan_to_num.*mask"):
+        vision.scribble(arrange(image), seeds)
+    assert (vision.scribble(np.nan_to_num(arrange(image)), seeds) == truth).mean() > 0.98
+    assert (vision.scribble(arrange(image), seeds, mask=np.isfinite(image)) == truth).mean() > 0.98
+
+
+def test_strokes_saved_as_jpeg_are_refused_with_the_reason(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name in ("photo.jpg", "strokes.jpg"):
+        Image.new("RGB", (8, 8)).save(name)
+    assert main(["scribble", "photo.jpg", "strokes.jpg", "-o", "labels.png"]) != 0
+    assert "lossy" in capsys.readouterr().err
 
 
 def test_the_command_takes_strokes_as_people_paint_them(tmp_path, monkeypatch, capsys):

@@ -57,7 +57,14 @@ def guide_image(image: Array, mask: Array | None = None, *, may_have_alpha: bool
         image = signal_bands(image)
     if mask is not None:
         image = np.where(mask[..., None], image, image.dtype.type(0))
-    refuse_where("image", image, ~np.isfinite(image), "a finite number, or a mask that leaves it out")
+    is_finite = np.isfinite(image)
+    if not is_finite.all():
+        # The user's array may have its channels elsewhere, or no axis for them, so only the pixel is named.
+        *pixel, channel = np.unravel_index(is_finite.argmin(), image.shape)
+        raise ValueError(
+            f"image is {image[*pixel, channel]} at the pixel {tuple(map(int, pixel))}; replace such values, "
+            "as np.nan_to_num does, or give a mask that is false there"
+        )
     return image
 
 

@@ -33,6 +33,8 @@ class LabelImage(NamedTuple):
 
 def read_label_image(path: Path) -> LabelImage:
     """Read a label map's stored numbers and its colours, as far as it has them."""
+    if suffix_of(file_of(path), LOSSY):
+        raise ValueError(f"{path} is in a lossy format, which blurs labels; save the original as PNG")
     if not suffix_of(file_of(path), LABEL_MAPS):
         raise ValueError(f"{path} is no label map; expected a name that ends in {', '.join(LABEL_MAPS)}")
     stored = read(path, as_seen=False)

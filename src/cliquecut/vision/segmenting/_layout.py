@@ -157,7 +157,8 @@ def image_axes(image: Array, grid: tuple[int, ...], name: str) -> Axes:
         if [size for size in axes.grid(image) if size > 1] == [size for size in grid if size > 1]:
             return axes
     raise ValueError(
-        f"image has shape {image.shape} and {name} {grid}; expected the same 2 or 3 axes, and any channels"
+        f"image has shape {image.shape} and {name} {grid}; expected an image of 2 or 3 axes and any "
+        f"channels, and {name} with one number, not a colour, for each of its pixels"
     )
 
 

@@ -146,7 +146,8 @@ def _numbered_strokes(strokes: Array, mask: Array | None) -> tuple[Array, Array]
         where = "" if mask is None else " inside the mask"
         hint = ". With no -1 in seeds, 0 stands for unknown" if is_zero_unknown else ""
         raise ValueError(
-            f"seeds holds the labels {codes.tolist()}{where}; expected strokes of two or more{hint}"
+            f"seeds holds the labels {codes.tolist()}{where}; expected strokes of two or more, "
+            f"such as an object and its background{hint}"
         )
     seeds = np.full(strokes.shape, -1, np.int32)
     seeds[is_seeded] = numbers
