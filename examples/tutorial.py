@@ -12,7 +12,7 @@ image = data.camera()
 
 def unary_costs(image, n_labels=3):
     values = (image - image.mean()) / image.std()
-    levels, _ = kmeans(values.ravel()[::50], n_labels, seed=0)
+    levels, _ = kmeans(np.sort(values, axis=None)[::50], n_labels, seed=0)
     return (values[..., None] - np.sort(levels)) ** 2
 
 
