@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -28,6 +29,8 @@ def real_array(name: str, value: Any) -> NDArray[Any]:
 
     Here and below, `name` is the argument's name, for the error message.
     """
+    if isinstance(value, str | os.PathLike):
+        raise TypeError(f"{name} must be an array of real numbers, found {value!r}; read any file first")
     if np.ma.is_masked(value):
         raise ValueError(
             f"{name} is a masked array; fill it (inf forbids a label), and leave variables out "

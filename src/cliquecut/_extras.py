@@ -26,7 +26,7 @@ class MissingExtra(ModuleNotFoundError):
 def how_to_install(module: str) -> str:
     """Return the sentence that gives the line to run."""
     line = f'pip install ".[{EXTRAS[module]}]"'
-    return f'In your clone of cliquecut, run {line}, or pip install ".[all]" for everything'
+    return f'In your clone of cliquecut, run pip install ".[all]" for everything, or {line} for this'
 
 
 @contextlib.contextmanager
@@ -38,5 +38,5 @@ def optional_import() -> Iterator[None]:
         module = (error.name or "").partition(".")[0]
         if module not in EXTRAS:
             raise
-        message = f"this needs {module}, which is not installed. {how_to_install(module)}"
+        message = f"this needs the module {module}, which is not installed. {how_to_install(module)}"
         raise MissingExtra(message, name=module) from None

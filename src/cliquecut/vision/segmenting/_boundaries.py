@@ -12,7 +12,7 @@ from cliquecut.vision._arrays import Array
 Step = tuple[int, ...]  # the offset from an edge's first pixel to its second; no entry is negative
 
 # The most by which the local mean of d² may exceed a mean that is robust against a few huge values, such as
-# those of a hot pixel or of metal in CT. Of 2.5, 4 and no bound, this did best on MSRC-21.
+# those of a hot pixel or of metal in CT. It was chosen on MSRC-21.
 _MAX_OVER_ROBUST_MEAN = 2.5
 
 
