@@ -112,3 +112,18 @@ def test_a_budget_of_levels_keeps_those_that_cost_most_to_lose():
     result = cc.solve(model)
     assert "merging" in result.method
     assert set(np.unique(result.labels)) in ({2, 10, 20, 30}, {2, 11, 20, 30})
+
+
+def test_a_mild_cost_on_a_large_grid_drops_a_rare_label_without_full_moves():
+    unary = gaussian_filter(np.random.default_rng(0).normal(0, 9, (192, 192, 8)), (3, 3, 0))
+    unary[..., 7] = 50
+    unary[90, 90, 7] = unary[90, 90].min() - 3
+    model = cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 0.5)
+    without = cc.solve(model)
+    result = cc.solve(model.add(cc.LabelCosts([0] * 7 + [6])))
+    assert result.method == f"{without.method}+drops"
+    assert 7 in without.labels and 7 not in result.labels
+    assert result.energy < model.energy(without.labels)
+    assert result.energy <= cc.solve(model, "expansion", init=result.labels).energy + 1e-4 * abs(
+        result.energy
+    )

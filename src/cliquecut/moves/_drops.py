@@ -42,13 +42,13 @@ def with_drops(engine: Engine, converge: Callable[[], None], *, denoise: bool = 
         # The cheapest labels are noise that uses every label. The other terms clear most of it quickly.
         with engine.ignoring_label_set():
             expand(engine, by_popularity(engine))
-    _drop_greedily(engine)
+    drop_labels(engine)
     if run.best < engine.energy:
         engine.impose(run.labels)
     while True:
         old_energy = engine.energy
         converge()
-        if _is_same(engine.energy, old_energy) or not _drop_greedily(engine):
+        if _is_same(engine.energy, old_energy) or not drop_labels(engine):
             return
 
 
@@ -57,7 +57,8 @@ def _is_same(energy: Energy, other: Energy) -> bool:
     return energy.forbidden == other.forbidden and energy.finite == other.finite
 
 
-def _drop_greedily(engine: Engine) -> bool:
+def drop_labels(engine: Engine) -> bool:
+    """Drop labels while that gains, and return True if any did."""
     return drop_greedily(engine, _promising_drops(engine), _drop)
 
 

@@ -11,7 +11,14 @@ from cliquecut.solvers.auto import _facts as when
 from cliquecut.solvers.auto import _steps as do
 from cliquecut.solvers.auto._chains_first import chains_then_moves
 from cliquecut.solvers.auto._descent_first import descent_after_moves, descent_first
-from cliquecut.solvers.auto._label_sets import choose_label_set, has_levels, solve_other_terms, thin_levels
+from cliquecut.solvers.auto._label_sets import (
+    choose_label_set,
+    drop_rare_labels,
+    has_levels,
+    has_little_at_stake,
+    solve_other_terms,
+    thin_levels,
+)
 from cliquecut.solvers.auto._messages_first import messages_then_moves
 from cliquecut.solvers.auto._rows import Jump, Row, after, follow, unless
 from cliquecut.solvers.starts._contraction import CONTRACTION
@@ -34,6 +41,7 @@ STEPS: tuple[Row, ...] = (
     # A label-set cost waits until this same table has solved the other terms.
     Row((when.has_cliques_and_label_sets, unless(when.answers_an_edit)), _other_terms),
     Row((after(_other_terms), when.is_unsettled, has_levels), thin_levels, "merging"),
+    Row((after(_other_terms), when.is_unsettled, has_little_at_stake), drop_rare_labels, "drops"),
     Row((after(_other_terms), when.is_unsettled), choose_label_set),
     Row((*_MAY_START, exchanges.suit_first), exchanges.first, "exchanges"),
     # The structure of the costs suggests a first answer.
@@ -142,7 +150,8 @@ class Auto(Solver):
         2%, the solve ends; otherwise full moves follow. A solve from `init` or from seeds begins with moves.
 
         **Label-set costs** add to the time, most of all if they remove many labels. The last moves are left
-        out if the cost is under 0.01% of the others.
+        out if the cost is under 0.01% of the others. Under 0.5%, a large model whose other terms are within
+        2% of their bound gets only drop moves.
 
         **The second opinion** is 16 iterations of TRW-S, fused with the moves' result, and annealing if the
         gap stays wide. It is jumps by roof duality instead where the tables would be too large, as under most

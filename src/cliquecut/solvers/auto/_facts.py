@@ -63,6 +63,7 @@ class Facts:
         self.is_hard = False  # the pairs repel so much that relaxations say little
         self.n_parts = 1  # the job has this many problems of this size, which share the loading of kernels
         self.relaxed_labels: Array | None = None  # the best labelling if the label-set cost is left out
+        self.relaxed_bound = -math.inf  # a lower bound on the energy of those other terms
         self.completed: set[object] = set()  # the steps that ran to their end
 
     @cached_property
@@ -77,7 +78,7 @@ class Facts:
     @cached_property
     def grid(self) -> GridLayout | None:
         """The layout for messages, if this is a large grid of pairs whose costs suit narrow numbers."""
-        if self.problem.n_labels <= 2 or self.n_parts * len(self.problem.unary.values) < _LARGE_GRID:
+        if self.problem.n_labels <= 2 or not self.is_large:
             return None
         grid = grid_layout(self.problem, self.run.threads)
         return None if grid is None or precisions_for(grid) == [FLOAT64] else grid
@@ -110,6 +111,10 @@ class Facts:
     def is_small(self) -> bool:
         n = self.problem.n_variables
         return n <= _FEW_VARIABLES or n * math.log2(self.problem.n_labels) <= math.log2(_FEW_LABELLINGS)
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_parts * len(self.problem.unary.values) >= _LARGE_GRID
 
     @property
     def has_few_label_sets(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cliquecut._jit import Array
+from cliquecut.moves._drops import drop_labels
 from cliquecut.moves._levels import merge_levels, slide_levels, step_between_levels
 from cliquecut.moves._schedules import expand
 from cliquecut.moves.engine import Engine
@@ -13,6 +14,7 @@ from cliquecut.problem._problem import Problem
 from cliquecut.solvers._relaxed import without_label_set
 from cliquecut.solvers._run import Run
 from cliquecut.solvers.auto._facts import Facts
+from cliquecut.solvers.auto._messages_first import SETTLED_GAP
 from cliquecut.solvers.auto._rows import Row, follow
 from cliquecut.solvers.starts._label_set import confined, promising_label_sets
 from cliquecut.solvers.starts.chains._start import CurvatureStart
@@ -21,7 +23,7 @@ from cliquecut.solvers.starts.descent._smoothness import Growth, growth
 # These are round choices.
 _TIME_SHARE = 0.6  # of the time left, after which a step here gives way to those that pay the label-set cost
 _NEGLIGIBLE = 1e-4  # of what the other terms cost above the least unaries
-_MINOR = 0.005  # of the same: a round of merging that gains less is the last
+_MINOR = 0.005  # of the same: a smaller gain is not worth another round of merging, or full moves
 _LEAST_LOSS = 0.05  # of the same, for each variable: about the least that one loses by leaving its level
 _MOST_ROUNDS = 4
 _MANY_LEVELS = 16
@@ -39,6 +41,7 @@ def solve_other_terms(rows: Sequence[Row], facts: Facts) -> None:
         while relaxed.refine_scale():
             follow(untimed, relaxed)
         facts.is_settled = _is_label_set_negligible(run, relaxed)
+    facts.relaxed_bound = relaxed.bound
     facts.relaxed_labels = relaxed.labels.copy()
 
 
@@ -67,6 +70,26 @@ def _excess(problem: Problem, labels: Array) -> float:
     assert cost is not None
     paid, _ = cost.cost(unary.used(labels))
     return float(problem.price(labels).finite - paid - unary.chosen(unary.cheapest()).sum())
+
+
+def has_little_at_stake(facts: Facts) -> bool:
+    """A large model's other terms are near their bound, and beside them the label-set cost is minor."""
+    run = facts.run
+    problem = facts.problem
+    cost = problem.label_set_cost
+    assert cost is not None
+    if run.energy == math.inf or not cost.is_never_negative or not facts.is_large:
+        return False
+    excess = _excess(problem, run.labels)
+    at_stake = cost.value(problem.unary.used(run.labels))
+    gap = run.energy - at_stake - facts.relaxed_bound
+    return bool(at_stake <= _MINOR * excess and gap <= SETTLED_GAP * excess)
+
+
+def drop_rare_labels(facts: Facts, until: float) -> None:
+    """Make only drop moves, which are local. With little at stake, full moves gain next to nothing more."""
+    drop_labels(Engine(facts.run))
+    facts.is_settled = True
 
 
 def has_levels(facts: Facts) -> bool:

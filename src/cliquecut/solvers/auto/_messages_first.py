@@ -21,7 +21,7 @@ from cliquecut.solvers.messages._solvers import is_late
 # All figures were chosen on the Middlebury energies and on noisy volumes.
 _METRIC_GAP = 0.011  # messages end when the bound seems this near its limit
 _OTHER_GAP = 0.002  # ... and where expansions are inexact, and so mend less
-_SETTLED_GAP = 0.02  # within this, full moves gain next to nothing
+SETTLED_GAP = 0.02  # within this, full moves gain next to nothing
 _FEWEST_ITERATIONS = 4
 _MOST_ITERATIONS = {True: 32, False: 96}  # by whether the pairs are metric
 # A label is plausible if its belief is within one step of a typical pair of the least. A narrower margin
@@ -46,8 +46,9 @@ def messages_then_moves(facts: Facts, until: float) -> None:
     most_steps = grid.sizes.load / grid.most_seats / grid.sizes.step
     margin = grid.sizes.step * max(1.0, most_steps) ** _WIDENING
     plausible = _by_label(messages.plausible_labels(margin), run.labels)
+    run.check()
     expand_among(Engine(run), plausible)
-    facts.is_settled = run.energy - run.bound <= _SETTLED_GAP * (run.bound - floor)
+    facts.is_settled = run.energy - run.bound <= SETTLED_GAP * (run.bound - floor)
 
 
 def _iterate(run: Run, messages: Messages, *, is_metric: bool) -> None:
