@@ -41,6 +41,7 @@ def test_snippets(page, tmp_path, monkeypatch):
             exec(compile(snippet, page.name, "exec"), variables)
         else:
             run_commands(snippet)
+    assert len(variables) > 2 or "```python" not in page.read_text("utf-8")
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
