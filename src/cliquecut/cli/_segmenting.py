@@ -181,7 +181,7 @@ def segment(
 
     model = scene.model(chosen, scene.pixel_costs(chosen, chances, threads), chances)
     labels = job.solve(model, "expansion")
-    palette = output_palette(files.palette(scene), table) if scene.is_label_map else None
+    palette = output_palette(files.pair.companion.palette, table) if scene.is_label_map else None
     grid.write_labels(output, scene.coded(labels), names, palette)
     if confidence is not None:
         grid.write_floats(confidence, label_confidence(scene, labels, threads), labels < 0)

@@ -11,7 +11,7 @@ from cliquecut.vision.files._label_maps import (
     read_label_map,
     write_labels,
 )
-from cliquecut.vision.files._raster import RAS, Geometry, Raster
+from cliquecut.vision.files._raster import RAS, Geometry, Raster, missing_pixels
 
 __all__ = [
     "LABEL_MAPS",
@@ -26,6 +26,7 @@ __all__ = [
     "file_of",
     "files_in",
     "labels_to_store",
+    "missing_pixels",
     "read",
     "read_label_image",
     "read_label_map",

@@ -13,7 +13,7 @@ from cliquecut.vision.files._colour_tables import hex_names, labels_of_colours
 from cliquecut.vision.files._formats import READERS, WRITERS, read, suffix_of, write
 from cliquecut.vision.files._hdf5 import file_of
 from cliquecut.vision.files._pictures import LOSSY
-from cliquecut.vision.files._raster import Raster
+from cliquecut.vision.files._raster import Raster, missing_pixels
 
 # The endings of the formats that keep every value as it is.
 LABEL_MAPS = tuple(suffix for suffix in READERS if suffix not in LOSSY)
@@ -43,9 +43,8 @@ def read_label_image(path: Path) -> LabelImage:
         stored = replace(stored, axes=stored.axes.replace("C", "?"))
     stored = stored.transposed(stored.pixel_axes + "C")
     bands = stored.array
-    if bands.dtype.kind == "f" and np.isnan(bands).any():
-        is_nan = np.asarray(np.isnan(bands).any(axis=-1))
-        stored = replace(stored, no_data=is_nan if stored.no_data is None else stored.no_data | is_nan)
+    if (missing := missing_pixels(stored)) is not None:
+        stored = replace(stored, no_data=missing)
     if stored.no_data is not None:
         bands = np.where(stored.no_data[..., None], bands.dtype.type(0), bands)
     if stored.alpha is not None and stored.palette is None:

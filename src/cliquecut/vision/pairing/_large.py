@@ -10,7 +10,7 @@ import numpy as np
 
 from cliquecut._tiles import Window
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files import Raster
+from cliquecut.vision.files import Raster, missing_pixels
 from cliquecut.vision.files._aligning import align_source
 from cliquecut.vision.files._class_tables import Classes
 from cliquecut.vision.files._colour_tables import labels_of_colours
@@ -19,7 +19,7 @@ from cliquecut.vision.files._windows import open_source, picture_size
 from cliquecut.vision.pairing._axes import is_placed
 from cliquecut.vision.pairing._grid import Grid
 from cliquecut.vision.pairing._hints import Hints
-from cliquecut.vision.pairing._no_data import enlarged, filled, missing_pixels, missing_scores
+from cliquecut.vision.pairing._no_data import enlarged, filled, missing_scores
 from cliquecut.vision.pairing._pairs import with_finer_geometry
 from cliquecut.vision.segmenting._layout import find_layout, find_score_axes
 from cliquecut.vision.segmenting._survey import LargePicture, Part, needs_windows

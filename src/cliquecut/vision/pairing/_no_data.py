@@ -3,17 +3,8 @@
 import numpy as np
 
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files import Raster
+from cliquecut.vision.files import Raster, missing_pixels
 from cliquecut.vision.segmenting._scores import is_blank
-
-
-def missing_pixels(raster: Raster) -> Array | None:
-    """Return where a raster with its channels last has no data or NaN, or None if it is complete."""
-    missing = raster.no_data
-    if raster.array.dtype.kind == "f" and np.isnan(raster.array.max(initial=0)):  # max passes NaN on
-        is_nan = np.isnan(raster.array.max(axis=-1))
-        missing = is_nan if missing is None else missing | is_nan
-    return missing if missing is not None and missing.any() else None
 
 
 def missing_scores(raster: Raster) -> Array | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cliquecut.vision._arrays import Array
-from cliquecut.vision.files import RAS, Raster, align, read, read_label_image
+from cliquecut.vision.files import RAS, Raster, align, missing_pixels, read, read_label_image
 from cliquecut.vision.files._resampling import SAME_GRID, grid_of, stretch
 from cliquecut.vision.pairing._axes import (
     is_named,
@@ -19,7 +19,6 @@ from cliquecut.vision.pairing._axes import (
 from cliquecut.vision.pairing._grid import Grid
 from cliquecut.vision.pairing._hints import Hints
 from cliquecut.vision.pairing._matching import ASK_FOR_AXES, Matching, matched_alone
-from cliquecut.vision.pairing._no_data import missing_pixels
 from cliquecut.vision.pairing._turning import turned
 from cliquecut.vision.segmenting._scores import normalised_kind
 

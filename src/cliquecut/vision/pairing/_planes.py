@@ -8,10 +8,10 @@ import numpy as np
 from cliquecut._checks import real_array, refuse_where
 from cliquecut.vision._arrays import Array
 from cliquecut.vision._plots import disparity_picture
-from cliquecut.vision.files import Raster, read, suffix_of
+from cliquecut.vision.files import Raster, missing_pixels, read, suffix_of
 from cliquecut.vision.files._raster import rearranged
 from cliquecut.vision.pairing._axes import stated_axes
-from cliquecut.vision.pairing._no_data import filled, missing_pixels
+from cliquecut.vision.pairing._no_data import filled
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")  # formats that cannot hold floats
 _MAX_COLOURS = 4  # an axis of an array that is up to this long holds bands, as in RGBA

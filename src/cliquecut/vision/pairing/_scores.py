@@ -55,10 +55,6 @@ class ScoreFiles(NamedTuple):
             return dict(zip(classes.codes, classes.names, strict=True))
         return {code: self.pair.companion.names.get(code, str(code)) for code in scene.codes.tolist()}
 
-    def palette(self, scene: Scene) -> Array | None:
-        """Return the colours that a label map gives to its codes, if it has any."""
-        return self.pair.companion.palette if scene.is_label_map else None
-
 
 def read_scores(
     path: Path,

@@ -79,9 +79,10 @@ def unary_from_scores(scores: Array, kind: str | None) -> Array:
     if scores.shape[-1] == 1:
         scores = _as_two_classes(scores.astype(np.result_type(scores.dtype, np.float32)), kind)
     if kind == "probabilities":
-        if scores.min() <= _BLANK:
+        least = scores.min()
+        if least <= _BLANK:
             refuse_where("scores", scores, scores <= _BLANK, "a probability; use `mask` and NaN for no data")
-        if -_MAX_OVERSHOOT <= scores.min() < 0:
+        if -_MAX_OVERSHOOT <= least < 0:
             scores = np.maximum(scores, 0)
         if scores.dtype.kind in "iu":
             scores = scores / np.maximum(scores.sum(axis=-1, keepdims=True, dtype=np.float32), 1)
