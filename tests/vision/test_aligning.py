@@ -59,7 +59,7 @@ def test_a_shift_within_thick_slices_is_seen():
 @pytest.mark.parametrize("start", [(10.5, 0.5, 0), (10, 0, 0)])
 def test_coarse_scores_over_the_same_extent_stay_coarse(start):
     coarse = VALUES[::2, ::2]
-    result = align(scan(coarse[::-1], moved(start, (-2, 2, 1))), IMAGE, is_scores=True)
+    result = align(scan(coarse[::-1], moved(start, (-2, 2, 1))), IMAGE, is_scores=True, may_stay_coarse=True)
     assert np.array_equal(result.array, coarse)
     assert np.allclose(result.geometry.affine, moved((0.5, 0.5, 0), (2, 2, 1)))
 

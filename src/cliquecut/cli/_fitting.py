@@ -26,7 +26,7 @@ from cliquecut.cli._output import (
     check_output,
     output_option,
     report,
-    stderr_is_terminal,
+    shows_progress,
     warnings_as_notes,
 )
 from cliquecut.vision.files._class_tables import read_costs
@@ -93,7 +93,7 @@ def fit(
         examples, table = read_examples(
             files, hints, kind, table, classes or cooccurrence, values_to_ignore(ignore, table)
         )
-    trials = Trials(examples, workers, stderr_is_terminal())
+    trials = Trials(examples, workers, shows_progress())
     start = Settings(cooccurrence=cost, strength=0.0)
     keywords = fitted_keywords(choose_settings(trials, start))
     held_out = cross_validate(trials, start)

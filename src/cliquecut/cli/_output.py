@@ -14,6 +14,7 @@ import typer
 
 from cliquecut._extras import optional_import
 from cliquecut._files import new_draft_folder, replacing, through_memory
+from cliquecut._jit import is_watched
 from cliquecut.vision._job import Job
 from cliquecut.vision.files import file_of
 
@@ -82,14 +83,14 @@ def warnings_as_notes() -> Iterator[None]:
         yield
 
 
-def stderr_is_terminal() -> bool:
-    """Return True if progress bars can be shown. A host's replacement stream may have no `isatty`."""
-    return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+def shows_progress() -> bool:
+    """Return True if someone would see progress bars."""
+    return is_watched(sys.stderr)
 
 
 def new_job(time_limit: float | None, threads: int | None = None) -> Job:
-    """Make a job that shows progress if stderr is a terminal."""
-    return Job(time_limit, stderr_is_terminal(), threads)
+    """Make a job that shows progress if someone would see it."""
+    return Job(time_limit, shows_progress(), threads)
 
 
 @contextlib.contextmanager

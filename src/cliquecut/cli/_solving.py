@@ -14,7 +14,7 @@ from cliquecut.cli._output import (
     note,
     output_option,
     report,
-    stderr_is_terminal,
+    shows_progress,
     warnings_as_notes,
     write_figure,
 )
@@ -85,7 +85,7 @@ def solve(
     model = _read(file, evidence, table_order)
     try:
         with warnings_as_notes():
-            result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=stderr_is_terminal())
+            result = cc.solve(model, method, time_limit=time_limit, seed=seed, progress=shows_progress())
     except KeyboardInterrupt as interrupt:
         if not hasattr(interrupt, "result"):
             raise

@@ -37,6 +37,7 @@ def align(
     onto: Raster,
     *,
     is_scores: bool = False,
+    may_stay_coarse: bool = False,
     names: tuple[object, object] = ("it", "the image"),
 ) -> Raster:
     """Return the raster on its partner's grid, with its axes of space in the partner's order.
@@ -48,8 +49,8 @@ def align(
     names. The caller must then check that the shapes fit.
 
     Args:
-        is_scores: interpolate linearly, not by the nearest cell, and leave a coarser grid over the same
-            extent coarse.
+        is_scores: interpolate linearly, not by the nearest cell.
+        may_stay_coarse: a coarser grid over the same extent is turned, but not resampled.
         names: what errors call the raster and its partner, such as their paths.
 
     Raises:
@@ -68,8 +69,7 @@ def align(
     moved, to_cells = turned(raster.transposed("XYZ" + others), to_cells)
     cells = grid_of(moved)
     voxels = grid_of(onto)
-    is_same_extent = face_error(to_cells, cells, voxels) <= _SAME_EXTENT
-    if is_scores and is_same_extent and (cells <= voxels).all() and (cells < voxels).any():
+    if may_stay_coarse and _is_coarser_over_same_extent(to_cells, cells, voxels):
         affine = _placed(onto).affine @ np.linalg.inv(stretch(cells, voxels))
         moved = replace(moved, geometry=replace(_placed(onto), affine=affine))
     else:
@@ -86,7 +86,14 @@ def align(
     return moved.transposed(_partners_order(raster, onto))
 
 
-def align_source(source: Source, onto: Raster, *, is_scores: bool, names: tuple[object, object]) -> Source:
+def align_source(
+    source: Source,
+    onto: Raster,
+    *,
+    is_scores: bool = False,
+    may_stay_coarse: bool = False,
+    names: tuple[object, object],
+) -> Source:
     """Do as `align` does for a picture that is read by windows. The outline's axes are YXC."""
     outline = source.outline
     to_cells = _index_map(outline, onto, names)
@@ -96,8 +103,7 @@ def align_source(source: Source, onto: Raster, *, is_scores: bool, names: tuple[
     voxels = grid_of(onto)
     turn = nearest_turn(to_cells, cells)
     turned_cells = (np.abs(turn[:3, :3]) @ cells).astype(int)
-    is_same_extent = face_error(turn @ to_cells, turned_cells, voxels) <= _SAME_EXTENT
-    if is_scores and is_same_extent and (turned_cells <= voxels).all() and (turned_cells < voxels).any():
+    if may_stay_coarse and _is_coarser_over_same_extent(turn @ to_cells, turned_cells, voxels):
         to_cells = np.linalg.inv(turn)
         voxels = turned_cells
 
@@ -125,6 +131,11 @@ def align_source(source: Source, onto: Raster, *, is_scores: bool, names: tuple[
 
     values = np.broadcast_to(outline.array[0, 0], (voxels[1], voxels[0], outline.array.shape[-1]))
     return Source(replace(outline, array=values, no_data=None, alpha=None), read)
+
+
+def _is_coarser_over_same_extent(to_cells: Array, cells: Array, voxels: Array) -> bool:
+    is_coarser = (cells <= voxels).all() and (cells < voxels).any()
+    return bool(is_coarser and face_error(to_cells, cells, voxels) <= _SAME_EXTENT)
 
 
 def _placed(raster: Raster) -> Geometry:

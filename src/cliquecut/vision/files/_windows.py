@@ -34,11 +34,11 @@ def picture_size(path: Path) -> tuple[int, int]:
 
 def _reads_by_windows(path: Path) -> bool:
     """Return True for a .npy, a map, and an upright TIFF of plain numbers with at most a few pages."""
+    if not suffix_of(path, _TIFF):
+        return suffix_of(path) == ".npy"
     with optional_import():
         import tifffile
 
-    if not suffix_of(path, _TIFF):
-        return suffix_of(path) == ".npy"
     with decoding(path), _geotiff.open_tags(path) as file:
         if _geotiff.is_map_file(path):
             return True

@@ -88,16 +88,15 @@ def open_large(
     if image is not None:
         like = image.outline
         is_aligned = is_placed(outline) and is_placed(like)
-        aligned = align_source(scores, like, is_scores=True, names=(path, image_path))
-        # A coarse label map of the same extent stays coarse, as scores do. No other may be interpolated.
-        if kind == "labels" and aligned.outline.array.shape[:2] == like.array.shape[:2]:
-            aligned = align_source(scores, like, is_scores=False, names=(path, image_path))
-        scores = aligned
+        is_scores = kind != "labels"
+        scores = align_source(
+            scores, like, is_scores=is_scores, may_stay_coarse=True, names=(path, image_path)
+        )
         find_layout(scores.outline.array, like.array, 2, hints.stretch or is_aligned, 2)  # refuses a crop
         if outline.geometry is not None and not is_placed(like):
             like = with_finer_geometry(like, outline)
     if inside is not None:
-        inside = align_source(inside, like, is_scores=False, names=(mask, image_path or path))
+        inside = align_source(inside, like, names=(mask, image_path or path))
         if inside.outline.array.shape[:2] != like.array.shape[:2]:
             raise ValueError(
                 f"{mask} has shape {inside.outline.array.shape[:2]}; "

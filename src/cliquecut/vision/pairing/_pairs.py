@@ -118,11 +118,9 @@ def pair(
     companion = _uncropped(companion, image)
     is_resampled = False
     if all(is_named(raster) and is_placed(raster) for raster in (companion, image)):
-        aligned = align(companion, image, is_scores=not is_map, names=paths)
-        if is_map and not is_drawn and "Z" not in image.axes and companion.array.size < aligned.array.size:
-            # A coarse map of the same extent stays coarse, as scores do.
-            coarse = align(companion, image, is_scores=True, names=paths)
-            aligned = coarse if coarse.array.size == companion.array.size else aligned
+        is_map_of_a_picture = is_map and not is_drawn and "Z" not in image.axes
+        may_stay_coarse = not is_map or is_map_of_a_picture
+        aligned = align(companion, image, is_scores=not is_map, may_stay_coarse=may_stay_coarse, names=paths)
         covers_image = aligned.geometry is not companion.geometry
         hints = replace(hints, stretch=hints.stretch or covers_image)
         is_resampled = not np.may_share_memory(aligned.array, companion.array)
