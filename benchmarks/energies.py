@@ -110,9 +110,18 @@ def motorcycle_curvature():
     return Problem(np.int32(np.rint(100 * _motorcycle()[1])), terms)
 
 
+def _noisy_camera():
+    clean = _halved(data.camera())[24:184, 8:248].round()
+    return np.rint(clean + np.random.default_rng(0).normal(0, 20, clean.shape)).clip(0, 255)
+
+
 def camera_foe():
     """Denoising 160×240 pixels on 256 levels, under a Field of Experts."""
-    clean = _halved(data.camera())[24:184, 8:248].round()
-    noisy = np.rint(clean + np.random.default_rng(0).normal(0, 20, clean.shape)).clip(0, 255)
     prior = Term("FieldOfExperts", {"filters": _FILTERS, "alphas": _ALPHAS}, _PATCH)
-    return Problem(np.subtract.outer(noisy, range(256)) ** 2 / 800, [prior])
+    return Problem(np.subtract.outer(_noisy_camera(), range(256)) ** 2 / 800, [prior])
+
+
+def camera_total_variation():
+    """The same picture on 64 levels under total variation, which a few cuts solve exactly."""
+    terms = [Term("TruncatedLinear", {"cap": 64}, line, 6) for line in _lines(2, 2)]
+    return Problem(np.subtract.outer(_noisy_camera() / 4, range(64)) ** 2, terms)

@@ -88,5 +88,11 @@ def run(problems):
         for hard in (False, True):
             compare(seed, hard=hard)
     header("problem", "no label-set cost", "0.1% of the energy", "20%", "a budget of a quarter")
-    for make in (energies.motorcycle, energies.motorcycle_curvature, energies.camera_foe):
+    for make in (
+        energies.motorcycle,
+        energies.motorcycle_swap,
+        energies.motorcycle_curvature,
+        energies.camera_foe,
+        energies.camera_total_variation,
+    ):
         added_time(make)

@@ -127,3 +127,16 @@ def test_a_mild_cost_on_a_large_grid_drops_a_rare_label_without_full_moves():
     assert result.energy <= cc.solve(model, "expansion", init=result.labels).energy + 1e-4 * abs(
         result.energy
     )
+
+
+@pytest.mark.parametrize(("cap", "has_second_opinion"), [(9, False), (np.inf, True)])
+def test_a_second_opinion_is_left_out_only_where_a_bound_vouches_for_expansions(cap, has_second_opinion):
+    # Without a cap, jumps solve the other terms, which says nothing of how well expansions do.
+    rng = np.random.default_rng(0)
+    noisy = 8 + gaussian_filter(rng.normal(0, 60, (136, 136)), 6) + rng.normal(0, 1, (136, 136))
+    model = cc.Model((noisy[..., None] - np.arange(16)) ** 2)
+    squared = np.minimum(np.subtract.outer(range(16), range(16)) ** 2, cap)
+    model.add(cc.Table(squared), cc.Neighbors(4), 0.5).add(cc.LabelCosts(200.0))
+    result = cc.solve(model)
+    assert ("fusion" in result.method) == has_second_opinion
+    assert result.energy <= 1.001 * cc.solve(model, cc.Fusion(proposals="jump"), init=result.labels).energy

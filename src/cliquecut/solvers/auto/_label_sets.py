@@ -37,9 +37,10 @@ def solve_other_terms(rows: Sequence[Row], facts: Facts) -> None:
     with without_label_set(
         run, None if run.is_still_cold else run.labels.copy(), _deadline(facts)
     ) as relaxed:
-        follow(untimed, relaxed)
+        found = follow(untimed, relaxed)
         while relaxed.refine_scale():
-            follow(untimed, relaxed)
+            found = follow(untimed, relaxed)
+        facts.bound_vouches_for_moves = found.bound_vouches_for_moves
         facts.is_settled = _is_label_set_negligible(run, relaxed)
     facts.relaxed_bound = relaxed.bound
     facts.relaxed_labels = relaxed.labels.copy()

@@ -48,7 +48,8 @@ def messages_then_moves(facts: Facts, until: float) -> None:
     plausible = _by_label(messages.plausible_labels(margin), run.labels)
     run.check()
     expand_among(Engine(run), plausible)
-    facts.is_settled = run.energy - run.bound <= SETTLED_GAP * (run.bound - floor)
+    facts.bound_vouches_for_moves = run.energy - run.bound <= SETTLED_GAP * (run.bound - floor)
+    facts.is_settled = facts.bound_vouches_for_moves
 
 
 def _iterate(run: Run, messages: Messages, *, is_metric: bool) -> None:

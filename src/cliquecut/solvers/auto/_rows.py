@@ -40,10 +40,12 @@ def unless(condition: Condition) -> Condition:
     return lambda facts: not condition(facts)
 
 
-def follow(rows: Sequence[Row], run: Run) -> None:
-    """Take each step whose conditions hold, until the run is solved."""
-    while _follow_once(rows, Facts(run)) is Jump.START_OVER:
-        pass
+def follow(rows: Sequence[Row], run: Run) -> Facts:
+    """Take each step whose conditions hold, until the run is solved. Return what the steps found out."""
+    facts = Facts(run)
+    while _follow_once(rows, facts) is Jump.START_OVER:
+        facts = Facts(run)
+    return facts
 
 
 def _follow_once(rows: Sequence[Row], facts: Facts) -> Jump:
