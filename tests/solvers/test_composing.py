@@ -114,13 +114,15 @@ def test_a_budget_of_levels_keeps_those_that_cost_most_to_lose():
     assert set(np.unique(result.labels)) in ({2, 10, 20, 30}, {2, 11, 20, 30})
 
 
-def test_a_mild_cost_on_a_large_grid_drops_a_rare_label_without_full_moves():
+def test_a_mild_cost_on_a_large_grid_drops_a_rare_label_without_full_moves(monkeypatch):
     unary = gaussian_filter(np.random.default_rng(0).normal(0, 9, (192, 192, 8)), (3, 3, 0))
     unary[..., 7] = 50
     unary[90, 90, 7] = unary[90, 90].min() - 3
     model = cc.Model(unary).add(cc.Potts(), cc.Neighbors(4), 0.5)
     without = cc.solve(model)
-    result = cc.solve(model.add(cc.LabelCosts([0] * 7 + [6])))
+    with monkeypatch.context() as patch:
+        patch.setattr("cliquecut.moves._drops.expand", lambda *_: pytest.fail("a drop was not local"))
+        result = cc.solve(model.add(cc.LabelCosts([0] * 7 + [6])))
     assert result.method == f"{without.method}+drops"
     assert 7 in without.labels and 7 not in result.labels
     assert result.energy < model.energy(without.labels)

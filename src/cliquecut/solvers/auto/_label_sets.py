@@ -42,6 +42,7 @@ def solve_other_terms(rows: Sequence[Row], facts: Facts) -> None:
             found = follow(untimed, relaxed)
         facts.bound_vouches_for_moves = found.bound_vouches_for_moves
         facts.is_settled = _is_label_set_negligible(run, relaxed)
+    run.is_cold = run.is_still_cold  # or else each trial of a drop would expand labels everywhere
     facts.relaxed_bound = relaxed.bound
     facts.relaxed_labels = relaxed.labels.copy()
 
