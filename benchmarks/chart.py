@@ -36,7 +36,7 @@ def run(_problems):
     ticks = [0.1, 0.3, 1, 3, 10, 30]
     axes.set(
         xscale="log",
-        xlim=(0.015, 30),
+        xlim=(0.008, 30),
         ylim=(len(bars) - 0.4, -0.6),
         xlabel="times as fast as the peer, on one thread",
     )
