@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from cliquecut.cli import main
-from tests.io.test_files import UAI, saved
+from tests.io.test_uai import UAI, saved
 
 
 def test_the_solve_command(tmp_path, monkeypatch, capsys):

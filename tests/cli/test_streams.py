@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cliquecut.cli import main
-from tests.io.test_files import UAI, saved
+from tests.io.test_uai import UAI, saved
 
 
 @pytest.mark.parametrize(
