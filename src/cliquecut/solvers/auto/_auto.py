@@ -151,8 +151,8 @@ class Auto(Solver):
 
         **Label-set costs** add to the time, most of all if they remove many labels. The last moves are left
         out if the cost is under 0.01% of the others. Under 0.5%, a large model whose other terms are within
-        2% of their bound gets only drop moves. A large grid that is so near its bound gets no second opinion
-        under any label-set cost.
+        2% of their bound gets only drop moves. If TRW-S and expansions brought them that near, no label-set
+        cost gets a second opinion.
 
         **The second opinion** is 16 iterations of TRW-S, fused with the moves' result, and annealing if the
         gap stays wide. It is jumps by roof duality instead where the tables would be too large, as under most

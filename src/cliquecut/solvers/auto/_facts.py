@@ -60,7 +60,7 @@ class Facts:
         self.is_edit = run.warm_start is not None and run.warm_start.has_engine  # of an `Incremental`
         self.is_settled = False  # by a method that suits the costs, so that a second opinion is of no use
         self.is_clustered = False  # likewise, but moves may still gain
-        self.bound_vouches_for_moves = False  # but for any label-set cost, expansions ended near a bound
+        self.bound_vouches_for_moves = False  # expansions of the terms on cliques ended near their bound
         self.is_hard = False  # the pairs repel so much that relaxations say little
         self.n_parts = 1  # the job has this many problems of this size, which share the loading of kernels
         self.relaxed_labels: Array | None = None  # the best labelling if the label-set cost is left out
